@@ -1,0 +1,31 @@
+#ifndef LIBREYOLO_BASE_PREDICT_OPTIONS_H_
+#define LIBREYOLO_BASE_PREDICT_OPTIONS_H_
+
+#include <optional>
+#include <vector>
+
+#include "libreyolo/base/results.h"
+
+namespace libreyolo {
+
+// The longest side that a network input may have.
+inline constexpr int kMaxInputSide = 8192;
+
+struct PredictOptions {
+  // Keeps detections whose confidence is above this, in 0..1.
+  double conf = 0.25;
+  // Of two boxes of one class that overlap by more than this, in 0..1, keeps the more confident.
+  double iou = 0.45;
+  // The network's input size; the checkpoint's by default. A side that the family does not allow
+  // is rounded up, with a warning.
+  std::optional<ImageSize> imgsz;
+  // The class ids to keep; all if empty. Applies before `max_det`.
+  std::vector<int> classes;
+  int max_det = 300;
+  // Lets boxes of different classes suppress each other.
+  bool agnostic_nms = false;
+};
+
+}  // namespace libreyolo
+
+#endif  // LIBREYOLO_BASE_PREDICT_OPTIONS_H_

@@ -1,0 +1,87 @@
+// Opens a LibreYOLO checkpoint and predicts with it.
+//
+//   absl::StatusOr<libreyolo::Model> model = libreyolo::Model::Load("LibreYOLOXn.pt");
+//   if (!model.ok()) return Fail(model.status());
+//   absl::StatusOr<libreyolo::Results> results = model->Predict("photo.jpg", {.conf = 0.4});
+#ifndef LIBREYOLO_MODEL_H_
+#define LIBREYOLO_MODEL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "libreyolo/base/predict_options.h"
+#include "libreyolo/base/results.h"
+#include "libreyolo/image/image.h"
+
+namespace libreyolo {
+
+struct LoadOptions {
+  // The threads that share one prediction, the caller included. 0 means every core that the
+  // process's affinity and CPU quota allow.
+  int threads = 0;
+};
+
+struct ModelInfo {
+  std::filesystem::path path;  // The file that was read; empty if loaded from memory.
+  std::string family;
+  std::string size;
+  std::string task;
+  ImageSize input_size;
+  std::vector<std::string> names;  // By class id.
+  int64_t parameters = 0;
+  int64_t layers = 0;  // Modules without children, counted as in Python.
+  int threads = 0;
+};
+
+// One step of the forward pass. A step may do the work of several of Python's modules.
+struct LayerProfile {
+  std::string name;
+  std::string kernel;
+  std::vector<int64_t> output_shape;
+  double flops = 0;  // Of the plain algorithm: two per multiply-add.
+  double ms = 0;
+};
+
+// Immutable once loaded. Copies share the weights, and any number of threads may predict at once.
+// The first prediction at each input size also plans the network, so it takes longer.
+class Model {
+ public:
+  // Reads a checkpoint as untrusted data: nothing that it names is run.
+  static absl::StatusOr<Model> Load(const std::filesystem::path& path,
+                                    const LoadOptions& options = {});
+
+  const ModelInfo& info() const;
+
+  // Bad options fail with InvalidArgument.
+  absl::StatusOr<Results> Predict(const ImageView& image, const PredictOptions& options = {}) const;
+  // Reads a JPEG, PNG, WebP, BMP or TIFF file first.
+  absl::StatusOr<Results> Predict(const std::filesystem::path& image,
+                                  const PredictOptions& options = {}) const;
+  // One forward pass for all the images, which may differ in size. Equals a call for each.
+  absl::StatusOr<std::vector<Results>> PredictBatch(std::span<const ImageView> images,
+                                                    const PredictOptions& options = {}) const;
+
+  // The input size that Predict uses with these options, or the error that it would give for them.
+  absl::StatusOr<ImageSize> InputSize(const PredictOptions& options) const;
+
+  // The median time of each step of the forward pass over `runs` predictions.
+  absl::StatusOr<std::vector<LayerProfile>> Profile(const ImageView& image, int runs,
+                                                    const PredictOptions& options = {}) const;
+
+ private:
+  struct State;
+  explicit Model(std::shared_ptr<const State> state);
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace libreyolo
+
+#endif  // LIBREYOLO_MODEL_H_
