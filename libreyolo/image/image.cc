@@ -1,0 +1,84 @@
+#include "libreyolo/image/image.h"
+
+#include <cstring>
+#include <new>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "libreyolo/base/files.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/image/decoders.h"
+#include "libreyolo/image/layout.h"
+#include "libreyolo/image/orientation.h"
+
+namespace libreyolo {
+namespace {
+
+absl::StatusOr<StoredImage> DecodeByContent(std::string_view bytes) {
+  using std::string_view_literals::operator""sv;
+  if (bytes.empty()) return absl::InvalidArgumentError("the file is empty. Copy it again.");
+  if (bytes.starts_with("\xFF\xD8\xFF")) return DecodeJpeg(bytes);
+  if (bytes.starts_with("\x89PNG")) return DecodePng(bytes);
+  if (bytes.starts_with("RIFF") && bytes.substr(0, 12).ends_with("WEBP")) return DecodeWebP(bytes);
+  if (bytes.starts_with("BM")) return DecodeBmp(bytes);
+  for (const std::string_view tiff : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (bytes.starts_with(tiff)) return DecodeTiff(bytes);
+  }
+  return absl::InvalidArgumentError(
+      "the file is not a JPEG, PNG, WebP, BMP or TIFF image. If it is a picture, convert it to one "
+      "of those.");
+}
+
+}  // namespace
+
+absl::Status ValidateImage(const ImageView& image) {
+  LY_RETURN_IF_ERROR(CheckImageSize(image.width, image.height));
+  if (image.data == nullptr) return absl::InvalidArgumentError("the image's `data` is null.");
+  const int pixel_bytes = LayoutOf(image.format).bytes;
+  if (pixel_bytes == 0) {
+    return absl::InvalidArgumentError("the image's `format` is not a PixelFormat.");
+  }
+  if (RowBytes(image) < image.width * pixel_bytes) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "the image's `row_bytes` is %d, but a row of %d pixels takes %d. Use 0 if rows have no "
+        "padding.",
+        image.row_bytes, image.width, image.width * pixel_bytes));
+  }
+  return absl::OkStatus();
+}
+
+Image::Image(ImageSize size)
+    : size_(size),
+      pixels_(std::make_unique_for_overwrite<uint8_t[]>(size_t{3} * size.width * size.height)) {}
+
+Image Image::CopyOf(const ImageView& view) {
+  const PixelLayout layout = LayoutOf(view.format);
+  Image image(view.size());
+  for (int y = 0; y < view.height; ++y) {
+    const uint8_t* in = view.data + y * RowBytes(view);
+    uint8_t* out = image.row(y);
+    if (view.format == PixelFormat::kRgb) {
+      std::memcpy(out, in, size_t{3} * view.width);
+      continue;
+    }
+    for (int x = 0; x < view.width; ++x, in += layout.bytes) {
+      for (const int byte : layout.rgb) *out++ = in[byte];
+    }
+  }
+  return image;
+}
+
+absl::StatusOr<Image> DecodeImage(std::string_view bytes) try {
+  LY_ASSIGN_OR_RETURN(StoredImage stored, DecodeByContent(bytes));
+  return Upright(std::move(stored.image), stored.orientation);
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("there is not enough memory for the image. Shrink it.");
+}
+
+absl::StatusOr<Image> ReadImage(const std::filesystem::path& path) {
+  LY_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxImageFileBytes));
+  return About(path.string(), DecodeImage(bytes));
+}
+
+}  // namespace libreyolo

@@ -1,0 +1,42 @@
+// Turning an image into a network's input.
+#ifndef LIBREYOLO_IMAGE_PREPROCESS_H_
+#define LIBREYOLO_IMAGE_PREPROCESS_H_
+
+#include "kernels/resize/resize.h"
+#include "libreyolo/base/results.h"
+#include "libreyolo/base/thread_pool.h"
+#include "libreyolo/image/image.h"
+
+namespace libreyolo {
+
+using kernels::ResizeFilter;
+
+// How an image meets an input of another shape. The first two keep its proportions, and pad.
+enum class Fit { kTopLeft, kCentre, kStretch };
+
+enum class ChannelOrder { kRgb, kBgr };
+
+// What a family was trained with.
+struct Preprocessing {
+  ResizeFilter filter = ResizeFilter::kPillowBilinear;
+  Fit fit = Fit::kTopLeft;
+  ChannelOrder channel_order = ChannelOrder::kRgb;
+  float divisor = 1;  // 255 for inputs in 0..1.
+};
+
+// Where the image lies in the input: input x = image x * scale_x + left, and y alike.
+struct Placement {
+  float scale_x = 1;
+  float scale_y = 1;
+  int left = 0;
+  int top = 0;
+};
+
+// Fills `channels_last_output`, which is [input.height][input.width][3], padding with grey 114.
+// Requires an image that passes ValidateImage. Allocates nothing once warm.
+Placement Preprocess(const ImageView& image, const Preprocessing& preprocessing, ImageSize input,
+                     float* channels_last_output, ThreadPool& pool);
+
+}  // namespace libreyolo
+
+#endif  // LIBREYOLO_IMAGE_PREPROCESS_H_

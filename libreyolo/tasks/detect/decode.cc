@@ -1,0 +1,106 @@
+#include "libreyolo/tasks/detect/decode.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <tuple>
+#include <utility>
+
+#include "libreyolo/base/status.h"
+#include "libreyolo/tasks/detect/nms.h"
+#include "libreyolo/tasks/detect/row_maxima.h"
+
+namespace libreyolo {
+namespace {
+
+// With every class of every anchor a candidate, only so many of the best are looked at.
+constexpr int kMaxCornerCandidates = 30000;
+
+struct Candidate {
+  float confidence;
+  int anchor;
+  int class_id;
+
+  // The greatest is taken first.
+  friend bool operator<(const Candidate& a, const Candidate& b) {
+    return std::tie(a.confidence, b.anchor, b.class_id) <
+           std::tie(b.confidence, a.anchor, a.class_id);
+  }
+};
+
+absl::Status NotANumber() {
+  return absl::DataLossError(
+      "the network's output holds NaN, so its weights are damaged or its training diverged. Use "
+      "another checkpoint.");
+}
+
+absl::StatusOr<std::vector<Candidate>> FindCandidates(const AnchorRows& output,
+                                                      const PredictOptions& options) {
+  const bool has_objectness = output.layout == RowLayout::kCentreSizeObjectness;
+  const int first_class = has_objectness ? 5 : 4;
+  std::vector<float> maxima(output.anchors);
+  if (!RowMaxima(output.rows + first_class, output.row_stride, output.class_count, maxima)) {
+    return NotANumber();
+  }
+  std::vector<uint8_t> wanted(output.class_count, options.classes.empty());
+  for (const int class_id : options.classes) wanted[class_id] = true;
+
+  const auto threshold = static_cast<float>(options.conf);  // PyTorch compares in single precision.
+  std::vector<Candidate> candidates;
+  for (int anchor = 0; anchor < output.anchors; ++anchor) {
+    const float* row = output.rows + anchor * output.row_stride;
+    const float objectness = has_objectness ? row[4] : 1;
+    const float best = objectness * maxima[anchor];
+    if (std::isnan(row[0] + row[1] + row[2] + row[3] + best)) return NotANumber();
+    if (best <= threshold) continue;
+    for (int class_id = 0; class_id < output.class_count; ++class_id) {
+      const float confidence = objectness * row[first_class + class_id];
+      if (has_objectness ? confidence != best : confidence <= threshold) continue;
+      if (wanted[class_id]) candidates.push_back({confidence, anchor, class_id});
+      if (has_objectness) break;
+    }
+  }
+  return candidates;
+}
+
+Box BoxInInput(const AnchorRows& output, int anchor) {
+  const float* row = output.rows + anchor * output.row_stride;
+  if (output.layout == RowLayout::kCorners) return {row[0], row[1], row[2], row[3]};
+  return {row[0] - row[2] / 2, row[1] - row[3] / 2, row[0] + row[2] / 2, row[1] + row[3] / 2};
+}
+
+Box BoxInImage(const Box& box, const Placement& placement, ImageSize size) {
+  const auto unplace = [](float value, int offset, float scale, int limit) {
+    return std::clamp((value - static_cast<float>(offset)) / scale, 0.f, static_cast<float>(limit));
+  };
+  return {unplace(box.x1, placement.left, placement.scale_x, size.width),
+          unplace(box.y1, placement.top, placement.scale_y, size.height),
+          unplace(box.x2, placement.left, placement.scale_x, size.width),
+          unplace(box.y2, placement.top, placement.scale_y, size.height)};
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Detection>> DecodeDetections(const AnchorRows& output,
+                                                        const Placement& placement,
+                                                        ImageSize original_size,
+                                                        const PredictOptions& options) {
+  LY_ASSIGN_OR_RETURN(std::vector<Candidate> heap, FindCandidates(output, options));
+  int64_t left = std::ssize(heap);
+  if (output.layout == RowLayout::kCorners) {
+    left = std::min<int64_t>(left, std::max(options.max_det, kMaxCornerCandidates));
+  }
+  // A heap, not a sort: at a low threshold `max_det` is reached long before the last candidate.
+  std::make_heap(heap.begin(), heap.end());
+  Suppressor suppressor(options, output.class_count);
+  for (; left > 0 && !suppressor.full(); --left) {
+    std::pop_heap(heap.begin(), heap.end());
+    const auto [confidence, anchor, class_id] = heap.back();
+    heap.pop_back();
+    const Box box = BoxInImage(BoxInInput(output, anchor), placement, original_size);
+    if (box.width() > 0 && box.height() > 0) suppressor.Offer({box, confidence, class_id});
+  }
+  return std::move(suppressor).Finish();
+}
+
+}  // namespace libreyolo

@@ -1,0 +1,37 @@
+// Greedy non-maximum suppression.
+#ifndef LIBREYOLO_TASKS_DETECT_NMS_H_
+#define LIBREYOLO_TASKS_DETECT_NMS_H_
+
+#include <utility>
+#include <vector>
+
+#include "libreyolo/base/predict_options.h"
+#include "libreyolo/base/results.h"
+
+namespace libreyolo {
+
+// Intersection over union; 0 for boxes that do not meet.
+float Iou(const Box& a, const Box& b);
+
+// Takes detections one at a time, most confident first, so that the caller can stop once `max_det`
+// are kept without having sorted or decoded the rest.
+class Suppressor {
+ public:
+  // Uses `iou`, `max_det` and `agnostic_nms`.
+  Suppressor(const PredictOptions& options, int class_count);
+
+  bool full() const { return std::ssize(kept_) >= max_det_; }
+  // Keeps `detection` unless it overlaps one that was kept before. Requires !full().
+  void Offer(const Detection& detection);
+  std::vector<Detection> Finish() && { return std::move(kept_); }
+
+ private:
+  double iou_;
+  int max_det_;
+  std::vector<std::vector<Box>> rivals_;  // By class id, or one list for all.
+  std::vector<Detection> kept_;
+};
+
+}  // namespace libreyolo
+
+#endif  // LIBREYOLO_TASKS_DETECT_NMS_H_
