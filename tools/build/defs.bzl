@@ -15,6 +15,7 @@ _UNUSED_SIMD_TARGETS = [
 COPTS = [
     "-std=c++20",
     "-O2",
+    "-fno-semantic-interposition",
     "-Wall",
     "-Wextra",
     "-Wno-missing-field-initializers",  # Designated initializers leave defaults on purpose.
@@ -29,7 +30,7 @@ def _copts(extra):
     })
 
 def ly_library(name, copts = [], **kwargs):
-    native.cc_library(name = name, copts = _copts(copts), **kwargs)
+    native.cc_library(name = name, copts = _copts(copts), linkstatic = True, **kwargs)
 
 def ly_simd_library(name, copts = [], deps = [], **kwargs):
     """A library whose sources Highway compiles once per instruction set."""
