@@ -1,0 +1,73 @@
+// The keys that a subcommand takes, and the values that the user gave them.
+#ifndef TOOLS_CLI_ARGUMENTS_H_
+#define TOOLS_CLI_ARGUMENTS_H_
+
+#include <limits>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace libreyolo::cli {
+
+enum class Type { kText, kFlag, kInteger, kNumber };
+
+struct Option {
+  std::string_view key;  // Spelled with underscores.
+  Type type = Type::kText;
+  std::string_view default_value;  // As it would be typed; empty for none. Flags default to false.
+  std::string_view help;
+  double min = 0;  // For integers and numbers, both inclusive.
+  double max = std::numeric_limits<int>::max();
+  bool required = false;
+};
+
+using Options = std::vector<Option>;
+
+// Parsing checks every type and range, so reading a declared key cannot fail.
+class Arguments {
+ public:
+  // Mixes `key=value`, `--key value`, `--key=value`, and for flags `key`, `--key` and `--no-key`.
+  // The last value of a key wins. Other words are operands, if `takes_operands`, or else errors.
+  static absl::StatusOr<Arguments> Parse(std::span<const std::string> words, const Options& options,
+                                         bool takes_operands = false);
+
+  // Whether the user gave the key a value. `key=None` gives none.
+  bool Has(std::string_view key) const;
+
+  const std::string& Text(std::string_view key) const;
+  bool Flag(std::string_view key) const;
+  // Require a value or a default.
+  int Integer(std::string_view key) const;
+  double Number(std::string_view key) const;
+  // The items of `[a, b]` or `a,b`. An item may be quoted, and then holds its commas.
+  std::vector<std::string> List(std::string_view key) const;
+
+  const std::vector<std::string>& operands() const { return operands_; }
+
+ private:
+  struct Value {
+    std::string text;
+    bool given = false;
+    double number = 0;  // Also a flag's value.
+  };
+
+  const Value& At(std::string_view key) const;
+
+  std::map<std::string_view, Value> values_;
+  std::vector<std::string> operands_;
+};
+
+// Reads the common flag `key` alone, so that it also applies to an error in the other words.
+bool MentionsFlag(std::span<const std::string> words, std::string_view key);
+
+// "Did you mean '...'?", or `otherwise` if no candidate is near `typed`.
+std::string DidYouMean(std::string_view typed, std::span<const std::string> candidates,
+                       std::string_view otherwise);
+
+}  // namespace libreyolo::cli
+
+#endif  // TOOLS_CLI_ARGUMENTS_H_

@@ -1,0 +1,13 @@
+// The subcommands, each defined in the file of its name.
+#ifndef TOOLS_CLI_COMMANDS_H_
+#define TOOLS_CLI_COMMANDS_H_
+
+#include "tools/cli/command.h"
+
+namespace libreyolo::cli {
+
+Command VersionCommand();
+
+}  // namespace libreyolo::cli
+
+#endif  // TOOLS_CLI_COMMANDS_H_

@@ -1,0 +1,95 @@
+#include "tools/cli/console.h"
+
+#include <cmath>
+#include <cstdio>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "libreyolo/base/files.h"
+#include "libreyolo/base/text.h"
+#include "nlohmann/json.hpp"
+
+namespace libreyolo::cli {
+namespace {
+
+constexpr std::string_view kOpening = R"({"schema_version":1)";
+
+// A file name need not be UTF-8, but JSON must.
+std::string Dump(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// The members of `object`, each after a comma.
+std::string Members(const Json& object) {
+  if (object.empty()) return "";
+  const std::string text = Dump(object);
+  return "," + text.substr(1, text.size() - 2);
+}
+
+void WriteToStandardError(std::string_view line) { absl::FPrintF(stderr, "%s\n", Printable(line)); }
+
+}  // namespace
+
+void Console::Say(std::string_view line) {
+  if (!json_) Write(Printable(line) + "\n");
+}
+
+void Console::Print(const Json& object) {
+  if (json_) Write(absl::StrCat(kOpening, Members(object), "}\n"));
+}
+
+void Console::Log(std::string_view line) const {
+  if (!quiet_) WriteToStandardError(line);
+}
+
+void Console::BeginList(const Json& head, std::string_view key) {
+  if (!json_) return;
+  Write(absl::StrCat(kOpening, Members(head), ",", Dump(key), ":["));
+  open_ = Open::kEmptyList;
+}
+
+void Console::AddToList(const Json& item) {
+  if (!json_) return;
+  Write(absl::StrCat(open_ == Open::kList ? "," : "", Dump(item)));
+  open_ = Open::kList;
+}
+
+void Console::EndList(const Json& tail) {
+  if (open_ == Open::kNothing || open_ == Open::kObject) return;
+  Write("]" + Members(tail));
+  open_ = Open::kObject;
+}
+
+void Console::Finish(const Failure* failure) {
+  Json members;
+  if (failure != nullptr) {
+    members = {{"error", failure->code},
+               {"message", failure->message},
+               {"suggestion", failure->suggestion.empty() ? Json() : Json(failure->suggestion)}};
+  }
+  EndList({});
+  if (open_ == Open::kObject) {
+    Write(Members(members) + "}\n");
+  } else if (failure != nullptr) {
+    Print(members);
+  }
+  open_ = Open::kNothing;
+  if (failure != nullptr && (!json_ || !status_.ok())) {
+    WriteToStandardError(absl::StrCat("Error [", failure->code, "]: ", failure->message));
+    if (!failure->suggestion.empty()) WriteToStandardError("  Suggestion: " + failure->suggestion);
+  }
+}
+
+void Console::Write(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    status_.Update(FileError("standard output", "write it"));
+  }
+}
+
+double Rounded(double value, int decimals) {
+  const double scale = std::pow(10, decimals);
+  return std::nearbyint(value * scale) / scale;
+}
+
+}  // namespace libreyolo::cli

@@ -1,0 +1,13 @@
+#include <string>
+#include <vector>
+
+#include "tools/cli/commands.h"
+
+int main(int argc, char** argv) {
+  namespace cli = libreyolo::cli;
+  // In the order of --help.
+  const cli::Command commands[] = {
+      cli::VersionCommand(),
+  };
+  return cli::RunCommand(commands, std::vector<std::string>(argv + 1, argv + argc));
+}
