@@ -1,0 +1,64 @@
+#include "libreyolo/base/progress/progress_bar.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <iostream>
+#include <string>
+
+#include "absl/strings/str_format.h"
+#include "indicators/progress_bar.hpp"
+#include "libreyolo/base/text.h"
+
+namespace libreyolo {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::atomic<bool> bars_enabled = true;
+
+std::string CountText(int64_t count, ProgressBar::Unit unit) {
+  if (unit == ProgressBar::Unit::kItems) return std::to_string(count);
+  return absl::StrFormat("%.1f MB", static_cast<double>(count) / 1e6);
+}
+
+}  // namespace
+
+struct ProgressBar::Display {
+  indicators::ProgressBar bar;
+  int64_t total = 0, done = 0;
+  Unit unit = Unit::kItems;
+  Clock::time_point next_draw;
+};
+
+void ProgressBar::SetEnabled(bool enabled) { bars_enabled = enabled; }
+
+ProgressBar::ProgressBar(std::string_view label, int64_t total, Unit unit) {
+  if (!bars_enabled || !isatty(STDERR_FILENO)) return;
+  namespace option = indicators::option;
+  display_.reset(new Display{
+      indicators::ProgressBar(option::Stream(std::cerr), option::PrefixText(Printable(label) + " "),
+                              option::BarWidth(total > 0 ? 20 : 0), option::ShowElapsedTime(true),
+                              option::ShowRemainingTime(total > 0), option::MaxProgress(total + 1)),
+      total, 0, unit});
+}
+
+ProgressBar::~ProgressBar() {
+  if (display_) std::cerr << "\r\x1B[K";
+}
+
+void ProgressBar::Advance(int64_t amount) {
+  if (!display_) return;
+  auto& [bar, total, done, unit, next_draw] = *display_;
+  done += amount;
+  if (Clock::now() < next_draw) return;
+  next_draw = Clock::now() + std::chrono::milliseconds(100);
+  bar.set_option(indicators::option::PostfixText(
+      CountText(done, unit) + (total > 0 ? " of " + CountText(total, unit) : "")));
+  // It stays under the maximum, at which the library would end the line.
+  bar.set_progress(std::min(done, total));
+}
+
+}  // namespace libreyolo
