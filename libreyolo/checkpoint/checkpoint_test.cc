@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "libreyolo/checkpoint/extras.h"
 #include "libreyolo/checkpoint/schema.h"
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/testing/testing.h"
@@ -162,6 +163,48 @@ TEST(DefaultClassNames, FollowTheCountAndTheTask) {
   EXPECT_THAT(DefaultClassNames(1), ElementsAre("class_0"));
   EXPECT_THAT(DefaultClassNames(1, "restore"), ElementsAre("image"));
   EXPECT_THAT(DefaultClassNames(1, "ocr"), ElementsAre("text"));
+}
+
+TEST(Extras, OfPose) {
+  PyDict keys = {{"num_keypoints", 2},
+                 {"keypoint_dim", 3},
+                 {"oks_sigmas", PySequence{{0.5, 1}}},
+                 {"num_keypoints_per_class", PySequence{{0, 2}}}};
+  ASSERT_OK_AND_ASSIGN(const PoseExtras pose, ReadPoseExtras(keys));
+  EXPECT_THAT(pose.oks_sigmas, ElementsAre(0.5, 1));
+  EXPECT_THAT(pose.num_keypoints_per_class, ElementsAre(0, 2));
+  keys.Set("num_keypoints", 17);
+  EXPECT_THAT(ReadPoseExtras(keys), FailsWith("oks_sigmas must have one number per keypoint"));
+  keys.Set("keypoint_dim", 4);
+  EXPECT_THAT(ReadPoseExtras(keys), FailsWith("keypoint_dim must be 2 or 3"));
+}
+
+TEST(Extras, OfMeshRestoreAndOcr) {
+  PyDict mesh = {{"body_model", "mhr"},
+                 {"num_betas", 45},
+                 {"num_body_pose", 130},
+                 {"num_vertices", 18439},
+                 {"rotation_format", "euler_zyx"}};
+  EXPECT_THAT(ReadMeshExtras(mesh), FailsWith("num_joints is missing"));
+  mesh.Set("num_joints", 127);
+  EXPECT_EQ(ReadMeshExtras(mesh)->num_vertices, 18439);
+
+  EXPECT_EQ(ReadRestoreExtras({})->scale, 1);
+  EXPECT_THAT(ReadRestoreExtras({{"scale", 4.0}}), FailsWith("scale has the wrong type"));
+
+  const PyDict ocr = {{"charset", PySequence{{"blank", "字", " "}}}, {"pipeline", PyDict()}};
+  EXPECT_THAT(ReadOcrExtras(ocr)->charset, ElementsAre("blank", "字", " "));
+}
+
+TEST(Extras, OfTheTrainerUnderOldAndNewNames) {
+  PyDict keys = {{"epoch", 0}, {"best_mAP50_95", 0.25}, {"best_metric_name", "top1"}};
+  ASSERT_OK_AND_ASSIGN(const TrainerExtras old, ReadTrainerExtras(keys));
+  EXPECT_EQ(old.epoch, 0);
+  EXPECT_EQ(old.best_metric_value, 0.25);
+  EXPECT_EQ(old.best_metric_key, "top1");
+  keys.Set("best_metric_value", 0.5);
+  EXPECT_EQ(ReadTrainerExtras(keys)->best_metric_value, 0.5);
+  EXPECT_EQ(ReadTrainerExtras({})->best_metric_key, "metrics/mAP50-95");
 }
 
 TEST(Checkpoint, ReadsThePublishedFile) {

@@ -76,8 +76,9 @@ absl::StatusOr<ZipReader> ZipReader::Open(const ByteSource& source) {
   zip_t* archive = input ? zip_open_from_source(input, ZIP_RDONLY, &error) : nullptr;
   if (archive == nullptr) {
     zip_source_free(input);
-    const bool lacks_index = zip_error_code_zip(&error) == ZIP_ER_NOZIP;
-    return Damaged(lacks_index ? "its index is missing" : zip_error_strerror(&error));
+    const int code = zip_error_code_zip(&error);
+    if (code == ZIP_ER_EXISTS) return Damaged("it has a duplicate entry");
+    return Damaged(code == ZIP_ER_NOZIP ? "its index is missing" : zip_error_strerror(&error));
   }
   ZipReader reader;
   reader.archive_.reset(archive, [cursor](zip_t* done) { zip_discard(done); });
