@@ -1,0 +1,27 @@
+#ifndef KERNELS_COMMON_ACTIVATION_H_
+#define KERNELS_COMMON_ACTIVATION_H_
+
+#include <cmath>
+
+namespace libreyolo::kernels {
+
+enum class Activation { kNone, kRelu, kSigmoid, kSilu };
+
+// The definition that the vector forms are tested against. NaN stays NaN.
+inline double ReferenceActivate(Activation activation, double x) {
+  switch (activation) {
+    case Activation::kNone:
+      break;
+    case Activation::kRelu:
+      return x < 0 ? 0 : x;
+    case Activation::kSigmoid:
+      return 1 / (1 + std::exp(-x));
+    case Activation::kSilu:
+      return x / (1 + std::exp(-x));
+  }
+  return x;
+}
+
+}  // namespace libreyolo::kernels
+
+#endif  // KERNELS_COMMON_ACTIVATION_H_

@@ -1,0 +1,47 @@
+#ifndef KERNELS_COMMON_FEATURE_MAP_H_
+#define KERNELS_COMMON_FEATURE_MAP_H_
+
+#include <cstdint>
+
+#include "libreyolo/base/view.h"
+
+namespace libreyolo::kernels {
+
+// A batch of channels-last images. Pixels may lie further apart than their channels need, so a
+// range of another map's channels is a map too. Strides count floats.
+struct FeatureMap {
+  float* data = nullptr;
+  int batch = 0, height = 0, width = 0, channels = 0;
+  int64_t pixel_stride = 0, image_stride = 0;
+
+  // Whether a [batch, channels, height, width] layout is a feature map.
+  static bool Fits(const Layout& layout) {
+    const Shape &shape = layout.shape, &strides = layout.strides;
+    return layout.rank() == 4 && (shape[1] == 1 || strides[1] == 1) &&
+           (shape[2] == 1 || shape[3] == 1 || strides[2] == shape[3] * strides[3]);
+  }
+
+  // Requires Fits(view.layout).
+  static FeatureMap Of(const View& view) {
+    const Shape &shape = view.layout.shape, &strides = view.layout.strides;
+    return {.data = view.data(),
+            .batch = static_cast<int>(shape[0]),
+            .height = static_cast<int>(shape[2]),
+            .width = static_cast<int>(shape[3]),
+            .channels = static_cast<int>(shape[1]),
+            .pixel_stride = shape[3] == 1 ? strides[2] : strides[3],
+            .image_stride = strides[0]};
+  }
+
+  int pixels() const { return height * width; }
+  // `index` counts pixels row by row.
+  float* Pixel(int image, int64_t index) const {
+    return data + image * image_stride + index * pixel_stride;
+  }
+  float* Pixel(int image, int y, int x) const { return Pixel(image, int64_t{y} * width + x); }
+  bool Contains(int y, int x) const { return y >= 0 && y < height && x >= 0 && x < width; }
+};
+
+}  // namespace libreyolo::kernels
+
+#endif  // KERNELS_COMMON_FEATURE_MAP_H_

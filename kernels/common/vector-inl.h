@@ -1,0 +1,121 @@
+// Float vectors of one instruction set: loops over them, exponentials and activations.
+#if defined(KERNELS_COMMON_VECTOR_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef KERNELS_COMMON_VECTOR_INL_H_
+#undef KERNELS_COMMON_VECTOR_INL_H_
+#else
+#define KERNELS_COMMON_VECTOR_INL_H_
+#endif
+
+#include <array>
+#include <limits>
+
+#include "hwy/highway.h"
+#include "kernels/common/activation.h"
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#undef LY_UNROLL
+#define LY_UNROLL _Pragma("GCC unroll 16")
+#undef LY_INLINE_LAMBDA
+#define LY_INLINE_LAMBDA __attribute__((always_inline))
+
+HWY_BEFORE_NAMESPACE();
+namespace libreyolo::kernels::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+inline constexpr Floats kFloats;
+inline constexpr int kLanes = hn::MaxLanes(kFloats);
+
+HWY_INLINE Vector Splat(float value) { return hn::Set(kFloats, value); }
+
+struct WholeVector {
+  HWY_INLINE Vector Load(const float* from) const { return hn::LoadU(kFloats, from); }
+  HWY_INLINE void Store(Vector value, float* to) const { hn::StoreU(value, kFloats, to); }
+};
+
+struct PartialVector {
+  size_t lanes;
+
+  HWY_INLINE Vector Load(const float* from) const { return hn::LoadN(kFloats, from, lanes); }
+  HWY_INLINE void Store(Vector value, float* to) const { hn::StoreN(value, kFloats, to, lanes); }
+};
+
+// Calls `visit(offset, access)` for vectors that cover [0, count) and nothing beyond. The last may
+// overlap the one before, which beats masking, so `visit` must not read what it writes.
+template <class Visit>
+HWY_INLINE void ForEachVector(int count, Visit visit) {
+  if (HWY_UNLIKELY(count < kLanes)) return visit(0, PartialVector{static_cast<size_t>(count)});
+  for (int offset = 0; offset < count; offset += kLanes) {
+    visit(HWY_MIN(offset, count - kLanes), WholeVector{});
+  }
+}
+
+// For runs too short to repay a call to memcpy.
+HWY_INLINE void CopyFloats(const float* from, int count, float* to) {
+  ForEachVector(count, [&](int offset, auto access) LY_INLINE_LAMBDA {
+    access.Store(access.Load(from + offset), to + offset);
+  });
+}
+
+struct Fraction {
+  Vector numerator, denominator;
+};
+
+// e^(sign * x), with |x| cut to 80. As a fraction, it shares its division with a
+// sigmoid: 2^f is (f^2 + b f + c) / (f^2 - b f + c) for |f| <= 1/2, within 5e-7.
+HWY_INLINE Fraction ExpFraction(Vector x, float sign) {
+  const hn::RebindToSigned<Floats> integers;
+  const Vector log2_e = Splat(sign * 1.44269504f);
+  const Vector rounder = Splat(0x1.8p23f);  // Adding it leaves the nearest integer in the low bits.
+  x = hn::Clamp(x, Splat(-80), Splat(80));
+  const Vector rounded = hn::MulAdd(x, log2_e, rounder);
+  const Vector f = hn::MulSub(x, log2_e, hn::Sub(rounded, rounder));
+  const Vector even = hn::MulAdd(f, f, Splat(25.0391134f));
+  const Vector odd = hn::Mul(f, Splat(8.67784114f));
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(integers, rounded));
+  return {hn::BitCast(kFloats, hn::Add(hn::BitCast(integers, hn::Add(even, odd)), exponent)),
+          hn::Sub(even, odd)};
+}
+
+HWY_INLINE Vector KeepingNan(Vector x, Vector result) {
+  return hn::IfThenElse(hn::IsNaN(x), x, result);
+}
+
+// Infinite above 80.
+HWY_INLINE Vector Exp(Vector x) {
+  const Fraction e = ExpFraction(x, 1);
+  const Vector infinity = Splat(std::numeric_limits<float>::infinity());
+  return KeepingNan(
+      x, hn::IfThenElse(hn::Gt(x, Splat(80)), infinity, hn::Div(e.numerator, e.denominator)));
+}
+
+HWY_INLINE Vector Sigmoid(Vector x) {
+  const Fraction e = ExpFraction(x, -1);
+  return KeepingNan(x, hn::Div(e.denominator, hn::Add(e.denominator, e.numerator)));
+}
+
+HWY_INLINE Vector Silu(Vector x) {
+  const Fraction e = ExpFraction(x, -1);
+  return hn::Div(hn::Mul(x, e.denominator), hn::Add(e.denominator, e.numerator));
+}
+
+HWY_INLINE Vector Relu(Vector x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }
+
+// Kernels finish four pixels at a time, which hides the latency of an activation.
+using Quad = std::array<Vector, 4>;
+
+HWY_INLINE void Activate(Activation activation, Quad& quad) {
+  if (activation == Activation::kSilu) {
+    LY_UNROLL for (Vector& x : quad) x = Silu(x);
+  } else if (activation == Activation::kSigmoid) {
+    LY_UNROLL for (Vector& x : quad) x = Sigmoid(x);
+  } else if (activation == Activation::kRelu) {
+    LY_UNROLL for (Vector& x : quad) x = Relu(x);
+  }
+}
+
+}  // namespace libreyolo::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,72 @@
+// Two-dimensional convolution on channels-last floats, with its neighbours fused in.
+#ifndef KERNELS_CONV_CONV_H_
+#define KERNELS_CONV_CONV_H_
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "kernels/common/activation.h"
+#include "kernels/common/feature_map.h"
+#include "libreyolo/base/tensor.h"
+#include "libreyolo/base/thread_pool.h"
+
+namespace libreyolo::kernels {
+
+// All that is known of a convolution before its input size.
+struct ConvLayer {
+  Tensor weights;  // [out_channels, in_channels / groups, height, width]
+  Tensor bias;     // [out_channels]
+  int stride = 1;
+  int padding = 0;  // Zeros on every side.
+  int dilation = 1;
+  int groups = 1;
+  Activation activation = Activation::kNone;
+};
+
+// A layer's numbers without its tensors.
+struct ConvShape {
+  explicit ConvShape(const ConvLayer& layer)
+      : out_channels(static_cast<int>(layer.weights.shape()[0])),
+        in_channels(static_cast<int>(layer.weights.shape()[1]) * layer.groups),
+        height(static_cast<int>(layer.weights.shape()[2])),
+        width(static_cast<int>(layer.weights.shape()[3])),
+        stride(layer.stride),
+        padding(layer.padding),
+        dilation(layer.dilation),
+        groups(layer.groups) {}
+
+  int taps() const { return height * width; }
+  int group_inputs() const { return in_channels / groups; }
+  int group_outputs() const { return out_channels / groups; }
+  bool pointwise() const { return taps() == 1 && stride == 1 && padding == 0; }
+  bool depthwise() const { return groups == in_channels && groups == out_channels; }
+
+  int out_channels, in_channels, height, width, stride, padding, dilation, groups;
+};
+
+// output = activation(convolution + bias + addend) + residual. The output overlaps nothing else.
+struct ConvArgs {
+  // Joined along their channels. Only a pointwise layer of one group takes several.
+  std::vector<FeatureMap> inputs;
+  FeatureMap output;
+  FeatureMap addend;    // Optional. If smaller than the output, by a whole factor, pixels repeat.
+  FeatureMap residual;  // Optional.
+};
+
+// A layer with its weights packed for one algorithm and instruction set. It serves every input
+// size and any number of threads, and its result does not depend on the pool.
+class Conv {
+ public:
+  virtual ~Conv() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual void Run(const ConvArgs& args, ThreadPool& pool) const = 0;
+};
+
+// Plain loops in double precision: the definition that the fast kernels are tested against.
+std::unique_ptr<Conv> ReferenceConv(const ConvLayer& layer);
+
+}  // namespace libreyolo::kernels
+
+#endif  // KERNELS_CONV_CONV_H_

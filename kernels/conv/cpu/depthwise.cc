@@ -1,0 +1,165 @@
+#include <algorithm>
+
+#include "kernels/conv/cpu/conv.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/conv/cpu/depthwise.cc"
+#include "hwy/foreach_target.h"
+
+#include "kernels/conv/cpu/depthwise-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace libreyolo::kernels::HWY_NAMESPACE {
+namespace {
+
+// The input under four neighbouring outputs, without the rows that lie in the padding.
+struct Window {
+  const float* rows;  // Column 0 of the first row.
+  const float* taps;  // The weights of that row.
+  int row_count, left, width, channels;
+  int64_t row_stride, pixel_stride;
+
+  template <bool kNearEdge, class Access>
+  HWY_INLINE Vector Load(const float* row, int column, Access access) const {
+    const int x = left + column;
+    if (kNearEdge && static_cast<unsigned>(x) >= static_cast<unsigned>(width)) return Splat(0);
+    return access.Load(row + x * pixel_stride);
+  }
+};
+
+// For three taps a row, loading each input once for all the outputs that use it.
+template <int kStride, bool kNearEdge, class Access>
+HWY_INLINE void SumThreeWide(const Window& window, int channel, Access access, Quad& sums) {
+  const float *row = window.rows + channel, *taps = window.taps + channel;
+  for (int r = 0; r < window.row_count; ++r, row += window.row_stride) {
+    Vector weights[3];
+    LY_UNROLL for (Vector& weight : weights) {
+      weight = access.Load(taps);
+      taps += window.channels;
+    }
+    LY_UNROLL for (int column = 0; column < 3 * kStride + 3; ++column) {
+      const Vector value = window.Load<kNearEdge>(row, column, access);
+      LY_UNROLL for (int i = 0; i < 4; ++i) {
+        const int tap = column - i * kStride;
+        if (tap >= 0 && tap < 3) sums[i] = hn::MulAdd(value, weights[tap], sums[i]);
+      }
+    }
+  }
+}
+
+template <class Access>
+HWY_INLINE void SumAnyShape(const Window& window, const ConvShape& shape, int channel,
+                            Access access, Quad& sums) {
+  const float *row = window.rows + channel, *taps = window.taps + channel;
+  for (int r = 0; r < window.row_count; ++r, row += window.row_stride) {
+    for (int tap = 0; tap < shape.width; ++tap, taps += window.channels) {
+      const Vector weight = access.Load(taps);
+      LY_UNROLL for (int i = 0; i < 4; ++i) {
+        const int column = i * shape.stride + tap * shape.dilation;
+        sums[i] = hn::MulAdd(window.Load<true>(row, column, access), weight, sums[i]);
+      }
+    }
+  }
+}
+
+// kStride is that of a filter three taps wide, or 0 for any filter.
+template <int kStride>
+HWY_NOINLINE void FilterRow(const DepthwiseFilter& filter, const FeatureMap& input, int image,
+                            int y, Range columns, int row_start, const Destination& to) {
+  const ConvShape& shape = filter.shape;
+  const int top = y * shape.stride - shape.padding;
+  int first = 0, last = shape.height;
+  while (first < last && top + first * shape.dilation < 0) ++first;
+  while (first < last && top + (last - 1) * shape.dilation >= input.height) --last;
+  const float* const bias = filter.weights;
+  Window window = {.rows = input.Pixel(image, first < last ? top + first * shape.dilation : 0, 0),
+                   .taps = bias + (1 + first * shape.width) * input.channels,
+                   .row_count = last - first,
+                   .width = input.width,
+                   .channels = input.channels,
+                   .row_stride = input.pixel_stride * input.width * shape.dilation,
+                   .pixel_stride = input.pixel_stride};
+  for (int x = columns.begin; x < columns.end; x += 4) {
+    window.left = x * shape.stride - shape.padding;
+    const bool near_edge = window.left < 0 || window.left + 3 * kStride + 3 > window.width;
+    const QuadWriter writer(to, row_start + x, columns.end - x);
+    ForEachVector(window.channels, [&](int channel, auto access) LY_INLINE_LAMBDA {
+      const Vector start = access.Load(bias + channel);
+      Quad sums = {start, start, start, start};
+      if constexpr (kStride == 0) {
+        SumAnyShape(window, shape, channel, access, sums);
+      } else if (near_edge) {
+        SumThreeWide<kStride, true>(window, channel, access, sums);
+      } else {
+        SumThreeWide<kStride, false>(window, channel, access, sums);
+      }
+      writer.Write(sums, channel, access);
+    });
+  }
+}
+
+class Depthwise final : public Conv {
+ public:
+  explicit Depthwise(const ConvLayer& layer) : filter_(layer) {}
+
+  std::string_view name() const override { return "depthwise"; }
+
+  void Run(const ConvArgs& args, ThreadPool& pool) const override {
+    const FeatureMap& out = args.output;
+    const Blocks blocks(out.pixels(), out.width, DivideUp(8192, out.channels), pool.threads());
+    pool.ParallelFor(int64_t{out.batch} * blocks.count(), [&](int64_t task) {
+      const int image = static_cast<int>(task / blocks.count());
+      filter_.Apply(args.inputs[0], image, out.width, blocks[task % blocks.count()],
+                    Destination(args, image, filter_.activation));
+    });
+  }
+
+ private:
+  DepthwiseFilter filter_;
+};
+
+}  // namespace
+
+DepthwiseFilter::DepthwiseFilter(const ConvLayer& layer)
+    : shape(layer),
+      activation(layer.activation),
+      memory(Tensor::Uninitialized(DType::kFloat32, {1 + shape.taps(), shape.out_channels})),
+      weights(memory.floats().data()) {
+  const std::span<const float> source = layer.weights.floats();
+  float* packed = std::ranges::copy(layer.bias.floats(), memory.floats().data()).out;
+  for (int tap = 0; tap < shape.taps(); ++tap) {
+    for (int c = 0; c < shape.out_channels; ++c) *packed++ = source[c * shape.taps() + tap];
+  }
+}
+
+void DepthwiseFilter::Apply(const FeatureMap& input, int image, int out_width, Range pixels,
+                            const Destination& to) const {
+  auto* filter_row = FilterRow<0>;
+  if (shape.width == 3 && shape.dilation == 1 && shape.stride == 1) filter_row = FilterRow<1>;
+  if (shape.width == 3 && shape.dilation == 1 && shape.stride == 2) filter_row = FilterRow<2>;
+  for (int y = pixels.begin / out_width; y * out_width < pixels.end; ++y) {
+    const int start = y * out_width;
+    const Range columns = {std::max(pixels.begin - start, 0),
+                           std::min(pixels.end - start, out_width)};
+    filter_row(*this, input, image, y, columns, start, to);
+  }
+}
+
+std::unique_ptr<Conv> MakeDepthwise(const ConvLayer& layer) {
+  return std::make_unique<Depthwise>(layer);
+}
+
+}  // namespace libreyolo::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace libreyolo::kernels {
+
+HWY_EXPORT(MakeDepthwise);
+
+std::unique_ptr<Conv> DepthwiseConv(const ConvLayer& layer) {
+  return HWY_DYNAMIC_DISPATCH(MakeDepthwise)(layer);
+}
+
+}  // namespace libreyolo::kernels
+#endif

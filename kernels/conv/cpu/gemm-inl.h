@@ -1,0 +1,60 @@
+// The matrix product under the convolutions: rows of pixels times panels of packed weights.
+#if defined(KERNELS_CONV_CPU_GEMM_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef KERNELS_CONV_CPU_GEMM_INL_H_
+#undef KERNELS_CONV_CPU_GEMM_INL_H_
+#else
+#define KERNELS_CONV_CPU_GEMM_INL_H_
+#endif
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/common/vector-inl.h"
+#include "kernels/conv/conv.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace libreyolo::kernels::HWY_NAMESPACE {
+
+// Products are fastest for a multiple of this many rows.
+inline constexpr int kTileRows = 6;
+inline constexpr int kMaxPanelVectors = HWY_REGISTERS >= 32 ? 4 : 3;
+
+// Output channels of one group that are computed together, in registers.
+struct Panel {
+  int group;
+  int first_channel;
+  int channels;
+  int width;       // `channels` rounded up to whole vectors.
+  int64_t column;  // The sum of the widths before this panel.
+};
+
+std::vector<Panel> SplitIntoPanels(const ConvShape& shape);
+
+// Some columns of a left-hand matrix.
+struct Source {
+  const float* data;
+  int64_t row_stride;
+  int depth;
+};
+
+struct Product {
+  std::span<const Source> sources;  // Side by side.
+  int rows;
+  const float* weights;  // [total depth][width], aligned.
+  int width;             // A panel's.
+  const float* bias;     // [width], or null.
+  float* out;            // Receives all `width` columns.
+  int64_t out_row_stride;
+  // Further products, each with the weights and the `width` output columns that come next, and
+  // sources that lie `source_step` further on.
+  int repeats = 1;
+  int64_t source_step = 0;
+};
+
+void Multiply(const Product& product);
+
+}  // namespace libreyolo::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

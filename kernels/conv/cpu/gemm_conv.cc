@@ -1,0 +1,200 @@
+// Convolution as a matrix product, a block of pixels at a time. The left-hand matrix is the input
+// itself, its patches, or the output of a depthwise filter.
+#include <algorithm>
+#include <optional>
+
+#include "absl/container/inlined_vector.h"
+#include "kernels/conv/cpu/conv.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/conv/cpu/gemm_conv.cc"
+#include "hwy/foreach_target.h"
+
+#include "kernels/conv/cpu/depthwise-inl.h"
+#include "kernels/conv/cpu/gemm-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace libreyolo::kernels::HWY_NAMESPACE {
+namespace {
+
+// Sums are finished this many panels at a time, while they are in the first-level cache.
+constexpr int kPanelsPerPass = kLanes >= 16 ? 2 : 8;
+constexpr int kMaxPassWidth = kPanelsPerPass * kMaxPanelVectors * kLanes;
+
+// Writes a row for each output pixel: the inputs that it sums, as [group][tap][channel].
+HWY_NOINLINE void GatherPatches(const ConvShape shape, const FeatureMap input, int image,
+                                int out_width, Range pixels, float* to, int64_t row_stride) {
+  const int channels = shape.group_inputs(), run = shape.width * channels;
+  const bool rows_are_runs = input.pixel_stride == channels && shape.dilation == 1;
+  const int64_t input_row = input.width * input.pixel_stride;
+  int y = pixels.begin / out_width, x = pixels.begin % out_width;
+  for (int i = 0; i < pixels.size(); ++i, to += row_stride) {
+    const int top = y * shape.stride - shape.padding, left = x * shape.stride - shape.padding;
+    if (++x == out_width) x = 0, ++y;
+    if (rows_are_runs && top >= 0 && left >= 0 && top + shape.height <= input.height &&
+        left + shape.width <= input.width) {
+      const float* from = input.Pixel(image, top, left);
+      for (int r = 0; r < shape.height; ++r) CopyFloats(from + r * input_row, run, to + r * run);
+      continue;
+    }
+    float* patch = to;
+    for (int group = 0; group < shape.groups; ++group) {
+      for (int r = 0; r < shape.height; ++r) {
+        for (int c = 0; c < shape.width; ++c, patch += channels) {
+          const int in_y = top + r * shape.dilation, in_x = left + c * shape.dilation;
+          if (input.Contains(in_y, in_x)) {
+            CopyFloats(input.Pixel(image, in_y, in_x) + group * channels, channels, patch);
+          } else {
+            std::fill_n(patch, channels, 0.0f);
+          }
+        }
+      }
+    }
+  }
+}
+
+// `sums` has rows up to the next multiple of four.
+HWY_NOINLINE void Finish(const float* sums, int64_t stride, Range pixels, Range channels,
+                         const Destination to) {
+  for (int pixel = pixels.begin; pixel < pixels.end; pixel += 4, sums += 4 * stride) {
+    const QuadWriter writer(to, pixel, pixels.end - pixel);
+    ForEachVector(channels.size(), [&](int offset, auto access) LY_INLINE_LAMBDA {
+      Quad quad;
+      LY_UNROLL for (int i = 0; i < 4; ++i) quad[i] =
+          hn::LoadU(kFloats, sums + i * stride + offset);
+      writer.Write(quad, channels.begin + offset, access);
+    });
+  }
+}
+
+class Gemm final : public Conv {
+ public:
+  Gemm(const ConvLayer* depthwise, const ConvLayer& layer)
+      : shape_(layer),
+        activation_(layer.activation),
+        depth_(shape_.taps() * shape_.group_inputs()),
+        panels_(SplitIntoPanels(shape_)),
+        columns_(panels_.back().column + panels_.back().width),
+        memory_(Tensor::Zeros(DType::kFloat32, {columns_, 1 + depth_})),
+        packed_(memory_.floats().data()) {
+    if (depthwise) depthwise_.emplace(*depthwise);
+    const float* bias = layer.bias.floats().data();
+    const float* weights = layer.weights.floats().data();
+    const int taps = shape_.taps(), inputs = shape_.group_inputs();
+    for (const Panel& panel : panels_) {
+      std::copy_n(bias + panel.first_channel, panel.channels, Packed(panel));
+      float* to = Packed(panel) + panel.width;
+      for (int tap = 0; tap < taps; ++tap) {
+        for (int i = 0; i < inputs; ++i, to += panel.width) {
+          const float* from = weights + int64_t{panel.first_channel} * depth_ + i * taps + tap;
+          for (int64_t c = 0; c < panel.channels; ++c) to[c] = from[c * depth_];
+        }
+      }
+    }
+  }
+
+  std::string_view name() const override {
+    return depthwise_ ? "separable" : shape_.pointwise() ? "pointwise" : "gemm";
+  }
+
+  void Run(const ConvArgs& args, ThreadPool& pool) const override {
+    const FeatureMap& out = args.output;
+    const int panel_count = static_cast<int>(panels_.size());
+    const int unit = out.pixels() >= 1024 ? 2 * kTileRows : kTileRows;
+    const Blocks blocks(out.pixels(), unit, BlockPixels(), pool.threads());
+    // With more threads than blocks, threads also divide the output channels.
+    const Blocks parts(panel_count, 1, panel_count, DivideUp(pool.threads(), blocks.count()));
+    const int64_t tasks = int64_t{blocks.count()} * parts.count();
+    pool.ParallelFor(out.batch * tasks, [&](int64_t task) {
+      RunBlock(args, static_cast<int>(task / tasks), blocks[task % tasks / parts.count()],
+               parts[task % parts.count()]);
+    });
+  }
+
+ private:
+  // A panel's bias, and then its weights as [tap][input channel][width].
+  float* Packed(const Panel& panel) const { return packed_ + panel.column * (1 + depth_); }
+
+  // Small layers keep a block in the first-level cache. Large ones need longer blocks, since each
+  // block reads all the weights from further away.
+  int BlockPixels() const {
+    if (columns_ * depth_ > 64 * 1024) return 48;
+    return std::clamp(4096 / static_cast<int>(depth_ + columns_) / 12 * 12, 24, 96);
+  }
+
+  void RunBlock(const ConvArgs& args, int image, Range pixels, Range panels) const {
+    const bool in_place = shape_.pointwise() && !depthwise_;
+    // Rows a power of two apart would crowd into a few cache sets.
+    const int64_t left_stride = in_place ? 0 : RoundUp(depth_ * shape_.groups, 16) | 16;
+    const int rows = RoundUp(pixels.size(), 4);
+    float* const sums = ThreadScratch(rows * (kMaxPassWidth + left_stride));
+    float* const left = sums + rows * kMaxPassWidth;
+
+    absl::InlinedVector<Source, 8> sources;
+    if (in_place) {
+      for (const FeatureMap& map : args.inputs) {
+        sources.push_back(
+            {map.Pixel(image, pixels.begin), map.pixel_stride, map.channels / shape_.groups});
+      }
+    } else if (depthwise_) {
+      depthwise_->Apply(args.inputs[0], image, args.output.width, pixels,
+                        Destination(left, left_stride, pixels.begin, depthwise_->activation));
+    } else {
+      GatherPatches(shape_, args.inputs[0], image, args.output.width, pixels, left, left_stride);
+    }
+    if (!in_place) sources.push_back({left, left_stride, depth_});
+
+    const float* const first_group = in_place ? args.inputs[0].Pixel(image, pixels.begin) : left;
+    for (int first = panels.begin; first < panels.end; first += kPanelsPerPass) {
+      const std::span pass(&panels_[first], std::min(kPanelsPerPass, panels.end - first));
+      const Range channels = {pass.front().first_channel,
+                              pass.back().first_channel + pass.back().channels};
+      const int64_t stride = pass.back().column + pass.back().width - pass.front().column;
+      for (const Panel& panel : pass) {  // Each overwrites the padding of the one before.
+        sources[0].data = first_group + panel.group * depth_;
+        Multiply({.sources = sources,
+                  .rows = pixels.size(),
+                  .weights = Packed(panel) + panel.width,
+                  .width = panel.width,
+                  .bias = Packed(panel),
+                  .out = sums + panel.first_channel - channels.begin,
+                  .out_row_stride = stride});
+      }
+      Finish(sums, stride, pixels, channels, Destination(args, image, activation_));
+    }
+  }
+
+  std::optional<DepthwiseFilter> depthwise_;
+  ConvShape shape_;
+  Activation activation_;
+  int depth_;
+  std::vector<Panel> panels_;
+  int64_t columns_;
+  Tensor memory_;
+  float* packed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Conv> MakeGemm(const ConvLayer* depthwise, const ConvLayer& layer) {
+  return std::make_unique<Gemm>(depthwise, layer);
+}
+
+}  // namespace libreyolo::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace libreyolo::kernels {
+
+HWY_EXPORT(MakeGemm);
+
+std::unique_ptr<Conv> GemmConv(const ConvLayer& layer) {
+  return HWY_DYNAMIC_DISPATCH(MakeGemm)(nullptr, layer);
+}
+
+std::unique_ptr<Conv> SeparableConv(const ConvLayer& depthwise, const ConvLayer& pointwise) {
+  return HWY_DYNAMIC_DISPATCH(MakeGemm)(&depthwise, pointwise);
+}
+
+}  // namespace libreyolo::kernels
+#endif

@@ -1,0 +1,45 @@
+// Arithmetic on each element of strided arrays. With kCopy it also transposes and repeats.
+#ifndef KERNELS_ELEMENTWISE_ELEMENTWISE_H_
+#define KERNELS_ELEMENTWISE_ELEMENTWISE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "libreyolo/base/thread_pool.h"
+#include "libreyolo/base/view.h"
+
+namespace libreyolo::kernels {
+
+enum class Function {
+  kCopy,
+  kExp,
+  kSqrt,
+  kRelu,
+  kSigmoid,
+  kSilu,
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide
+};
+
+// output = function(a, b), as the fewest loops that reach every element.
+struct ElementwiseArgs {
+  // The operands broadcast to the output, which overlaps neither. Give a lone operand twice.
+  ElementwiseArgs(Function function, const View& a, const View& b, const View& output);
+
+  struct Loop {
+    int64_t count, a_step, b_step, out_step;
+  };
+
+  Function function;
+  const float *a, *b;
+  float* output;
+  std::vector<Loop> loops;  // Outermost first; at least one.
+};
+
+void ReferenceElementwise(const ElementwiseArgs& args, ThreadPool& pool);
+
+}  // namespace libreyolo::kernels
+
+#endif  // KERNELS_ELEMENTWISE_ELEMENTWISE_H_

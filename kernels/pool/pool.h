@@ -1,0 +1,25 @@
+// Maximum and average pooling over square windows.
+#ifndef KERNELS_POOL_POOL_H_
+#define KERNELS_POOL_POOL_H_
+
+#include "kernels/common/feature_map.h"
+#include "libreyolo/base/thread_pool.h"
+
+namespace libreyolo::kernels {
+
+// An average counts the padding as zeros. A maximum ignores it, and may ignore NaN.
+enum class Pooling { kMax, kAverage };
+
+struct PoolArgs {
+  Pooling kind = Pooling::kMax;
+  int window = 1;
+  int stride = 1;
+  int padding = 0;  // At most half the window.
+  FeatureMap input, output;
+};
+
+void ReferencePool(const PoolArgs& args, ThreadPool& pool);
+
+}  // namespace libreyolo::kernels
+
+#endif  // KERNELS_POOL_POOL_H_
