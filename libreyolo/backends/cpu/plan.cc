@@ -1,0 +1,88 @@
+#include "libreyolo/backends/cpu/plan.h"
+
+#include <algorithm>
+#include <climits>
+
+#include "libreyolo/backends/cpu/arena.h"
+#include "libreyolo/backends/cpu/schedule.h"
+#include "libreyolo/backends/cpu/steps.h"
+#include "libreyolo/base/cpu.h"
+#include "libreyolo/base/stopwatch.h"
+#include "libreyolo/graph/evaluate.h"
+#include "libreyolo/graph/passes/passes.h"
+
+namespace libreyolo::cpu {
+namespace {
+
+graph::Graph Optimized(const graph::Graph& graph, KernelSet kernels) {
+  if (kernels == KernelSet::kReference) return graph::FoldBatchNorm(graph);
+  return graph::ConvolveBeforeUpsampling(graph::MergeSiblingConvs(graph::FoldForInference(graph)));
+}
+
+std::vector<ArenaBuffer> LiveRanges(const Schedule& schedule) {
+  std::vector<ArenaBuffer> buffers;
+  for (const Schedule::Buffer& buffer : schedule.buffers) {
+    buffers.push_back({buffer.constant ? 0 : buffer.floats, INT_MAX, INT_MIN});
+  }
+  int step = 0;
+  const auto touch = [&](const Place& place) {
+    ArenaBuffer& buffer = buffers[place.buffer];
+    buffer.first_step = std::min(buffer.first_step, step);
+    buffer.last_step = step;
+  };
+  std::ranges::for_each(schedule.inputs, touch);
+  for (const Schedule::Step& scheduled : schedule.steps) {
+    std::ranges::for_each(scheduled.reads, touch);
+    touch(scheduled.write);
+    ++step;
+  }
+  std::ranges::for_each(schedule.outputs, touch);
+  return buffers;
+}
+
+}  // namespace
+
+Plan::Plan(const graph::Graph& source, int batch, Weights& weights, ThreadPool& pool) {
+  const ScopedFlushDenormals flush;
+  const graph::Graph graph = Optimized(source, weights.kernels());
+  const Fusion fusion = FuseConvs(graph, weights.kernels() == KernelSet::kFast);
+  const Schedule schedule = MakeSchedule(graph, fusion, batch);
+
+  std::vector<ArenaBuffer> buffers = LiveRanges(schedule);
+  arena_ = Tensor::Uninitialized(DType::kFloat32, {ArrangeArena(buffers)});
+  std::vector<float*> bases;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (const std::optional<graph::NodeId> constant = schedule.buffers[i].constant) {
+      constants_.push_back(graph::Evaluate(graph, *constant, weights.parameters()));
+      bases.push_back(constants_.back().floats().data());
+    } else {
+      bases.push_back(arena_.floats().data() + buffers[i].offset);
+    }
+  }
+  const auto resolve = [&](const std::vector<Place>& places) {
+    std::vector<View> views;
+    for (const Place& place : places) views.push_back({bases[place.buffer], place.layout});
+    return views;
+  };
+  inputs_ = resolve(schedule.inputs);
+  outputs_ = resolve(schedule.outputs);
+
+  steps_.resize(schedule.steps.size());
+  pool.ParallelFor(std::ssize(steps_), [&](int64_t i) {
+    const Schedule::Step& step = schedule.steps[i];
+    const StepContext context = {graph, step.node, resolve(step.reads), resolve({step.write})[0],
+                                 weights};
+    steps_[i] = step.copy ? MakeCopyStep(context) : MakeStep(context, fusion);
+  });
+}
+
+void Plan::Run(ThreadPool& pool, std::span<double> step_ms) {
+  const ScopedFlushDenormals flush;
+  Stopwatch watch;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    steps_[i].run(pool);
+    if (!step_ms.empty()) step_ms[i] = watch.LapMs();
+  }
+}
+
+}  // namespace libreyolo::cpu

@@ -1,0 +1,57 @@
+#ifndef LIBREYOLO_BACKENDS_CPU_PLAN_CACHE_H_
+#define LIBREYOLO_BACKENDS_CPU_PLAN_CACHE_H_
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "libreyolo/backends/cpu/plan.h"
+#include "libreyolo/base/results.h"
+
+namespace libreyolo::cpu {
+
+// Lends out the plans of one graph, making another whenever all of a shape are in use. It keeps
+// those of the kShapes latest shapes. Thread-safe.
+class PlanCache {
+ public:
+  static constexpr size_t kShapes = 4;
+
+  struct Key {
+    ImageSize size;
+    int batch = 1;
+
+    friend bool operator==(const Key&, const Key&) = default;
+  };
+
+  struct Return {
+    void operator()(Plan* plan) const { cache->Keep(key, std::unique_ptr<Plan>(plan)); }
+
+    PlanCache* cache;
+    Key key;
+  };
+  using Loan = std::unique_ptr<Plan, Return>;
+
+  PlanCache(std::function<graph::Graph(ImageSize)> build, StateDict parameters);
+
+  Loan Borrow(Key key, ThreadPool& pool);
+
+ private:
+  struct Shelf {
+    Key key;
+    std::vector<std::unique_ptr<Plan>> idle;
+    size_t made = 0;
+  };
+
+  void Keep(Key key, std::unique_ptr<Plan> plan);
+
+  const std::function<graph::Graph(ImageSize)> build_;
+  Weights weights_;
+  std::mutex mutex_;
+  std::list<Shelf> shelves_;  // Latest first.
+};
+
+}  // namespace libreyolo::cpu
+
+#endif  // LIBREYOLO_BACKENDS_CPU_PLAN_CACHE_H_

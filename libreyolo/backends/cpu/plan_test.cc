@@ -1,0 +1,179 @@
+// Random graphs, planned with every pass, fusion and view, against each node computed on its own.
+#include "libreyolo/backends/cpu/plan.h"
+
+#include <cmath>
+#include <random>
+
+#include "kernels/common/test_data.h"
+#include "kernels/elementwise/elementwise.h"
+#include "libreyolo/graph/evaluate.h"
+#include "libreyolo/graph/layers.h"
+#include "libreyolo/graph/parameters.h"
+#include "libreyolo/testing/testing.h"
+
+namespace libreyolo::cpu {
+namespace {
+
+using namespace graph;
+
+void Copy(const View& from, const View& to) {
+  ThreadPool pool(1);
+  kernels::ReferenceElementwise({kernels::Function::kCopy, from, from, to}, pool);
+}
+
+Tensor RowMajor(const View& view) {
+  const Tensor tensor = Tensor::Zeros(DType::kFloat32, view.layout.shape);
+  Copy(view, View::Of(tensor));
+  return tensor;
+}
+
+std::vector<Tensor> RunPlan(const Graph& graph, Weights& weights, const std::vector<Tensor>& inputs,
+                            int batch) {
+  ThreadPool pool(2);
+  Plan plan(graph, batch, weights, pool);
+  for (size_t i = 0; i < inputs.size(); ++i) Copy(View::Of(inputs[i]), plan.inputs()[i]);
+  plan.Run(pool);
+  std::vector<Tensor> outputs;
+  for (const View& output : plan.outputs()) outputs.push_back(RowMajor(output));
+  return outputs;
+}
+
+// A graph of one node leaves nothing to fuse, share or place.
+std::vector<Tensor> RunNodeByNode(const Graph& graph, const StateDict& parameters,
+                                  const Tensor& input, int batch) {
+  std::vector<Tensor> values(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Node node = graph[id];
+    if (node.op == Op::kInput) values[id] = input;
+    if (node.constant && node.dtype == DType::kFloat32)
+      values[id] = Evaluate(graph, id, parameters);
+    if (node.op == Op::kInput || node.constant) continue;
+    Graph single;
+    std::vector<Tensor> inputs;
+    for (NodeId& operand : node.inputs) {
+      if (!graph[operand].constant) inputs.push_back(values[operand]);
+      operand = (graph[operand].constant ? Constant(single, values[operand])
+                                         : Input(single, "x", graph[operand].dims))
+                    .id();
+    }
+    single.AddOutput("y", single.Add(node));
+    Weights none({}, KernelSet::kReference);
+    values[id] = RunPlan(single, none, inputs, batch)[0];
+  }
+  std::vector<Tensor> outputs;
+  for (const Port& output : graph.outputs()) outputs.push_back(values[output.node]);
+  return outputs;
+}
+
+class RandomGraph {
+ public:
+  explicit RandomGraph(unsigned seed) : random_(seed) {
+    maps_.push_back(
+        Input(graph_, "images", {Dim::Batch(), Pick({1, 3, 16}), Pick({2, 4, 8}), Pick({2, 6})}));
+    for (int i = 0; i < 10; ++i) maps_.push_back(Block(Pick({0, 1}) ? maps_.back() : Any()));
+    graph_.AddOutput("last", maps_.back());
+    graph_.AddOutput("any", Any());
+  }
+
+  const Graph& graph() const { return graph_; }
+
+ private:
+  int Pick(const std::vector<int>& choices) { return choices[random_() % choices.size()]; }
+  Value Any() { return maps_[random_() % maps_.size()]; }
+  Scope Next() { return Scope(graph_) / modules_++; }
+
+  Value Unit(Value x, int width, int size = 1, int groups = 1) {
+    x = Conv(Next(), x, width, {.size = size, .groups = groups, .bias = Pick({0, 1}) == 1});
+    if (Pick({0, 0, 0, 1})) maps_.push_back(x);  // A later reader keeps it from being fused away.
+    return BatchNorm(Next(), x);
+  }
+
+  Value Block(Value x) {
+    const int channels = x.channels(), height = x.height(), width = x.width();
+    switch (random_() % 12) {
+      case 0:
+        return Silu(Unit(x, Pick({4, 8, 20}), Pick({1, 3})));
+      case 1:
+        return Silu(Unit(Relu(Unit(x, channels, 3, channels)), Pick({4, 16})));
+      case 2:
+        return x + Silu(Unit(x, channels, 3) + Unit(x, channels));
+      case 3:
+        return Concat({Silu(Unit(x, 8)), x, Silu(Unit(x, 4))});
+      case 4:
+        return Relu(Unit(Concat({x, MaxPool(x, {3, 1, 1}), x}), 8));
+      case 5:
+        return Silu(Unit(Concat({Upsample(AveragePool(x, {2, 2}), 2), x}), 16));
+      case 6:
+        return Slice(x, 1, channels / 2, channels);
+      case 7:
+        return Permute(x, {0, 1, 3, 2});
+      case 8:
+        return Reshape(x, {x.batch(), channels, width, height});
+      case 9:
+        return Concat({Slice(x, 3, 1, width), Sigmoid(Slice(x, 3, 0, 1))}, 3);
+      case 10:
+        return BatchNorm(Next(), x * Sigmoid(Unit(x, 1)));
+      default:
+        return Unit(x, channels) + Unit(Relu(x), channels);
+    }
+  }
+
+  std::mt19937 random_;
+  Graph graph_;
+  std::vector<Value> maps_;
+  int modules_ = 0;
+};
+
+TEST(Plan, EqualsEachNodeComputedAlone) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    const RandomGraph made(seed);
+    const Graph& graph = made.graph();
+    std::mt19937 random(seed);
+    const StateDict parameters = InitializeParameters(graph.declarations(), seed);
+    for (const auto& [name, tensor] : parameters) {
+      if (tensor.shape().size() != 1) continue;
+      for (float& value : tensor.floats()) value += static_cast<float>(random() % 100) / 200;
+    }
+    const int batch = 1 + seed % 2;
+    const Tensor input = kernels::RandomTensor(random, ShapeForBatch(graph[0].dims, batch));
+    const std::vector<Tensor> want = RunNodeByNode(graph, parameters, input, batch);
+    Weights weights(parameters);
+    const std::vector<Tensor> got = RunPlan(graph, weights, {input}, batch);
+    for (size_t i = 0; i < want.size(); ++i)
+      EXPECT_LE(kernels::LargestError(got[i], want[i]), 2e-5);
+  }
+}
+
+TEST(Plan, ViewsFollowPyTorchsOrder) {
+  Graph graph;
+  const Value x = Input(graph, "x", {Dim::Batch(), 2, 1, 2});
+  const Value wide = Slice(Upsample(x, 2), 2, 0, 1);
+  graph.AddOutput("y", Permute(Reshape(Concat({wide, x}, 3), {x.batch(), 4, 3}), {0, 2, 1}));
+  const float values[] = {1, 2, 3, 4};
+  Weights none({});
+  const Tensor got = RunPlan(graph, none, {Tensor::FromFloats({1, 2, 1, 2}, values)}, 1)[0];
+  // Before the permutation: [1 1 2], [2 1 2], [3 3 4], [4 3 4].
+  EXPECT_THAT(std::vector(got.floats().begin(), got.floats().end()),
+              ::testing::ElementsAre(1, 2, 3, 4, 1, 1, 3, 3, 2, 2, 4, 4));
+}
+
+TEST(Plan, RunsAResidualBlockAsTwoKernelsWithNoCopy) {
+  Graph graph;
+  const Scope s(graph);
+  const Value x = Input(graph, "x", {Dim::Batch(), 16, 8, 8});
+  const auto unit = [&](int i, Value in, ConvLayerOptions options) {
+    return Silu(BatchNorm(s / i / "bn", Conv(s / i, in, 16, options)));
+  };
+  const Value left = unit(0, x, {}), right = unit(1, x, {});
+  graph.AddOutput("y", right + unit(3, unit(2, left, {.size = 3, .groups = 16}), {}));
+  Weights weights(InitializeParameters(graph.declarations(), 1));
+  ThreadPool pool(1);
+  const Plan plan(graph, 1, weights, pool);
+  std::vector<std::string_view> kernels;
+  for (const Plan::Step& step : plan.steps()) kernels.push_back(step.kernel);
+  EXPECT_THAT(kernels, ::testing::ElementsAre("pointwise", "separable"));
+}
+
+}  // namespace
+}  // namespace libreyolo::cpu

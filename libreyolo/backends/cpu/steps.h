@@ -1,0 +1,26 @@
+// The kernel call for each operator.
+#ifndef LIBREYOLO_BACKENDS_CPU_STEPS_H_
+#define LIBREYOLO_BACKENDS_CPU_STEPS_H_
+
+#include <vector>
+
+#include "libreyolo/backends/cpu/fusion.h"
+#include "libreyolo/backends/cpu/plan.h"
+
+namespace libreyolo::cpu {
+
+// A Schedule::Step with its memory.
+struct StepContext {
+  const graph::Graph& graph;
+  graph::NodeId id;
+  std::vector<View> reads;
+  View write;
+  Weights& weights;
+};
+
+Plan::Step MakeStep(const StepContext& context, const Fusion& fusion);
+Plan::Step MakeCopyStep(const StepContext& context);
+
+}  // namespace libreyolo::cpu
+
+#endif  // LIBREYOLO_BACKENDS_CPU_STEPS_H_

@@ -1,0 +1,93 @@
+#include "libreyolo/graph/evaluate.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "kernels/elementwise/cpu/elementwise.h"
+
+namespace libreyolo::graph {
+namespace {
+
+using kernels::Function;
+
+void Compute(Function function, const View& a, const View& b, const View& out) {
+  static auto* const this_thread = new ThreadPool(1);
+  kernels::VectorElementwise({function, a, b, out}, *this_thread);
+}
+
+void Copy(const View& from, const View& to) { Compute(Function::kCopy, from, from, to); }
+
+void AppendKey(const Graph& graph, NodeId id, std::string& key) {
+  const Node& node = graph[id];
+  if (node.op == Op::kParameter) return absl::StrAppend(&key, node.name, ";");
+  absl::StrAppend(&key, static_cast<int>(node.op), "[");
+  for (const Dim dim : node.dims) absl::StrAppend(&key, dim.fixed(), ",");
+  if (const auto* place = std::get_if<AxisOptions>(&node.options)) {
+    absl::StrAppend(&key, "]", place->axis, ":", place->begin);
+  } else if (const auto* axes = std::get_if<Axes>(&node.options)) {
+    absl::StrAppend(&key, "]", absl::StrJoin(*axes, ","));
+  } else if (const auto* tensor = std::get_if<Tensor>(&node.options)) {
+    key.append(reinterpret_cast<const char*>(tensor->bytes().data()), tensor->bytes().size());
+  }
+  key += '(';
+  for (const NodeId input : node.inputs) AppendKey(graph, input, key);
+  key += ')';
+}
+
+}  // namespace
+
+Tensor Evaluate(const Graph& graph, NodeId id, const StateDict& parameters) {
+  const Node& node = graph[id];
+  ABSL_CHECK(node.constant);
+  if (node.op == Op::kConstant) return node.get<Tensor>();
+  if (node.op == Op::kParameter) {
+    const Tensor* tensor = parameters.Find(node.name);
+    ABSL_CHECK(tensor) << node.name;
+    return tensor->ToFloat32();
+  }
+
+  std::vector<Tensor> inputs;
+  for (const NodeId input : node.inputs) inputs.push_back(Evaluate(graph, input, parameters));
+  const Shape shape = ShapeForBatch(node.dims, 1);
+  if (node.op == Op::kReshape) return inputs[0].Reshaped(shape);
+
+  Tensor result = Tensor::Uninitialized(DType::kFloat32, shape);
+  const View first = View::Of(inputs[0]), out = View::Of(result);
+  if (const std::optional<Function> function = ElementwiseFunction(node.op)) {
+    Compute(*function, first, View::Of(inputs.back()), out);
+  } else if (node.op == Op::kPermute) {
+    Copy({first.base, first.layout.Permuted(node.get<Axes>())}, out);
+  } else if (node.op == Op::kSlice) {
+    const auto [axis, begin] = node.get<AxisOptions>();
+    Copy({first.base, first.layout.Sliced(axis, begin, begin + shape[axis])}, out);
+  } else {
+    ABSL_CHECK(node.op == Op::kConcat) << "Cannot fold " << node.name;
+    auto [axis, end] = node.get<AxisOptions>();
+    for (const Tensor& part : inputs) {
+      end += part.shape()[axis];
+      Copy(View::Of(part), {out.base, out.layout.Sliced(axis, end - part.shape()[axis], end)});
+    }
+  }
+  return result;
+}
+
+std::string ConstantKey(const Graph& graph, NodeId id) {
+  std::string key;
+  AppendKey(graph, id, key);
+  return key;
+}
+
+std::optional<Function> ElementwiseFunction(Op op) {
+  static constexpr std::pair<Op, Function> kFunctions[] = {
+      {Op::kExp, Function::kExp},           {Op::kSqrt, Function::kSqrt},
+      {Op::kRelu, Function::kRelu},         {Op::kSigmoid, Function::kSigmoid},
+      {Op::kSilu, Function::kSilu},         {Op::kAdd, Function::kAdd},
+      {Op::kSubtract, Function::kSubtract}, {Op::kMultiply, Function::kMultiply},
+      {Op::kDivide, Function::kDivide},
+  };
+  for (const auto& [candidate, function] : kFunctions) {
+    if (candidate == op) return function;
+  }
+  return std::nullopt;
+}
+
+}  // namespace libreyolo::graph

@@ -1,0 +1,186 @@
+// A model as a static graph of operators. It holds no weights, only their names and shapes.
+// Axes are in PyTorch's order; how they lie in memory is up to each back end.
+#ifndef LIBREYOLO_GRAPH_GRAPH_H_
+#define LIBREYOLO_GRAPH_GRAPH_H_
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "libreyolo/base/tensor.h"
+#include "libreyolo/graph/dim.h"
+
+namespace libreyolo::graph {
+
+// ops.h defines each, with its inputs and shape rule.
+enum class Op {
+  kInput,
+  kParameter,
+  kConstant,
+  kConv,
+  kBatchNorm,
+  kMaxPool,
+  kAveragePool,
+  kUpsample,
+  kBinExpectation,
+  kExp,
+  kSqrt,
+  kRelu,
+  kSigmoid,
+  kSilu,
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kReshape,
+  kPermute,
+  kSlice,
+  kConcat,
+};
+
+struct ConvOptions {
+  int stride = 1, padding = 0, dilation = 1, groups = 1;
+
+  friend auto operator<=>(const ConvOptions&, const ConvOptions&) = default;
+};
+
+struct BatchNormOptions {
+  float eps = 1e-5f, momentum = 0.1f;
+  bool training = false;  // Uses the batch's statistics, and updates the running ones.
+};
+
+struct PoolOptions {
+  int window = 1, stride = 1, padding = 0;
+};
+
+// Of a slice, which starts at `begin`, or of a concatenation.
+struct AxisOptions {
+  int axis = 0;
+  int64_t begin = 0;
+};
+
+using Axes = std::vector<int>;
+using NodeId = int;
+
+struct Node {
+  Op op;
+  std::vector<NodeId> inputs;
+  Dims dims;
+  std::variant<std::monostate, ConvOptions, BatchNormOptions, PoolOptions, AxisOptions, Axes,
+               Tensor>
+      options;
+  // An input's or parameter's name, else the dotted name of the Python module, if there is one.
+  std::string name;
+  DType dtype = DType::kFloat32;
+  bool constant = false;  // Depends on no input. Graph::Add sets it.
+
+  template <class Options>
+  const Options& get() const {
+    return std::get<Options>(options);
+  }
+};
+
+class Graph;
+
+// A node's result. Valid until its graph is moved or destroyed.
+class Value {
+ public:
+  Value(Graph& graph, NodeId id) : graph_(&graph), id_(id) {}
+
+  Graph& graph() const { return *graph_; }
+  NodeId id() const { return id_; }
+  const Node& node() const;
+  const Dims& dims() const { return node().dims; }
+  int dim(int axis) const { return static_cast<int>(dims().at(axis).fixed()); }
+
+  // Of [batch, channels, height, width].
+  Dim batch() const { return dims()[0]; }
+  int channels() const { return dim(1); }
+  int height() const { return dim(2); }
+  int width() const { return dim(3); }
+
+  // Names the node and returns this value.
+  Value Named(std::string name) const;
+
+ private:
+  Graph* graph_;
+  NodeId id_;
+};
+
+struct Initializer {
+  float low = 0, high = 0;  // Uniform between them.
+
+  static Initializer Constant(float value) { return {value, value}; }
+};
+
+struct Parameter {
+  std::string name;
+  Shape shape;
+  Initializer initializer;
+  enum class Role {
+    kTrained,
+    kBuffer,
+    kVariance,  // A buffer that cannot be negative.
+    kCounter,   // An int64 buffer that no operator reads, and that old files lack.
+  } role = Role::kTrained;
+  std::vector<std::string> aliases;  // Further names of the same tensor.
+};
+
+// A Python module without children. Quantization recipes select from these.
+struct Module {
+  std::string name;
+  std::string kind;  // Its class, such as "Conv2d".
+};
+
+// What a model declares, whether or not its graph uses it.
+struct Declarations {
+  std::vector<Parameter> parameters;
+  std::vector<Module> modules;
+};
+
+enum class Mode { kInfer, kTrain };
+
+struct Port {
+  std::string name;
+  NodeId node;
+};
+
+// Nodes come after their inputs.
+class Graph {
+ public:
+  explicit Graph(Mode mode = Mode::kInfer) : mode_(mode) {}
+
+  // No nodes yet, but the same mode and declarations.
+  Graph EmptyCopy() const;
+
+  Value Add(Node node);
+  void AddOutput(std::string name, Value value);
+
+  Mode mode() const { return mode_; }
+  NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& outputs() const { return outputs_; }
+  const Declarations& declarations() const { return *declarations_; }
+
+  // For each node, the nodes that read it, once per use. An output is read by kOutside.
+  static constexpr NodeId kOutside = -1;
+  std::vector<std::vector<NodeId>> Readers() const;
+
+ private:
+  friend class Scope;
+  friend class Value;
+
+  Mode mode_;
+  std::deque<Node> nodes_;  // References stay valid while nodes are added.
+  std::vector<Port> inputs_, outputs_;
+  std::shared_ptr<Declarations> declarations_ = std::make_shared<Declarations>();
+};
+
+inline const Node& Value::node() const { return (*graph_)[id_]; }
+
+}  // namespace libreyolo::graph
+
+#endif  // LIBREYOLO_GRAPH_GRAPH_H_

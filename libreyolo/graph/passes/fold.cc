@@ -1,0 +1,64 @@
+#include "libreyolo/graph/ops.h"
+#include "libreyolo/graph/passes/passes.h"
+#include "libreyolo/graph/passes/rewriter.h"
+
+namespace libreyolo::graph {
+namespace {
+
+// Whether `small` is a 1x1 convolution that reads the pixel under the centre tap of `large`.
+bool IsCentreOf(const Graph& graph, const Node& small, const Node& large) {
+  const Dims &taps = graph[large.inputs[1]].dims, &tap = graph[small.inputs[1]].dims;
+  const auto &a = large.get<ConvOptions>(), &b = small.get<ConvOptions>();
+  return small.inputs[0] == large.inputs[0] && small.dims == large.dims && tap[2] == 1 &&
+         tap[3] == 1 && taps[2] == taps[3] && taps[2].fixed() % 2 == 1 && a.stride == b.stride &&
+         a.groups == b.groups && a.padding == b.padding + taps[2].fixed() / 2 * a.dilation;
+}
+
+}  // namespace
+
+Graph FoldForInference(const Graph& graph) { return MergeParallelBranches(FoldBatchNorm(graph)); }
+
+Graph FoldBatchNorm(const Graph& graph) {
+  ABSL_CHECK(graph.mode() == Mode::kInfer);
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
+    const Node& norm = graph[id];
+    if (norm.op != Op::kBatchNorm) return std::nullopt;
+    const Value weight = rewriter.Map(norm.inputs[1]), bias = rewriter.Map(norm.inputs[2]);
+    const Value mean = rewriter.Map(norm.inputs[3]), variance = rewriter.Map(norm.inputs[4]);
+    const Value scale = weight / Sqrt(variance + norm.get<BatchNormOptions>().eps);
+    const Value shift = bias - mean * scale;
+    const Dim channels = norm.dims[1];
+    if (!rewriter.IsPrivate(norm.inputs[0], Op::kConv)) {
+      Dims by_channel(norm.dims.size() - 1, 1);
+      by_channel[0] = channels;
+      const Value scaled = rewriter.Map(norm.inputs[0]) * Reshape(scale, by_channel);
+      return (scaled + Reshape(shift, by_channel)).Named(norm.name);
+    }
+    const Node& conv = graph[norm.inputs[0]];
+    const Value input = rewriter.Map(conv.inputs[0]);
+    const Value filter = rewriter.Map(conv.inputs[1]) * Reshape(scale, {channels, 1, 1, 1});
+    const Value offset =
+        conv.inputs.size() > 2 ? rewriter.Map(conv.inputs[2]) * scale + shift : shift;
+    return Conv(input, filter, offset, conv.get<ConvOptions>()).Named(conv.name);
+  });
+}
+
+Graph MergeParallelBranches(const Graph& graph) {
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
+    if (graph[id].op != Op::kAdd) return std::nullopt;
+    NodeId large = graph[id].inputs[0], small = graph[id].inputs[1];
+    if (!rewriter.IsPrivate(large, Op::kConv) || !rewriter.IsPrivate(small, Op::kConv)) {
+      return std::nullopt;
+    }
+    if (!IsCentreOf(graph, graph[small], graph[large])) std::swap(large, small);
+    if (!IsCentreOf(graph, graph[small], graph[large])) return std::nullopt;
+
+    const ConvOperands a = rewriter.MapConv(large), b = rewriter.MapConv(small);
+    const Tensor centre = Tensor::Zeros(DType::kFloat32, {a.weights.dim(2), a.weights.dim(3)});
+    centre.floats()[centre.size() / 2] = 1;
+    const Value weights = a.weights + b.weights * Constant(a.input.graph(), centre);
+    return Conv(a.input, weights, a.bias + b.bias, a.options).Named(graph[large].name);
+  });
+}
+
+}  // namespace libreyolo::graph
