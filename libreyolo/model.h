@@ -22,6 +22,8 @@
 
 namespace libreyolo {
 
+inline constexpr int kMaxThreads = 1024;
+
 struct LoadOptions {
   // The threads that share one prediction, the caller included. 0 means every core that the
   // process's affinity and CPU quota allow.
@@ -64,7 +66,7 @@ class Model {
   // Reads a JPEG, PNG, WebP, BMP or TIFF file first.
   absl::StatusOr<Results> Predict(const std::filesystem::path& image,
                                   const PredictOptions& options = {}) const;
-  // One forward pass for all the images, which may differ in size. Equals a call for each.
+  // Equals a call for each image, but is faster: the threads take an image each.
   absl::StatusOr<std::vector<Results>> PredictBatch(std::span<const ImageView> images,
                                                     const PredictOptions& options = {}) const;
 

@@ -1,0 +1,22 @@
+#ifndef LIBREYOLO_MODELS_FAMILIES_H_
+#define LIBREYOLO_MODELS_FAMILIES_H_
+
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+const std::vector<Family>& Families();
+
+// Fails, listing those that exist, if there is no such family or it has no such size.
+absl::StatusOr<const Family*> FindFamily(std::string_view name, std::string_view size);
+
+// The model that a checkpoint's weights belong to.
+absl::StatusOr<Definition> Define(const Checkpoint& checkpoint);
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_FAMILIES_H_

@@ -1,0 +1,95 @@
+// What a family of models supplies. Each is listed once, in families.cc.
+#ifndef LIBREYOLO_MODELS_FAMILY_H_
+#define LIBREYOLO_MODELS_FAMILY_H_
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "libreyolo/base/predict_options.h"
+#include "libreyolo/base/results.h"
+#include "libreyolo/base/view.h"
+#include "libreyolo/checkpoint/checkpoint.h"
+#include "libreyolo/graph/graph.h"
+#include "libreyolo/image/preprocess.h"
+
+namespace libreyolo::models {
+
+// Fixes the shape of every parameter.
+struct Config {
+  std::string size;  // One of the family's.
+  int classes = 80;
+  // Where a checkpoint may differ from a new model, such as a width that fine-tuning kept.
+  std::map<std::string, int, std::less<>> settings;
+
+  int Setting(std::string_view name, int fallback) const {
+    const auto found = settings.find(name);
+    return found == settings.end() ? fallback : found->second;
+  }
+};
+
+// Touches no weights, and declares the same parameters for every input size and mode.
+struct Network {
+  std::string name;
+  std::function<graph::Graph(ImageSize, graph::Mode)> build;
+};
+
+// A network's outputs for one image, and where that image lay in its input.
+struct RawOutputs {
+  std::span<const View> outputs;
+  Placement placement;
+  ImageSize input_size, original_size;
+};
+
+// A model without its weights: its networks, and the work on the host around them.
+struct Definition {
+  std::vector<Network> networks;  // The first takes the image.
+  Preprocessing preprocessing;
+  absl::StatusOr<std::vector<Detection>> (*decode)(const RawOutputs&, const PredictOptions&);
+  int stride = 32;  // Each side of the input is a multiple of this.
+  // Prefixes of tensors that checkpoints may hold and no network declares.
+  std::vector<std::string_view> unused_tensors;
+
+  // The smallest input size that the networks take and that covers `size`.
+  ImageSize Allowed(ImageSize size) const {
+    const auto up = [&](int side) { return (side + stride - 1) / stride * stride; };
+    return {up(size.height), up(size.width)};
+  }
+};
+
+struct Family {
+  struct Size {
+    std::string_view name;
+    int imgsz;
+  };
+
+  std::string_view name;
+  std::vector<Size> sizes;
+  // Reads `config.settings` off a checkpoint. Null if the family has none.
+  void (*infer_config)(const Checkpoint& checkpoint, Config& config);
+  Definition (*define)(const Config& config);
+};
+
+// The row of a family's table of sizes that a config names.
+template <class Row, size_t kCount>
+const Row& RowOf(const Row (&rows)[kCount], const Config& config) {
+  const Row* row = std::ranges::find(rows, config.size, &Row::name);
+  ABSL_CHECK(row != std::end(rows)) << config.size;
+  return *row;
+}
+
+template <class Row, size_t kCount>
+std::vector<Family::Size> SizesOf(const Row (&rows)[kCount]) {
+  std::vector<Family::Size> sizes;
+  for (const Row& row : rows) sizes.push_back({row.name, row.imgsz});
+  return sizes;
+}
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_FAMILY_H_

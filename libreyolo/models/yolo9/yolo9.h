@@ -1,0 +1,12 @@
+#ifndef LIBREYOLO_MODELS_YOLO9_YOLO9_H_
+#define LIBREYOLO_MODELS_YOLO9_YOLO9_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family Yolo9();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_YOLO9_YOLO9_H_

@@ -1,0 +1,83 @@
+#include "libreyolo/testing/seeded_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "libreyolo/graph/parameters.h"
+#include "libreyolo/models/families.h"
+#include "libreyolo/testing/testing.h"
+
+namespace libreyolo {
+namespace {
+
+// Each filter ignores what its inputs have in common, and passes on about as much as it gets.
+void Sharpen(const Tensor& filters, float gain) {
+  const int64_t taps = filters.size() / filters.shape()[0];
+  for (int64_t start = 0; start < filters.size(); start += taps) {
+    const std::span<float> filter = filters.floats().subspan(start, taps);
+    const float mean =
+        std::accumulate(filter.begin(), filter.end(), 0.0f) / static_cast<float>(taps);
+    for (float& weight : filter) weight = (weight - mean) * gain;
+  }
+}
+
+// PyTorch starts many tensors at a constant, which would hide a mix-up between them.
+graph::Declarations Varied(graph::Declarations declarations) {
+  for (graph::Parameter& parameter : declarations.parameters) {
+    graph::Initializer& range = parameter.initializer;
+    if (range.low == range.high) {
+      const float centre = range.low < -1 ? -1 : range.low;  // Class biases start far below zero.
+      range = {centre - 0.2f, centre + 0.2f};
+    }
+  }
+  return declarations;
+}
+
+}  // namespace
+
+Checkpoint SeededCheckpoint(const SeededModel& model) {
+  const models::Definition definition =
+      models::FindFamily(model.family, model.config.size).value()->define(model.config);
+  const graph::Graph graph = definition.networks[0].build(model.imgsz, graph::Mode::kInfer);
+  const graph::Declarations declarations = Varied(graph.declarations());
+  Checkpoint checkpoint = {.tensors = InitializeParameters(declarations, 1),
+                           .family = model.family,
+                           .size = model.config.size,
+                           .imgsz = model.imgsz};
+  for (int i = 0; i < model.config.classes; ++i)
+    checkpoint.names.push_back("class_" + std::to_string(i));
+
+  float input_scale = definition.preprocessing.divisor / 64;
+  for (const graph::Parameter& parameter : declarations.parameters) {
+    if (parameter.shape.size() != 4) continue;
+    Sharpen(*checkpoint.tensors.Find(parameter.name), 2.2f * std::exchange(input_scale, 1));
+  }
+  return checkpoint;
+}
+
+std::filesystem::path WriteTemporary(const Checkpoint& checkpoint) {
+  const std::filesystem::path path = NewTempDir() / "model.pt";
+  ABSL_CHECK_OK(WriteCheckpoint(path, checkpoint));
+  return path;
+}
+
+Image SeededImage(ImageSize size, unsigned seed) {
+  std::mt19937 random(seed);
+  const auto below = [&](int bound) { return static_cast<int>(random() % bound); };
+  Image image(size);
+  std::fill_n(image.row(0), int64_t{3} * size.width * size.height, 128);
+  for (int i = 0; i < 60; ++i) {
+    const int left = below(size.width), top = below(size.height);
+    const int right = std::min(size.width, left + 1 + below(size.width / 3 + 1));
+    const int bottom = std::min(size.height, top + 1 + below(size.height / 3 + 1));
+    const auto colour = static_cast<uint32_t>(random());
+    for (int y = top; y < bottom; ++y) {
+      for (int x = 3 * left; x < 3 * right; ++x) image.row(y)[x] = colour >> x % 3 * 8;
+    }
+  }
+  return image;
+}
+
+}  // namespace libreyolo
