@@ -52,10 +52,6 @@ absl::StatusOr<std::shared_ptr<const Model::State>> Model::State::Make(
     return absl::UnimplementedError(
         "this version cannot run quantized checkpoints. Use the floating-point one.");
   }
-  if (std::max(checkpoint.imgsz.height, checkpoint.imgsz.width) > kMaxInputSide) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("its \"imgsz\" is above the limit of ", kMaxInputSide, ". Correct that key."));
-  }
   LY_ASSIGN_OR_RETURN(models::Definition definition, models::Define(checkpoint));
   const ImageSize input_size = definition.Allowed(checkpoint.imgsz);
   const graph::Graph graph = definition.networks[0].build(input_size, graph::Mode::kInfer);

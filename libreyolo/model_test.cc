@@ -74,9 +74,6 @@ TEST_F(ModelTest, RefusesWhatItCannotRun) {
   EXPECT_THAT(Loaded(other), FailsWith("Its sizes are n, t, s, m, l, x"));
   other.family = "unheard_of";
   EXPECT_THAT(Loaded(other), FailsWith("cannot run the family \"unheard_of\""));
-  other = checkpoint_;
-  other.imgsz = {100000, 100000};
-  EXPECT_THAT(Loaded(other), FailsWith("imgsz"));
   EXPECT_THAT(Model::Load(WriteTemporary(checkpoint_), {.threads = -1}),
               FailsWith("threads is -1"));
 }
