@@ -66,6 +66,7 @@ class SlotBase {
   SlotBase(std::string name, std::shared_ptr<const void> reference);
   ~SlotBase();
 
+  const std::shared_ptr<const void>& reference() const { return reference_; }
   void Add(Registration registration);
   // The most preferred implementation that is eligible and passes `filter`, or null.
   std::shared_ptr<const void> First(const Filter& filter);
@@ -126,6 +127,8 @@ class Slot<Result(const Args&, Rest...)> final : public SlotBase {
       return !choice->accepts || choice->accepts(args);
     }));
   }
+
+  Choice Reference() const { return Typed(reference()); }
 
   // All that are eligible, newest first and the reference last.
   std::vector<Choice> Eligible() {

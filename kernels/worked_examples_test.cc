@@ -3,7 +3,10 @@
 
 #include "kernels/attention/attention.h"
 #include "kernels/builtin.h"
+#include "kernels/conv/conv.h"
 #include "kernels/deform/deform.h"
+#include "kernels/expectation/expectation.h"
+#include "kernels/pool/pool.h"
 #include "kernels/rows/rows.h"
 #include "libreyolo/testing/testing.h"
 
@@ -28,7 +31,7 @@ void ExpectFromAll(KernelSlot<Args>& slot, const Args& args, Floats& output, con
 
 TEST(Builtin, EverySlotHasAKernelThatPassedTheGate) {
   RegisterBuiltinKernels();
-  ASSERT_GE(Slots().size(), 4u);
+  ASSERT_GE(Slots().size(), 10u);
   for (SlotBase* slot : Slots()) EXPECT_EQ(slot->Active(), "highway") << slot->name();
 }
 
@@ -78,6 +81,39 @@ TEST(Rows, GiveTheirDefinitions) {
                   {c.function, 1, 4, c.input.data(), 4, output.data(), 4, weight, bias, 3, 3},
                   output, c.want);
   }
+}
+
+TEST(ReferenceConv, GivesAWorkedExample) {
+  // A 2x2 filter on the image [1 2; 3 4], padded by one, at stride 2: each tap meets one corner.
+  float image[] = {1, 2, 3, 4}, residual[] = {100, 200, 300, 400}, got[4];
+  const float taps[] = {-5, 6, 7, 8}, bias[] = {1};
+  const auto map = [](float* data) { return FeatureMap{data, 1, 2, 2, 1, 1, 4}; };
+  ThreadPool pool(1);
+  ReferenceConv({.weights = Tensor::FromFloats({1, 1, 2, 2}, taps),
+                 .bias = Tensor::FromFloats({1}, bias),
+                 .stride = 2,
+                 .padding = 1,
+                 .activation = Activation::kRelu})
+      ->Run({.inputs = {map(image)}, .output = map(got), .residual = map(residual)}, pool);
+  EXPECT_THAT(got, ::testing::ElementsAre(109, 215, 319, 400));
+}
+
+TEST(ReferenceExpectation, WeighsEachBinByItsProbability) {
+  float logits[] = {0, 0, std::log(2.0f)}, got = 0;
+  ThreadPool pool(1);
+  ReferenceExpectation({{logits, 1, 1, 1, 3, 3, 3}, {&got, 1, 1, 1, 1, 1, 1}}, pool);
+  EXPECT_FLOAT_EQ(got, 0.25 * 1 + 0.5 * 2);
+}
+
+TEST(ReferencePool, PaddingIsIgnoredByAMaximumAndCountedByAnAverage) {
+  float image[] = {-1, -2, -3, -12}, got = 0;
+  ThreadPool pool(1);
+  PoolArgs args = {Pooling::kMax, 3, 2, 1, {image, 1, 2, 2, 1, 1, 4}, {&got, 1, 1, 1, 1, 1, 1}};
+  ReferencePool(args, pool);
+  EXPECT_EQ(got, -1);
+  args.kind = Pooling::kAverage;
+  ReferencePool(args, pool);
+  EXPECT_EQ(got, -2);
 }
 
 class Deform : public ::testing::Test {

@@ -6,6 +6,7 @@
 namespace libreyolo::kernels {
 
 enum class Activation { kNone, kRelu, kSigmoid, kSilu };
+inline constexpr int kActivationCount = static_cast<int>(Activation::kSilu) + 1;
 
 // The definition that the vector forms are tested against. NaN stays NaN.
 inline double ReferenceActivate(Activation activation, double x) {

@@ -8,6 +8,7 @@
 
 #include "kernels/common/activation.h"
 #include "kernels/common/feature_map.h"
+#include "kernels/registry.h"
 #include "libreyolo/base/tensor.h"
 #include "libreyolo/base/thread_pool.h"
 
@@ -22,6 +23,11 @@ struct ConvLayer {
   int dilation = 1;
   int groups = 1;
   Activation activation = Activation::kNone;
+};
+
+// A depthwise layer and then a pointwise one of one group, which takes the addend and residual.
+struct SeparableLayers {
+  ConvLayer depthwise, pointwise;
 };
 
 // A layer's numbers without its tensors.
@@ -66,6 +72,12 @@ class Conv {
 
 // Plain loops in double precision: the definition that the fast kernels are tested against.
 std::unique_ptr<Conv> ReferenceConv(const ConvLayer& layer);
+std::unique_ptr<Conv> ReferenceSeparableConv(const SeparableLayers& layers);
+
+template <class Layers>
+using ConvFactorySlot = Slot<std::unique_ptr<Conv>(const Layers&)>;
+ConvFactorySlot<ConvLayer>& ConvSlot();
+ConvFactorySlot<SeparableLayers>& SeparableConvSlot();
 
 }  // namespace libreyolo::kernels
 

@@ -57,10 +57,36 @@ class Reference final : public Conv {
   const float* bias_ = layer_.bias.floats().data();
 };
 
+class SeparableReference final : public Conv {
+ public:
+  explicit SeparableReference(const SeparableLayers& layers)
+      : depthwise_(layers.depthwise), pointwise_(layers.pointwise) {}
+
+  std::string_view name() const override { return "reference"; }
+
+  void Run(const ConvArgs& args, ThreadPool& pool) const override {
+    const FeatureMap& out = args.output;
+    const int channels = args.inputs[0].channels;
+    const Tensor memory = Tensor::Zeros(DType::kFloat32, {out.batch, out.pixels(), channels});
+    const FeatureMap middle = {
+        memory.floats().data(),          out.batch, out.height, out.width, channels, channels,
+        int64_t{channels} * out.pixels()};
+    depthwise_.Run({args.inputs, middle}, pool);
+    pointwise_.Run({{middle}, out, args.addend, args.residual}, pool);
+  }
+
+ private:
+  Reference depthwise_, pointwise_;
+};
+
 }  // namespace
 
 std::unique_ptr<Conv> ReferenceConv(const ConvLayer& layer) {
   return std::make_unique<Reference>(layer);
+}
+
+std::unique_ptr<Conv> ReferenceSeparableConv(const SeparableLayers& layers) {
+  return std::make_unique<SeparableReference>(layers);
 }
 
 }  // namespace libreyolo::kernels

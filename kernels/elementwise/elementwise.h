@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/registry.h"
 #include "libreyolo/base/thread_pool.h"
 #include "libreyolo/base/view.h"
 
@@ -22,6 +23,7 @@ enum class Function {
   kMultiply,
   kDivide
 };
+inline constexpr int kFunctionCount = static_cast<int>(Function::kDivide) + 1;
 
 // output = function(a, b), as the fewest loops that reach every element.
 struct ElementwiseArgs {
@@ -39,6 +41,8 @@ struct ElementwiseArgs {
 };
 
 void ReferenceElementwise(const ElementwiseArgs& args, ThreadPool& pool);
+
+KernelSlot<ElementwiseArgs>& ElementwiseSlot();
 
 }  // namespace libreyolo::kernels
 

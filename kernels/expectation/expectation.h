@@ -3,6 +3,7 @@
 #define KERNELS_EXPECTATION_EXPECTATION_H_
 
 #include "kernels/common/feature_map.h"
+#include "kernels/registry.h"
 #include "libreyolo/base/thread_pool.h"
 
 namespace libreyolo::kernels {
@@ -13,6 +14,8 @@ struct ExpectationArgs {
 };
 
 void ReferenceExpectation(const ExpectationArgs& args, ThreadPool& pool);
+
+KernelSlot<ExpectationArgs>& ExpectationSlot();
 
 }  // namespace libreyolo::kernels
 

@@ -26,7 +26,7 @@ void Trial::Compare(std::string_view description, double tolerance, const Tensor
     return copy();
   };
   ThreadPool one(1);
-  const Tensor want = result(reference, one);
+  const Tensor want = result(reference, many_ ? *many_ : one);
   const auto check = [&](std::string_view instruction_set) {
     if (!fault_.empty()) return;
     const Tensor got = result(kernel, one);

@@ -3,6 +3,7 @@
 #define KERNELS_POOL_POOL_H_
 
 #include "kernels/common/feature_map.h"
+#include "kernels/registry.h"
 #include "libreyolo/base/thread_pool.h"
 
 namespace libreyolo::kernels {
@@ -19,6 +20,8 @@ struct PoolArgs {
 };
 
 void ReferencePool(const PoolArgs& args, ThreadPool& pool);
+
+KernelSlot<PoolArgs>& PoolSlot();
 
 }  // namespace libreyolo::kernels
 

@@ -1,7 +1,6 @@
-#include "kernels/resize/reference.h"
-
 #include <algorithm>
 
+#include "kernels/resize/resize.h"
 #include "kernels/resize/taps.h"
 
 namespace libreyolo::kernels {
@@ -52,7 +51,8 @@ int ResizedValue(ResizeFilter filter, const ResizePlan& plan, const ResizeSource
 
 }  // namespace
 
-void ResizeReference(ResizeFilter filter, const ResizeSource& source, const ResizeTarget& target) {
+void ReferenceResize(const ResizeArgs& args, ThreadPool&) {
+  const auto& [filter, source, target] = args;
   ResizePlan plan;
   PlanResize(filter, source, target, plan);
   for (int y = 0; y < target.height; ++y) {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/registry.h"
 #include "libreyolo/base/thread_pool.h"
 
 namespace libreyolo::kernels {
@@ -34,10 +35,17 @@ struct ResizeTarget {
   float divisor = 1;
 };
 
-// Touches nothing outside the rows of `source` and `target`. Each thread keeps its scratch memory,
-// so a call allocates only if it needs more than those before it.
-void Resize(ResizeFilter filter, const ResizeSource& source, const ResizeTarget& target,
-            ThreadPool& pool);
+// A kernel touches nothing outside the rows of `source` and `target`.
+struct ResizeArgs {
+  ResizeFilter filter;
+  ResizeSource source;
+  ResizeTarget target;
+};
+
+// Defines the numbers, one value at a time.
+void ReferenceResize(const ResizeArgs& args, ThreadPool& pool);
+
+KernelSlot<ResizeArgs>& ResizeSlot();
 
 }  // namespace libreyolo::kernels
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "kernels/elementwise/cpu/elementwise.h"
+#include "kernels/builtin.h"
 
 namespace libreyolo::graph {
 namespace {
@@ -11,7 +11,9 @@ using kernels::Function;
 
 void Compute(Function function, const View& a, const View& b, const View& out) {
   static auto* const this_thread = new ThreadPool(1);
-  kernels::VectorElementwise({function, a, b, out}, *this_thread);
+  const kernels::ElementwiseArgs args(function, a, b, out);
+  kernels::RegisterBuiltinKernels();
+  kernels::ElementwiseSlot().Resolve(args)->run(args, *this_thread);
 }
 
 void Copy(const View& from, const View& to) { Compute(Function::kCopy, from, from, to); }

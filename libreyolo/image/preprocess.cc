@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/builtin.h"
 #include "libreyolo/image/layout.h"
 
 namespace libreyolo {
@@ -45,12 +46,13 @@ Placement Preprocess(const ImageView& image, const Preprocessing& preprocessing,
   PixelLayout layout = LayoutOf(image.format);
   if (preprocessing.channel_order == ChannelOrder::kBgr) std::ranges::reverse(layout.rgb);
   const ptrdiff_t row_floats = 3 * input.width;
-  kernels::Resize(
+  const kernels::ResizeArgs resize = {
       preprocessing.filter,
       {image.data, image.width, image.height, RowBytes(image), layout.bytes, layout.rgb},
       {channels_last_output + placement.top * row_floats + 3 * placement.left, inner.width,
-       inner.height, row_floats, preprocessing.divisor},
-      pool);
+       inner.height, row_floats, preprocessing.divisor}};
+  kernels::RegisterBuiltinKernels();
+  kernels::ResizeSlot().Resolve(resize)->run(resize, pool);
   Pad(input, inner, placement, kPadGrey / preprocessing.divisor, channels_last_output, pool);
   return placement;
 }

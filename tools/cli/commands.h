@@ -6,6 +6,7 @@
 
 namespace libreyolo::cli {
 
+Command KernelsCommand();
 Command VersionCommand();
 
 }  // namespace libreyolo::cli

@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
   namespace cli = libreyolo::cli;
   // In the order of --help.
   const cli::Command commands[] = {
+      cli::KernelsCommand(),
       cli::VersionCommand(),
   };
   return cli::RunCommand(commands, std::vector<std::string>(argv + 1, argv + argc));

@@ -24,6 +24,9 @@ std::unique_ptr<Conv> DepthwiseConv(const ConvLayer& layer);
 
 // A depthwise layer and then a pointwise one of one group; what passes between them stays in cache.
 std::unique_ptr<Conv> SeparableConv(const ConvLayer& depthwise, const ConvLayer& pointwise);
+inline std::unique_ptr<Conv> FusedSeparableConv(const SeparableLayers& layers) {
+  return SeparableConv(layers.depthwise, layers.pointwise);
+}
 
 }  // namespace libreyolo::kernels
 

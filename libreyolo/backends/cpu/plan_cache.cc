@@ -6,29 +6,35 @@
 namespace libreyolo::cpu {
 
 PlanCache::PlanCache(std::function<graph::Graph(ImageSize)> build, StateDict parameters)
-    : build_(std::move(build)), weights_(std::move(parameters)) {}
+    : build_(std::move(build)), weights_(std::make_shared<Weights>(std::move(parameters))) {}
 
 PlanCache::Loan PlanCache::Borrow(Key key, ThreadPool& pool) {
+  Return loan = {this, key};
   {
     const std::lock_guard lock(mutex_);
+    if (weights_->stale()) {
+      shelves_.clear();
+      weights_ = std::make_shared<Weights>(weights_->parameters());
+    }
+    loan.weights = weights_;
     auto shelf = std::ranges::find(shelves_, key, &Shelf::key);
     if (shelf == shelves_.end()) shelf = shelves_.insert(shelf, {key});
     shelves_.splice(shelves_.begin(), shelves_, shelf);
     if (shelves_.size() > kShapes) shelves_.pop_back();
     if (!shelf->idle.empty()) {
-      Loan loan(shelf->idle.back().release(), {this, key});
+      Loan idle(shelf->idle.back().release(), loan);
       shelf->idle.pop_back();
-      return loan;
+      return idle;
     }
     shelf->idle.reserve(++shelf->made);  // Keep runs in a destructor, so it must not allocate.
   }
-  return Loan(new Plan(build_(key.size), key.batch, weights_, pool), {this, key});
+  return Loan(new Plan(build_(key.size), key.batch, *loan.weights, pool), loan);
 }
 
-void PlanCache::Keep(Key key, std::unique_ptr<Plan> plan) {
+void PlanCache::Keep(const Return& loan, std::unique_ptr<Plan> plan) {
   const std::lock_guard lock(mutex_);
-  const auto shelf = std::ranges::find(shelves_, key, &Shelf::key);
-  if (shelf != shelves_.end() && shelf->idle.size() < shelf->made) {
+  const auto shelf = std::ranges::find(shelves_, loan.key, &Shelf::key);
+  if (loan.weights == weights_ && shelf != shelves_.end() && shelf->idle.size() < shelf->made) {
     shelf->idle.push_back(std::move(plan));
   }
 }

@@ -13,7 +13,7 @@
 namespace libreyolo::cpu {
 
 // Lends out the plans of one graph, making another whenever all of a shape are in use. It keeps
-// those of the kShapes latest shapes. Thread-safe.
+// those of the kShapes latest shapes, until the kernel registry changes. Thread-safe.
 class PlanCache {
  public:
   static constexpr size_t kShapes = 4;
@@ -26,10 +26,11 @@ class PlanCache {
   };
 
   struct Return {
-    void operator()(Plan* plan) const { cache->Keep(key, std::unique_ptr<Plan>(plan)); }
+    void operator()(Plan* plan) const { cache->Keep(*this, std::unique_ptr<Plan>(plan)); }
 
     PlanCache* cache;
     Key key;
+    std::shared_ptr<Weights> weights;  // The plan's, which the cache may have replaced.
   };
   using Loan = std::unique_ptr<Plan, Return>;
 
@@ -44,11 +45,11 @@ class PlanCache {
     size_t made = 0;
   };
 
-  void Keep(Key key, std::unique_ptr<Plan> plan);
+  void Keep(const Return& loan, std::unique_ptr<Plan> plan);
 
   const std::function<graph::Graph(ImageSize)> build_;
-  Weights weights_;
   std::mutex mutex_;
+  std::shared_ptr<Weights> weights_;
   std::list<Shelf> shelves_;  // Latest first.
 };
 

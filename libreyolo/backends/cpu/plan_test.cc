@@ -6,6 +6,7 @@
 
 #include "kernels/common/test_data.h"
 #include "kernels/elementwise/elementwise.h"
+#include "libreyolo/backends/cpu/plan_cache.h"
 #include "libreyolo/graph/evaluate.h"
 #include "libreyolo/graph/layers.h"
 #include "libreyolo/graph/parameters.h"
@@ -173,6 +174,45 @@ TEST(Plan, RunsAResidualBlockAsTwoKernelsWithNoCopy) {
   std::vector<std::string_view> kernels;
   for (const Plan::Step& step : plan.steps()) kernels.push_back(step.kernel);
   EXPECT_THAT(kernels, ::testing::ElementsAre("pointwise", "separable"));
+}
+
+TEST(PlanCache, FollowsTheRegistryWhileEarlierPlansStayUsable) {
+  PlanCache cache(
+      [](ImageSize) {
+        Graph graph;
+        const Value x = Input(graph, "x", {Dim::Batch(), 1, 1, 1});
+        graph.AddOutput("y", Conv(Scope(graph) / "conv", x, 2, {}));
+        return graph;
+      },
+      [] {
+        StateDict parameters;
+        parameters.Set("conv.weight", Tensor::FromFloats({2, 1, 1, 1}, std::vector<float>{3, 4}));
+        parameters.Set("conv.bias", Tensor::Zeros(DType::kFloat32, {2}));
+        return parameters;
+      }());
+  ThreadPool pool(1);
+  const auto runs_on_reference = [&](const PlanCache::Loan& plan) {
+    *plan->inputs()[0].data() = 2;
+    plan->Run(pool);
+    EXPECT_THAT(RowMajor(plan->outputs()[0]).floats(), ::testing::ElementsAre(6, 8));
+    return plan->steps()[0].kernel == "reference";
+  };
+  PlanCache::Loan earlier = cache.Borrow({}, pool);
+  EXPECT_FALSE(runs_on_reference(cache.Borrow({}, pool)));
+
+  kernels::ConvSlot().Register({"mine", kernels::ReferenceConv});
+  EXPECT_TRUE(runs_on_reference(cache.Borrow({}, pool)));
+  EXPECT_FALSE(runs_on_reference(earlier));
+  earlier.reset();
+  EXPECT_TRUE(runs_on_reference(cache.Borrow({}, pool)));
+  kernels::ConvSlot().Unregister("mine");
+  EXPECT_FALSE(runs_on_reference(cache.Borrow({}, pool)));
+
+  setenv("LIBREYOLO_KERNELS", "off", 1);
+  kernels::ClearCache();
+  EXPECT_TRUE(runs_on_reference(cache.Borrow({}, pool)));
+  unsetenv("LIBREYOLO_KERNELS");
+  kernels::ClearCache();
 }
 
 }  // namespace

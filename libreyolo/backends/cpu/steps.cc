@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "kernels/elementwise/cpu/elementwise.h"
-#include "kernels/expectation/cpu/expectation.h"
-#include "kernels/pool/cpu/pool.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/expectation/expectation.h"
+#include "kernels/pool/pool.h"
 #include "libreyolo/graph/evaluate.h"
 
 namespace libreyolo::cpu {
@@ -14,12 +14,9 @@ using graph::Op;
 using kernels::FeatureMap;
 
 template <class Args>
-using Kernel = void (*)(const Args&, ThreadPool&);
-
-template <class Args>
-Plan::Step Call(const StepContext& context, std::string_view name, Args args, Kernel<Args> fast,
-                Kernel<Args> reference) {
-  const Kernel<Args> kernel = context.weights.kernels() == KernelSet::kFast ? fast : reference;
+Plan::Step Call(const StepContext& context, std::string_view name, kernels::KernelSlot<Args>& slot,
+                Args args) {
+  const auto kernel = context.weights.Choose(slot, args)->run;
   return {.name = context.graph[context.id].name,
           .kernel = name,
           .output_shape = context.write.layout.shape,
@@ -29,8 +26,8 @@ Plan::Step Call(const StepContext& context, std::string_view name, Args args, Ke
 Plan::Step ElementwiseStep(const StepContext& context, kernels::Function function) {
   return Call(
       context, function == kernels::Function::kCopy ? "copy" : "elementwise",
-      kernels::ElementwiseArgs(function, context.reads[0], context.reads.back(), context.write),
-      kernels::VectorElementwise, kernels::ReferenceElementwise);
+      kernels::ElementwiseSlot(),
+      kernels::ElementwiseArgs(function, context.reads[0], context.reads.back(), context.write));
 }
 
 Plan::Step PoolStep(const StepContext& context, kernels::Pooling kind) {
@@ -41,14 +38,13 @@ Plan::Step PoolStep(const StepContext& context, kernels::Pooling kind) {
                                   padding,
                                   FeatureMap::Of(context.reads[0]),
                                   FeatureMap::Of(context.write)};
-  return Call(context, "pool", args, kernels::SeparablePool, kernels::ReferencePool);
+  return Call(context, "pool", kernels::PoolSlot(), args);
 }
 
 Plan::Step ExpectationStep(const StepContext& context) {
   const kernels::ExpectationArgs args = {FeatureMap::Of(context.reads[0]),
                                          FeatureMap::Of(context.write)};
-  return Call(context, "expectation", args, kernels::VectorExpectation,
-              kernels::ReferenceExpectation);
+  return Call(context, "expectation", kernels::ExpectationSlot(), args);
 }
 
 Plan::Step ConvStep(const StepContext& context, const FusedConv& fused) {

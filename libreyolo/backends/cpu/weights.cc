@@ -1,7 +1,7 @@
 #include "libreyolo/backends/cpu/weights.h"
 
 #include "absl/strings/str_cat.h"
-#include "kernels/conv/cpu/conv.h"
+#include "kernels/builtin.h"
 #include "libreyolo/graph/evaluate.h"
 
 namespace libreyolo::cpu {
@@ -34,6 +34,12 @@ kernels::ConvLayer Layer(const graph::Graph& graph, const ActivatedConv& conv,
 
 }  // namespace
 
+Weights::Weights(StateDict parameters, KernelSet kernel_set) : parameters_(std::move(parameters)) {
+  kernels::RegisterBuiltinKernels();
+  generation_ = kernels::RegistryGeneration();
+  kernels_ = kernels::ReferencesOnly() ? KernelSet::kReference : kernel_set;
+}
+
 const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv& fused) {
   std::string key = Key(graph, fused.conv);
   if (fused.depthwise) absl::StrAppend(&key, " after ", Key(graph, *fused.depthwise));
@@ -44,12 +50,11 @@ const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv&
   const std::lock_guard packing(entry.packing);
   if (entry.conv) return *entry.conv;
   const kernels::ConvLayer layer = Layer(graph, fused.conv, parameters_);
-  if (kernels_ == KernelSet::kReference) {
-    entry.conv = kernels::ReferenceConv(layer);
-  } else if (fused.depthwise) {
-    entry.conv = kernels::SeparableConv(Layer(graph, *fused.depthwise, parameters_), layer);
+  if (fused.depthwise) {
+    const kernels::SeparableLayers layers = {Layer(graph, *fused.depthwise, parameters_), layer};
+    entry.conv = Choose(kernels::SeparableConvSlot(), layers)->run(layers);
   } else {
-    entry.conv = kernels::FastestConv(layer);
+    entry.conv = Choose(kernels::ConvSlot(), layer)->run(layer);
   }
   return *entry.conv;
 }

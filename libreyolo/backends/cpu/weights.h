@@ -1,13 +1,14 @@
 #ifndef LIBREYOLO_BACKENDS_CPU_WEIGHTS_H_
 #define LIBREYOLO_BACKENDS_CPU_WEIGHTS_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string>
-#include <utility>
 
 #include "kernels/conv/conv.h"
+#include "kernels/registry.h"
 #include "libreyolo/backends/cpu/fusion.h"
 #include "libreyolo/base/tensor.h"
 #include "libreyolo/graph/graph.h"
@@ -15,18 +16,24 @@
 namespace libreyolo::cpu {
 
 enum class KernelSet {
-  kFast,
+  kFast,       // Those that the registry chooses.
   kReference,  // Plain loops and no fusion, to check the fast ones against.
 };
 
 // A model's parameters and their packed forms, which all its plans share. Thread-safe.
 class Weights {
  public:
-  explicit Weights(StateDict parameters, KernelSet kernels = KernelSet::kFast)
-      : parameters_(std::move(parameters)), kernels_(kernels) {}
+  explicit Weights(StateDict parameters, KernelSet kernel_set = KernelSet::kFast);
 
   const StateDict& parameters() const { return parameters_; }
   KernelSet kernels() const { return kernels_; }
+  // Whether the registry has changed since, so that other kernels may be chosen now.
+  bool stale() const { return generation_ != kernels::RegistryGeneration(); }
+
+  template <class Slot, class Args>
+  typename Slot::Choice Choose(Slot& slot, const Args& args) const {
+    return kernels_ == KernelSet::kReference ? slot.Reference() : slot.Resolve(args);
+  }
 
   // Packs on first use. The kernel lives as long as this object.
   const kernels::Conv& Packed(const graph::Graph& graph, const FusedConv& fused);
@@ -38,7 +45,8 @@ class Weights {
   };
 
   const StateDict parameters_;
-  const KernelSet kernels_;
+  KernelSet kernels_;
+  uint64_t generation_;
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
 };

@@ -1,4 +1,4 @@
-#include "kernels/resize/resize.h"
+#include "kernels/resize/cpu/resize.h"
 
 #include <algorithm>
 #include <cstring>
@@ -7,7 +7,7 @@
 #include "kernels/resize/taps.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/resize/resize.cc"
+#define HWY_TARGET_INCLUDE "kernels/resize/cpu/resize.cc"
 #include "hwy/foreach_target.h"  // Must precede highway.h.
 #include "hwy/highway.h"
 
@@ -249,9 +249,8 @@ namespace libreyolo::kernels {
 
 HWY_EXPORT(ResizeInBands);
 
-void Resize(ResizeFilter filter, const ResizeSource& source, const ResizeTarget& target,
-            ThreadPool& pool) {
-  HWY_DYNAMIC_DISPATCH(ResizeInBands)(filter, source, target, pool);
+void VectorResize(const ResizeArgs& args, ThreadPool& pool) {
+  HWY_DYNAMIC_DISPATCH(ResizeInBands)(args.filter, args.source, args.target, pool);
 }
 
 }  // namespace libreyolo::kernels

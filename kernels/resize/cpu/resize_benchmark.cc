@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "benchmark/benchmark.h"
-#include "kernels/resize/resize.h"
+#include "kernels/resize/cpu/resize.h"
 
 namespace libreyolo::kernels {
 namespace {
@@ -17,8 +17,10 @@ void ResizePhoto(benchmark::State& state, ResizeFilter filter) {
   std::vector<float> resized(3 * new_width * new_height);
   ThreadPool pool(argument(3));
   for (auto _ : state) {
-    Resize(filter, {pixels.data(), width, height, 3 * width},
-           {resized.data(), new_width, new_height, 3 * new_width, 255}, pool);
+    VectorResize({filter,
+                  {pixels.data(), width, height, 3 * width},
+                  {resized.data(), new_width, new_height, 3 * new_width, 255}},
+                 pool);
     benchmark::ClobberMemory();
   }
 }

@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <cmath>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_format.h"
+#include "kernels/common/test_data.h"
+#include "kernels/conv/conv.h"
+#include "kernels/gate/trial.h"
+
+namespace libreyolo::kernels {
+namespace {
+
+// Sums are reordered and in single precision; Winograd's transforms cost another digit.
+constexpr double kTolerance = 3e-6, kWinogradTolerance = 2e-5;
+
+struct Geometry {
+  int size = 1, stride = 1, padding = 0, dilation = 1;
+};
+
+// Under, at and over each vector width and panel width.
+int Channels(Trial& trial) {
+  return trial.Size({1, 3, 4, 7, 8, 12, 16, 17, 24, 33, 48, 64, 80, 150});
+}
+
+Geometry AnyGeometry(Trial& trial) {
+  const int size = trial.Pick({1, 2, 3, 3, 3, 5});
+  return {size, trial.Pick({1, 1, 2, 2, 3}), trial.Pick({0, size / 2, size / 2, size}),
+          trial.Pick({1, 1, 1, 2})};
+}
+
+struct LayerSize {
+  int group_inputs, group_outputs, groups;
+  Geometry geometry;
+};
+
+ConvLayer RandomLayer(Trial& trial, LayerSize layer) {
+  const auto [size, stride, padding, dilation] = layer.geometry;
+  const float bound = std::sqrt(3.0f / static_cast<float>(layer.group_inputs * size * size));
+  const int outputs = layer.group_outputs * layer.groups;
+  return {RandomTensor(trial.random(), {outputs, layer.group_inputs, size, size}, bound),
+          RandomTensor(trial.random(), {outputs}),
+          stride,
+          padding,
+          dilation,
+          layer.groups,
+          static_cast<Activation>(trial.random()() % kActivationCount)};
+}
+
+// Compares on a random size and epilogue. `first` is the layer that meets the input.
+void Compare(Trial& trial, const ConvShape& first, int out_channels, int sources, double tolerance,
+             const Conv& reference, absl::FunctionRef<std::unique_ptr<Conv>()> make) {
+  const int batch = trial.Pick({1, 1, 2}), reach = (first.height - 1) * first.dilation + 1;
+  const int least = std::max(1, reach - 2 * first.padding);
+  const int height = least + trial.Pick({0, 1, 3, 7, 13}),
+            width = least + trial.Size({0, 1, 5, 11, 35});
+  const auto out = [&](int side) { return (side + 2 * first.padding - reach) / first.stride + 1; };
+  std::vector<RandomMap> maps;
+  const auto map = [&](int rows, int columns, int channels) {
+    return maps.emplace_back(trial.random(), batch, rows, columns, channels, trial.Pick({0, 0, 5}))
+        .map;
+  };
+
+  ConvArgs args = {.output = map(out(height), out(width), out_channels)};
+  for (int i = 0; i < sources; ++i) {
+    args.inputs.push_back(map(
+        height, width, first.in_channels * (i + 1) / sources - first.in_channels * i / sources));
+  }
+  const int repeats = out(height) % 2 == 0 && out(width) % 2 == 0 ? trial.Pick({1, 2}) : 1;
+  if (trial.Pick({false, true})) {
+    args.addend = map(out(height) / repeats, out(width) / repeats, out_channels);
+  }
+  if (trial.Pick({false, true})) args.residual = map(out(height), out(width), out_channels);
+  trial.Compare(
+      absl::StrFormat("%d to %d channels, %d groups, size %d, stride %d, on %dx%d",
+                      first.in_channels, out_channels, first.groups, first.height, first.stride,
+                      height, width),
+      tolerance, maps[0].memory, [&](ThreadPool& pool) { reference.Run(args, pool); },
+      [&](ThreadPool& pool) { make()->Run(args, pool); });
+}
+
+// A kind of layer for each algorithm.
+LayerSize RandomSize(Trial& trial) {
+  switch (trial.round() % 4) {
+    case 0:
+      return {Channels(trial), Channels(trial), trial.Pick({1, 1, 1, 4})};
+    case 1:
+      return {trial.Pick({1, 3, 8, 17, 32}), Channels(trial), trial.Pick({1, 1, 2}),
+              AnyGeometry(trial)};
+    case 2:
+      return {Channels(trial), Channels(trial), trial.Pick({1, 1, 1, 2}), {3, 1, 1}};
+    default:
+      return {1, 1, Channels(trial), AnyGeometry(trial)};
+  }
+}
+
+void Parity(Trial& trial, const ConvFactorySlot<ConvLayer>::Function& kernel) {
+  const ConvLayer layer = RandomLayer(trial, RandomSize(trial));
+  const ConvShape shape(layer);
+  const bool joins = shape.pointwise() && shape.groups == 1;
+  const bool winograd = shape.height == 3 && shape.stride == 1 && shape.padding == 1 &&
+                        shape.dilation == 1 && !shape.depthwise();
+  Compare(trial, shape, shape.out_channels,
+          joins ? std::min(shape.in_channels, trial.Pick({1, 2, 4})) : 1,
+          winograd ? kWinogradTolerance : kTolerance, *ReferenceConv(layer),
+          [&] { return kernel(layer); });
+}
+
+void SeparableParity(Trial& trial, const ConvFactorySlot<SeparableLayers>::Function& kernel) {
+  const int channels = Channels(trial), out_channels = Channels(trial);
+  const SeparableLayers layers = {RandomLayer(trial, {1, 1, channels, AnyGeometry(trial)}),
+                                  RandomLayer(trial, {channels, out_channels, 1})};
+  Compare(trial, ConvShape(layers.depthwise), out_channels, 1, kTolerance,
+          *ReferenceSeparableConv(layers), [&] { return kernel(layers); });
+}
+
+}  // namespace
+
+ConvFactorySlot<ConvLayer>& ConvSlot() {
+  static auto* const slot = new ConvFactorySlot<ConvLayer>("conv", ReferenceConv, Parity);
+  return *slot;
+}
+
+ConvFactorySlot<SeparableLayers>& SeparableConvSlot() {
+  static auto* const slot = new ConvFactorySlot<SeparableLayers>(
+      "separable_conv", ReferenceSeparableConv, SeparableParity);
+  return *slot;
+}
+
+}  // namespace libreyolo::kernels

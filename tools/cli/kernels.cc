@@ -1,0 +1,36 @@
+#include "absl/strings/str_format.h"
+#include "kernels/builtin.h"
+#include "kernels/registry.h"
+#include "nlohmann/json.hpp"
+#include "tools/cli/commands.h"
+
+namespace libreyolo::cli {
+namespace {
+
+absl::Status Run(const Arguments&, Console& console) {
+  kernels::RegisterBuiltinKernels();
+  Json slots = Json::object();
+  for (kernels::SlotBase* slot : kernels::Slots()) {
+    console.Say(absl::StrFormat("%s: %s", slot->name(), slot->Active()));
+    Json candidates = Json::array();
+    for (const auto& [name, active, reason] : slot->Explain()) {
+      console.Say(absl::StrFormat("  %c %-10s %s", active ? '*' : ' ', name, reason));
+      candidates.push_back({{"name", name}, {"active", active}, {"reason", reason}});
+    }
+    slots[slot->name()] = {{"active", slot->Active()}, {"candidates", candidates}};
+  }
+  console.Print({{"instruction_set", kernels::InstructionSetName()}, {"slots", slots}});
+  console.Say(absl::StrFormat("Instruction set: %s", kernels::InstructionSetName()));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command KernelsCommand() {
+  return {.name = "kernels",
+          .summary = "Show the kernel that each operation runs on, and why the others lost.",
+          .example = "--json",
+          .run = Run};
+}
+
+}  // namespace libreyolo::cli
