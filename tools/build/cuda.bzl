@@ -1,0 +1,41 @@
+"""CUDA sources, compiled by the machine's nvcc and skipped where there is none."""
+
+load(":defs.bzl", "ly_library")
+
+# Code for Turing, Ampere and Hopper, and PTX from which the driver compiles for later GPUs.
+_ARCHITECTURES = ["compute_75,code=sm_75", "compute_80,code=sm_80", "compute_90,code=sm_90", "compute_90,code=compute_90"]
+
+def _cuda_object_impl(ctx):
+    context = cc_common.merge_compilation_contexts(
+        compilation_contexts = [dependency[CcInfo].compilation_context for dependency in ctx.attr.deps],
+    )
+    output = ctx.actions.declare_file(ctx.label.name + ".o")
+    flags = ctx.actions.args()
+    flags.add_all(["-c", ctx.file.src, "-o", output, "-std=c++20", "-O2", "-Xcompiler=-fPIC", "-Werror=all-warnings"])
+    flags.add_all(_ARCHITECTURES, format_each = "-gencode=arch=%s")
+    flags.add_all(context.quote_includes, format_each = "-I%s")
+    ctx.actions.run(
+        executable = ctx.file._nvcc,
+        arguments = [flags],
+        inputs = depset([ctx.file.src], transitive = [context.headers]),
+        outputs = [output],
+        mnemonic = "Nvcc",
+        progress_message = "Compiling %{input}",
+        use_default_shell_env = True,
+    )
+    return [DefaultInfo(files = depset([output]))]
+
+_cuda_object = rule(
+    implementation = _cuda_object_impl,
+    attrs = {
+        "deps": attr.label_list(providers = [CcInfo]),
+        "src": attr.label(allow_single_file = [".cu"]),
+        "_nvcc": attr.label(default = "@libreyolo_cuda//:nvcc", allow_single_file = True),
+    },
+)
+
+def ly_cuda_library(name, src, deps, **kwargs):
+    """A library of one .cu file, whose headers belong to `deps`."""
+    deps = deps + [Label("//third_party:cuda")]
+    _cuda_object(name = name + "_object", src = src, deps = deps)
+    ly_library(name = name, srcs = [name + "_object"], deps = deps, **kwargs)
