@@ -22,6 +22,8 @@
 
 namespace libreyolo {
 
+struct TorchFile;
+
 inline constexpr int kMaxThreads = 1024;
 
 struct LoadOptions {
@@ -55,9 +57,17 @@ struct LayerProfile {
 // The first prediction at each input size also plans the network, so it takes longer.
 class Model {
  public:
-  // Reads a checkpoint as untrusted data: nothing that it names is run.
-  static absl::StatusOr<Model> Load(const std::filesystem::path& path,
+  // Reads a checkpoint as untrusted data: nothing that it names is run. A path with a folder part
+  // is literal. A bare name, such as "LibreYOLO9t.pt" or "yolo9-t", is sought in weights/ and the
+  // working directory, and else downloaded to weights/, as is "hf://owner/repo/file". An upstream
+  // checkpoint is converted. NotFound means no such file or name, and Unavailable a failed download.
+  static absl::StatusOr<Model> Load(const std::filesystem::path& path_or_name,
                                     const LoadOptions& options = {});
+  // The same for the content of a file. Keeps no reference to `bytes`, and writes nothing.
+  static absl::StatusOr<Model> LoadFromMemory(std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+  // Writes the checkpoint, trainer state included, as Python opens it with weights_only=True.
+  absl::Status Save(const std::filesystem::path& path) const;
 
   const ModelInfo& info() const;
 
@@ -80,6 +90,7 @@ class Model {
  private:
   struct State;
   explicit Model(std::shared_ptr<const State> state);
+  static absl::StatusOr<Model> Open(const TorchFile& file, const std::filesystem::path& path, const LoadOptions& options);
 
   std::shared_ptr<const State> state_;
 };

@@ -1,4 +1,4 @@
-// Loading a Model.
+// Making a Model of a checkpoint.
 #include <algorithm>
 #include <utility>
 
@@ -72,13 +72,6 @@ absl::StatusOr<std::shared_ptr<const Model::State>> Model::State::Make(
 }
 
 Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
-
-absl::StatusOr<Model> Model::Load(const std::filesystem::path& path, const LoadOptions& options) {
-  LY_ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadCheckpoint(path));
-  LY_ASSIGN_OR_RETURN(auto state,
-                      About(path.string(), State::Make(std::move(checkpoint), path, options)));
-  return Model(std::move(state));
-}
 
 const ModelInfo& Model::info() const { return state_->info; }
 

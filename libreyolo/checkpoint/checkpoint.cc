@@ -41,6 +41,37 @@ absl::StatusOr<ImageSize> InputSizeOf(const PyDict& keys) {
   return ImageSize{static_cast<int>(*height), static_cast<int>(*width)};
 }
 
+absl::StatusOr<PyValue> WrapKeys(const Checkpoint& checkpoint, bool keep_none) {
+  PyDict names;
+  for (const std::string& name : checkpoint.names) names.Append(names.size(), name);
+  const TaskName* task = FindTask(checkpoint.task);
+  const auto [height, width] = checkpoint.imgsz;
+  PyDict keys = {{"model", ToPyDict(checkpoint.tensors)},
+                 {"schema_version", kSchemaVersion},
+                 {"libreyolo_version", checkpoint.libreyolo_version},
+                 {"model_family", checkpoint.family},
+                 {"size", checkpoint.size},
+                 {"task", task ? task->name : checkpoint.task},
+                 {"nc", checkpoint.names.size()},
+                 {"names", std::move(names)},
+                 {"imgsz", std::max(height, width)}};
+  for (const auto& [key, extra] : checkpoint.extras) {
+    if (IsRequired(key)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(key.Repr(), " is among the extras. Set its field of the Checkpoint."));
+    }
+    if (keep_none || !extra.is_none()) keys.Append(key, extra);
+  }
+  if (height != width || HasRectangle(keys)) {
+    keys.Set("imgsz_h", height);
+    keys.Set("imgsz_w", width);
+  }
+  const PyValue value = std::move(keys);
+  LY_RETURN_IF_ERROR(CheckSchema(value));
+  LY_RETURN_IF_ERROR(InputSizeOf(*value.As<PyDict>()).status());
+  return value;
+}
+
 }  // namespace
 
 absl::StatusOr<Checkpoint> ReadCheckpoint(const std::filesystem::path& path) {
@@ -50,7 +81,7 @@ absl::StatusOr<Checkpoint> ReadCheckpoint(const std::filesystem::path& path) {
 
 absl::Status WriteCheckpoint(const std::filesystem::path& path, const Checkpoint& checkpoint,
                              const WriteOptions& options) {
-  LY_ASSIGN_OR_RETURN(const PyValue value, About(path.string(), Wrap(checkpoint)));
+  LY_ASSIGN_OR_RETURN(const PyValue value, About(path.string(), WrapKeys(checkpoint, /*keep_none=*/true)));
   return WriteTorchFile(path, value, options);
 }
 
@@ -75,36 +106,7 @@ absl::StatusOr<Checkpoint> Unwrap(const PyValue& value) {
   return checkpoint;
 }
 
-absl::StatusOr<PyValue> Wrap(const Checkpoint& checkpoint) {
-  PyDict names;
-  for (const std::string& name : checkpoint.names) names.Append(names.size(), name);
-  const TaskName* task = FindTask(checkpoint.task);
-  const auto [height, width] = checkpoint.imgsz;
-  PyDict keys = {{"model", ToPyDict(checkpoint.tensors)},
-                 {"schema_version", kSchemaVersion},
-                 {"libreyolo_version", checkpoint.libreyolo_version},
-                 {"model_family", checkpoint.family},
-                 {"size", checkpoint.size},
-                 {"task", task ? task->name : checkpoint.task},
-                 {"nc", checkpoint.names.size()},
-                 {"names", std::move(names)},
-                 {"imgsz", std::max(height, width)}};
-  for (const auto& [key, extra] : checkpoint.extras) {
-    if (IsRequired(key)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(key.Repr(), " is among the extras. Set its field of the Checkpoint."));
-    }
-    if (!extra.is_none()) keys.Append(key, extra);
-  }
-  if (height != width || HasRectangle(keys)) {
-    keys.Set("imgsz_h", height);
-    keys.Set("imgsz_w", width);
-  }
-  const PyValue value = std::move(keys);
-  LY_RETURN_IF_ERROR(CheckSchema(value));
-  LY_RETURN_IF_ERROR(InputSizeOf(*value.As<PyDict>()).status());
-  return value;
-}
+absl::StatusOr<PyValue> Wrap(const Checkpoint& checkpoint) { return WrapKeys(checkpoint, /*keep_none=*/false); }
 
 UncheckedParts UnwrapUnchecked(const PyDict& dictionary) {
   const auto* model = dictionary["model"].As<PyDict>();

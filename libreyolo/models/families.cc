@@ -40,6 +40,14 @@ absl::StatusOr<const Family*> FindFamily(std::string_view name, std::string_view
   return &*family;
 }
 
+std::vector<Recognizer> Recognizers() {
+  std::vector<Recognizer> recognizers;
+  for (const Family& family : Families()) {
+    if (family.recognize) recognizers.push_back({family.name, family.recognize});
+  }
+  return recognizers;
+}
+
 absl::StatusOr<Definition> Define(const Checkpoint& checkpoint) {
   LY_ASSIGN_OR_RETURN(const Family* family, FindFamily(checkpoint.family, checkpoint.size));
   if (checkpoint.task != "detect") {

@@ -14,6 +14,9 @@ const std::vector<Family>& Families();
 // Fails, listing those that exist, if there is no such family or it has no such size.
 absl::StatusOr<const Family*> FindFamily(std::string_view name, std::string_view size);
 
+// For Import. The first that claims a checkpoint has it.
+std::vector<Recognizer> Recognizers();
+
 // The model that a checkpoint's weights belong to.
 absl::StatusOr<Definition> Define(const Checkpoint& checkpoint);
 

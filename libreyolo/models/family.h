@@ -17,6 +17,7 @@
 #include "libreyolo/checkpoint/checkpoint.h"
 #include "libreyolo/graph/graph.h"
 #include "libreyolo/image/preprocess.h"
+#include "libreyolo/weights/recognizer.h"
 
 namespace libreyolo::models {
 
@@ -73,6 +74,8 @@ struct Family {
   // Reads `config.settings` off a checkpoint. Null if the family has none.
   void (*infer_config)(const Checkpoint& checkpoint, Config& config);
   Definition (*define)(const Config& config);
+  // Lets checkpoints without metadata convert. May be null.
+  RecognizeFunction recognize = nullptr;
 };
 
 // The row of a family's table of sizes that a config names.

@@ -102,7 +102,7 @@ int RunCommand(std::span<const Command> commands, std::span<const std::string> w
     console.Finish(nullptr);
     status = console.status();
   }
-  if (status.ok()) return 0;
+  if (status.ok()) return console.exit_code();
   const Failure failure = FailureOf(status);
   console.Finish(&failure);
   return failure.exit_code;

@@ -7,6 +7,10 @@
 namespace libreyolo::cli {
 
 Command KernelsCommand();
+Command MetadataCommand();
+Command ConvertCommand();
+Command ModelsCommand();
+Command DownloadCommand();
 Command VersionCommand();
 
 }  // namespace libreyolo::cli

@@ -37,6 +37,10 @@ class Console {
   // failure, so that standard output stays one document.
   void Finish(const Failure* failure);
 
+  // For a verdict, as opposed to a failure.
+  int exit_code() const { return exit_code_; }
+  void set_exit_code(int code) { exit_code_ = code; }
+
   // An error once standard output has refused a write.
   const absl::Status& status() const { return status_; }
 
@@ -48,6 +52,7 @@ class Console {
   bool json_, quiet_;
   Open open_ = Open::kNothing;
   absl::Status status_;
+  int exit_code_ = 0;
 };
 
 // `value` as Python's round() gives it, for printing.

@@ -8,6 +8,10 @@ int main(int argc, char** argv) {
   // In the order of --help.
   const cli::Command commands[] = {
       cli::KernelsCommand(),
+      cli::MetadataCommand(),
+      cli::ConvertCommand(),
+      cli::ModelsCommand(),
+      cli::DownloadCommand(),
       cli::VersionCommand(),
   };
   return cli::RunCommand(commands, std::vector<std::string>(argv + 1, argv + argc));

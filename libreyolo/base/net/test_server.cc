@@ -20,13 +20,13 @@ void Send(const TestServer::Reply& reply, httplib::Response& response) {
     if (reply.chunked) sink.done();
     return true;
   };
-  constexpr char kType[] = "application/octet-stream";
+  const std::string type = response.get_header_value("Content-Type", "application/octet-stream");
   if (reply.chunked) {
     response.set_chunked_content_provider(
-        kType, [write](size_t, httplib::DataSink& sink) { return write(sink); });
+        type, [write](size_t, httplib::DataSink& sink) { return write(sink); });
   } else {
     response.set_content_provider(
-        reply.body.size(), kType,
+        reply.body.size(), type,
         [write](size_t, size_t, httplib::DataSink& sink) { return write(sink); });
   }
 }

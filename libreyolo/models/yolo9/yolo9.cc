@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "libreyolo/models/blocks/csp.h"
 #include "libreyolo/models/blocks/dense_head.h"
+#include "libreyolo/models/yolo9/upstream.h"
 
 namespace libreyolo::models {
 namespace {
@@ -204,6 +205,6 @@ Definition Define(const Config& config) {
 
 }  // namespace
 
-Family Yolo9() { return {"yolo9", SizesOf(kSizes), InferConfig, Define}; }
+Family Yolo9() { return {"yolo9", SizesOf(kSizes), InferConfig, Define, RecognizeYolo9}; }
 
 }  // namespace libreyolo::models

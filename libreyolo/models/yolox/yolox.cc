@@ -6,6 +6,7 @@
 
 #include "libreyolo/models/blocks/csp.h"
 #include "libreyolo/models/blocks/dense_head.h"
+#include "libreyolo/models/yolox/upstream.h"
 
 namespace libreyolo::models {
 namespace {
@@ -128,6 +129,6 @@ Definition Define(const Config& config) {
 
 }  // namespace
 
-Family Yolox() { return {"yolox", SizesOf(kSizes), nullptr, Define}; }
+Family Yolox() { return {"yolox", SizesOf(kSizes), nullptr, Define, RecognizeYolox}; }
 
 }  // namespace libreyolo::models

@@ -1,0 +1,15 @@
+#ifndef LIBREYOLO_MODELS_YOLO9_UPSTREAM_H_
+#define LIBREYOLO_MODELS_YOLO9_UPSTREAM_H_
+
+#include <optional>
+
+#include "libreyolo/weights/recognizer.h"
+
+namespace libreyolo::models {
+
+// Takes LibreYOLO's names, and MultimediaTechLab's numbered layers.
+std::optional<Recognized> RecognizeYolo9(const StateDict& tensors);
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_YOLO9_UPSTREAM_H_

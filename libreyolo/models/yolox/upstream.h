@@ -1,0 +1,15 @@
+#ifndef LIBREYOLO_MODELS_YOLOX_UPSTREAM_H_
+#define LIBREYOLO_MODELS_YOLOX_UPSTREAM_H_
+
+#include <optional>
+
+#include "libreyolo/weights/recognizer.h"
+
+namespace libreyolo::models {
+
+// Megvii's checkpoints have LibreYOLO's names.
+std::optional<Recognized> RecognizeYolox(const StateDict& tensors);
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_YOLOX_UPSTREAM_H_

@@ -1,0 +1,149 @@
+#include "libreyolo/weights/lookup.h"
+
+#include <optional>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "libreyolo/base/files.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/base/text.h"
+#include "libreyolo/weights/catalog.h"
+#include "libreyolo/weights/hub.h"
+#include "libreyolo/weights/sources.h"
+#include "re2/re2.h"
+
+namespace libreyolo {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr char kModusRepository[] = "EPFL-VILAB/MODUS";
+constexpr char kModusRevision[] = "8428a81602c19141e422b1e1795dddcb5d2bc14b";
+constexpr char kModusMarker[] = ".libreyolo-modus-snapshot.json";
+
+// What cannot be examined counts as present, so that opening it reports why.
+bool IsPresent(const fs::path& path) {
+  std::error_code unused;
+  return fs::status(path, unused).type() != fs::file_type::not_found;
+}
+
+std::optional<fs::path> FindPresent(std::string_view name, const fs::path& folder) {
+  for (const fs::path& path : {folder / name, fs::path(name)}) {
+    std::error_code unused;
+    if (fs::is_regular_file(path, unused)) return path;
+  }
+  return std::nullopt;
+}
+
+WeightsLocation OneDownload(const fs::path& path, RemoteFile remote, std::string_view family = {}) {
+  return {path, {{path, std::move(remote)}}, family};
+}
+
+WeightsLocation LocateModus(const fs::path& folder) {
+  WeightsLocation location = {.path = folder / "LibreMODUS14b-a7b", .family = "modus", .is_snapshot = true};
+  for (const char* file : {"llm_config.json", "vit_config.json", "tokenizer_config.json", "vocab.json",
+                           "merges.txt", "ae.safetensors", "model.safetensors"}) {
+    if (IsPresent(location.path / file)) continue;
+    location.downloads.push_back({location.path / file, {HubFile{kModusRepository, kModusRevision, file}.Url()}});
+  }
+  if (!location.downloads.empty()) {
+    location.downloads[0].second.notice = absl::StrCat(
+        "LibreMODUS comes from its makers, who ask for research use only. Accept their terms at https://huggingface.co/", kModusRepository, ", and set HF_TOKEN.");
+  }
+  return location;
+}
+
+// The .pt files, or else the safetensors files.
+std::vector<std::string> Checkpoints(std::vector<std::string> files) {
+  const auto with = [&](std::string_view extension) {
+    std::vector<std::string> kept = files;
+    std::erase_if(kept, [&](const std::string& file) { return !absl::EndsWithIgnoreCase(file, extension); });
+    return kept;
+  };
+  return with(".pt").empty() ? with(".safetensors") : with(".pt");
+}
+
+std::vector<std::string> FilesUnder(const fs::path& folder) {
+  std::vector<std::string> files;
+  std::error_code absent;
+  for (fs::recursive_directory_iterator entry(folder, absent), end; entry != end; entry.increment(absent)) {
+    files.push_back(entry->path().lexically_relative(folder));
+  }
+  return files;
+}
+
+absl::StatusOr<WeightsLocation> LocateOnHub(std::string_view reference, const fs::path& folder) {
+  LY_ASSIGN_OR_RETURN(HubFile wanted, ParseHubReference(reference));
+  const fs::path home = folder / "hf" / absl::StrCat(wanted.repository, "@", wanted.revision);
+  if (wanted.file.empty()) {
+    std::vector<std::string> choices = Checkpoints(FilesUnder(home));
+    if (choices.empty()) {
+      LY_ASSIGN_OR_RETURN(choices, ListRepository(wanted, DownloadOptionsFromEnvironment()));
+      choices = Checkpoints(std::move(choices));
+    }
+    if (choices.size() != 1) {
+      return absl::NotFoundError(absl::StrCat(reference, " has ", choices.size(), " checkpoints [",
+                                              absl::StrJoin(choices, ", "), "]. Add the name of a file: hf://", wanted.repository, "/FILE."));
+    }
+    wanted.file = choices[0];
+  }
+  return OneDownload(home / wanted.file, {wanted.Url()});
+}
+
+absl::Status UnknownName(std::string_view typed, const fs::path& folder) {
+  std::vector<std::string> known;
+  for (const PublishedFamily& family : Catalog()) {
+    for (const WeightName& name : family.Names()) {
+      known.push_back(absl::StartsWithIgnoreCase(typed, "libre") ? name.Stem() + ".pt" : name.Alias());
+    }
+  }
+  const std::optional<std::string> nearest = ClosestMatch(typed.substr(0, 100), known);
+  return absl::NotFoundError(absl::StrCat(
+      "'", typed, "' is no file in ", folder.string(), "/ or the working directory, and no name of a model. ",
+      nearest ? absl::StrCat("Did you mean '", *nearest, "'?") : "`libreyolo models` lists the names."));
+}
+
+}  // namespace
+
+absl::StatusOr<WeightsLocation> LocateWeights(std::string_view reference, const fs::path& folder) {
+  if (reference.starts_with("hf://")) return LocateOnHub(reference, folder);
+  if (absl::StrContains(reference, '/')) {
+    if (IsPresent(reference)) return WeightsLocation{reference};
+    return absl::NotFoundError(absl::StrCat(
+        reference, ": there is no such file. A path with a folder is never downloaded; for that, give a bare name or hf://owner/repo/file."));
+  }
+  if (const auto path = FindPresent(reference, folder)) return WeightsLocation{*path};
+
+  std::string file_name(reference);
+  std::optional<WeightName> name = ParseAlias(reference);
+  if (name) {
+    file_name = name->Stem() + ".pt";
+  } else if ((name = ParseWeightName(reference)) && absl::EqualsIgnoreCase(reference, name->Stem() + ".pt")) {
+    file_name = name->Stem() + ".pt";  // One copy serves every spelling.
+  }
+  if (name) {
+    if (const auto path = FindPresent(file_name, folder)) return WeightsLocation{*path};
+    LY_ASSIGN_OR_RETURN(RemoteFile remote, SourceOf(*name));
+    return OneDownload(folder / file_name, std::move(remote), name->family->name);
+  }
+  if (const std::optional<RemoteFile> remote = SourceOfUpstreamName(reference)) {
+    return OneDownload(folder / reference, *remote, "rfdetr");
+  }
+  if (RE2::FullMatch(reference, "(?i)(libre)?modus(-?14b-a7b)?|14b-a7b")) return LocateModus(folder);
+  if (IsPresent(reference)) return WeightsLocation{reference};  // A folder, which opening explains.
+  return UnknownName(reference, folder);
+}
+
+absl::Status FetchWeights(const WeightsLocation& location) {
+  if (location.downloads.empty()) return absl::OkStatus();
+  const DownloadOptions options = DownloadOptionsFromEnvironment();
+  for (const auto& [path, remote] : location.downloads) LY_RETURN_IF_ERROR(Download(remote, path, options));
+  if (!location.is_snapshot) return absl::OkStatus();
+  // This tells Python LibreYOLO that the folder is complete.
+  return WriteFile(location.path / kModusMarker,
+                   absl::StrCat(R"({"repo": ")", kModusRepository, R"(", "revision": ")", kModusRevision, "\"}\n"));
+}
+
+}  // namespace libreyolo

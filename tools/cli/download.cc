@@ -1,0 +1,44 @@
+#include <string>
+#include <vector>
+
+#include "libreyolo/base/status.h"
+#include "libreyolo/weights/lookup.h"
+#include "nlohmann/json.hpp"
+#include "tools/cli/commands.h"
+
+namespace libreyolo::cli {
+namespace {
+
+absl::Status Run(const Arguments& arguments, Console& console) {
+  const std::vector<std::string>& names = arguments.operands();
+  if (names.empty()) {
+    return Fail(kConfigRequiredKey, "No model is named.", "Try `libreyolo download yolox-s`; `libreyolo models` lists the names.");
+  }
+  // A mistyped name should fail before the transfers, not after them.
+  std::vector<WeightsLocation> locations;
+  for (const std::string& name : names) {
+    absl::StatusOr<WeightsLocation> location = LocateWeights(name, arguments.Text("dir"));
+    const ErrorCode code = absl::IsUnavailable(location.status()) ? kDownloadFailed : kModelNotFound;
+    LY_ASSIGN_OR_RETURN(locations.emplace_back(), WithCode(code, std::move(location)));
+  }
+  console.BeginList({}, "files");
+  for (size_t i = 0; i < names.size(); ++i) {
+    LY_RETURN_IF_ERROR(WithCode(kDownloadFailed, FetchWeights(locations[i])));
+    console.Say(locations[i].path.string());
+    console.AddToList({{"name", names[i]}, {"path", locations[i].path.string()}});
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command DownloadCommand() {
+  return {.name = "download",
+          .summary = "Fetch weights, for work without a network, and print their paths.",
+          .example = "yolox-s LibreYOLO9t.pt hf://owner/repo/best.pt",
+          .operands = "NAME...",
+          .options = {{"dir", Type::kText, "weights", "The folder to fill."}},
+          .run = Run};
+}
+
+}  // namespace libreyolo::cli
