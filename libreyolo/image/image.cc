@@ -11,19 +11,26 @@
 #include "libreyolo/image/decoders.h"
 #include "libreyolo/image/layout.h"
 #include "libreyolo/image/orientation.h"
+#include "libreyolo/image/signature.h"
 
 namespace libreyolo {
 namespace {
 
 absl::StatusOr<StoredImage> DecodeByContent(std::string_view bytes) {
-  using std::string_view_literals::operator""sv;
   if (bytes.empty()) return absl::InvalidArgumentError("the file is empty. Copy it again.");
-  if (bytes.starts_with("\xFF\xD8\xFF")) return DecodeJpeg(bytes);
-  if (bytes.starts_with("\x89PNG")) return DecodePng(bytes);
-  if (bytes.starts_with("RIFF") && bytes.substr(0, 12).ends_with("WEBP")) return DecodeWebP(bytes);
-  if (bytes.starts_with("BM")) return DecodeBmp(bytes);
-  for (const std::string_view tiff : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
-    if (bytes.starts_with(tiff)) return DecodeTiff(bytes);
+  switch (SignatureOf(bytes)) {
+    case Signature::kJpeg:
+      return DecodeJpeg(bytes);
+    case Signature::kPng:
+      return DecodePng(bytes);
+    case Signature::kWebP:
+      return DecodeWebP(bytes);
+    case Signature::kBmp:
+      return DecodeBmp(bytes);
+    case Signature::kTiff:
+      return DecodeTiff(bytes);
+    case Signature::kNone:
+      break;
   }
   return absl::InvalidArgumentError(
       "the file is not a JPEG, PNG, WebP, BMP or TIFF image. If it is a picture, convert it to one "

@@ -11,6 +11,9 @@ Command MetadataCommand();
 Command ConvertCommand();
 Command ModelsCommand();
 Command DownloadCommand();
+Command InfoCommand();
+Command PredictCommand();
+Command TrackCommand();
 Command VersionCommand();
 
 }  // namespace libreyolo::cli

@@ -12,6 +12,9 @@ int main(int argc, char** argv) {
       cli::ConvertCommand(),
       cli::ModelsCommand(),
       cli::DownloadCommand(),
+      cli::PredictCommand(),
+      cli::TrackCommand(),
+      cli::InfoCommand(),
       cli::VersionCommand(),
   };
   return cli::RunCommand(commands, std::vector<std::string>(argv + 1, argv + argc));

@@ -1,0 +1,142 @@
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "libreyolo/base/files.h"
+#include "libreyolo/image/canvas.h"
+#include "libreyolo/testing/testing.h"
+#include "libreyolo/video/reader.h"
+#include "libreyolo/video/writer.h"
+
+namespace libreyolo {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::DoubleNear;
+using ::testing::Pointwise;
+
+constexpr Colour kRed = {220, 30, 30}, kGreen = {30, 200, 60};
+
+// Green, with a red top left quarter.
+fs::path WriteClip(ImageSize size, const std::vector<double>& times) {
+  const fs::path path = NewTempDir() / "a:b 100%d.mp4";
+  const auto writer = VideoWriter::Create(path, size, 10).value();
+  Image image(size);
+  Canvas(image).Fill(kGreen);
+  Canvas(image).FillRect({0, 0, size.width / 2, size.height / 2}, kRed);
+  for (const double seconds : times) EXPECT_OK(writer->Add(image, seconds));
+  EXPECT_FALSE(fs::exists(path));
+  EXPECT_OK(writer->Finish());
+  return path;
+}
+
+std::vector<double> Tenths(int count) {
+  std::vector<double> times;
+  for (int i = 0; i < count; ++i) times.push_back(i / 10.0);
+  return times;
+}
+
+struct Clip {
+  std::vector<double> times;
+  Image last;
+  absl::Status status;
+};
+
+Clip ReadClip(const VideoInput& input) {
+  const auto reader = VideoReader::Open(input);
+  Clip clip = {.status = reader.status()};
+  while (clip.status.ok()) {
+    const absl::StatusOr<bool> more = (*reader)->Advance();
+    clip.status = more.status();
+    if (!more.value_or(false)) break;
+    clip.times.push_back((*reader)->seconds());
+    clip.last = (*reader)->Pixels().value();
+  }
+  return clip;
+}
+
+Clip ReadBytes(const std::string& bytes) {
+  const fs::path path = NewTempDir() / "clip.mp4";
+  EXPECT_OK(WriteFile(path, bytes));
+  return ReadClip({.location = path});
+}
+
+bool Shows(const Image& image, int x, int y, Colour colour) {
+  const uint8_t* pixel = image.row(y) + 3 * x;
+  return std::max({std::abs(pixel[0] - colour.red), std::abs(pixel[1] - colour.green),
+                   std::abs(pixel[2] - colour.blue)}) <= 6;
+}
+
+TEST(Video, KeepsTimesAndColours) {
+  const std::vector<double> times = {0, 0.1, 0.2, 0.7, 0.8};
+  const Clip clip = ReadClip({.location = WriteClip({51, 71}, times)});
+  ASSERT_OK(clip.status);
+  EXPECT_THAT(clip.times, Pointwise(DoubleNear(1e-4), times));
+  ASSERT_EQ(clip.last.size(), (ImageSize{50, 70}));
+  EXPECT_TRUE(Shows(clip.last, 0, 0, kRed));
+  EXPECT_TRUE(Shows(clip.last, 69, 49, kGreen));
+}
+
+TEST(Video, ScalesWhatTheEncoderCannotTake) {
+  EXPECT_EQ(ReadClip({.location = WriteClip({1, 1}, {0})}).last.size(), (ImageSize{16, 16}));
+  EXPECT_EQ(ReadClip({.location = WriteClip({64, 8192}, {0})}).last.size(), (ImageSize{32, 4096}));
+}
+
+TEST(Video, IsH264WithItsIndexFirstAndSoReadsFromAPipe) {
+  const std::string bytes = ReadFile(WriteClip({48, 64}, Tenths(20)), 1 << 20).value();
+  EXPECT_LT(bytes.find("avcC"), bytes.find("mdat"));
+  size_t at = 0;
+  const Clip clip = ReadClip({.kind = VideoInput::Kind::kPipe, .read = [&](std::span<char> buffer) {
+                                const size_t size = bytes.copy(
+                                    buffer.data(), std::min<size_t>(buffer.size(), 100), at);
+                                at += size;
+                                return size;
+                              }});
+  EXPECT_OK(clip.status);
+  EXPECT_EQ(clip.times.size(), 20u);
+}
+
+TEST(Video, AppliesTheDisplayMatrix) {
+  std::string bytes = ReadFile(WriteClip({48, 64}, {0}), 1 << 20).value();
+  // ISO 14496-12 maps (x, y) to (a x + c y, b x + d y); the top left corner goes with it.
+  const struct {
+    int a, b, c, d;
+    bool right, bottom;
+  } kCases[] = {{1, 0, 0, 1, false, false}, {-1, 0, 0, 1, true, false}, {-1, 0, 0, -1, true, true},
+                {1, 0, 0, -1, false, true}, {0, 1, 1, 0, false, false}, {0, 1, -1, 0, true, false},
+                {0, -1, -1, 0, true, true}, {0, -1, 1, 0, false, true}};
+  for (const auto& [a, b, c, d, right, bottom] : kCases) {
+    const size_t matrix = bytes.find("tkhd") + 44;
+    for (const auto& [index, value] : {std::pair(0, a), {1, b}, {3, c}, {4, d}}) {
+      bytes.replace(matrix + 4 * index, 2,
+                    {static_cast<char>(value >> 8), static_cast<char>(value)});
+    }
+    const Image image = ReadBytes(bytes).last;
+    ASSERT_EQ(image.size(), (a != 0 ? ImageSize{48, 64} : ImageSize{64, 48}));
+    EXPECT_TRUE(Shows(image, right ? image.width() - 1 : 0, bottom ? image.height() - 1 : 0, kRed))
+        << a << b << c << d;
+  }
+}
+
+TEST(Video, GivesTheFramesBeforeACutAndThenSaysSo) {
+  const std::string bytes = ReadFile(WriteClip({48, 64}, Tenths(60)), 1 << 20).value();
+  const size_t frames_at = bytes.find("mdat");
+  for (const size_t size : {(frames_at + bytes.size()) / 2, bytes.size() - 3}) {
+    const Clip clip = ReadBytes(bytes.substr(0, size));
+    EXPECT_THAT(clip.status, FailsWith("cut short")) << size;
+    EXPECT_GT(clip.times.size(), 10u);
+  }
+  EXPECT_THAT(ReadBytes(bytes.substr(0, frames_at / 2)).status, FailsWith("cut short"));
+}
+
+TEST(Video, NamesWhatIsNotAVideo) {
+  EXPECT_THAT(ReadBytes("").status, FailsWith("empty"));
+  EXPECT_THAT(ReadBytes("<html>Sign in</html>").status, FailsWith("neither an image nor a video"));
+  const fs::path missing = NewTempDir() / "missing";
+  EXPECT_TRUE(absl::IsNotFound(ReadClip({.location = missing}).status));
+  EXPECT_TRUE(absl::IsNotFound(ReadClip({VideoInput::Kind::kCamera, missing}).status));
+}
+
+}  // namespace
+}  // namespace libreyolo

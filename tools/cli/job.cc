@@ -1,0 +1,235 @@
+#include "tools/cli/job.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/image/encode.h"
+#include "libreyolo/pipeline/names.h"
+#include "libreyolo/pipeline/pipeline.h"
+#include "tools/cli/interrupt.h"
+#include "tools/cli/model_keys.h"
+#include "tools/cli/report.h"
+#include "tools/cli/run_folder.h"
+
+namespace libreyolo::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A comma separates items only where the whole is no URL, {a,b} pattern or existing path.
+std::vector<std::string> SourceItems(const Arguments& arguments) {
+  const std::string& text = arguments.Text("source");
+  const bool whole = access(text.c_str(), F_OK) == 0 || !Url(text).scheme.empty() ||
+                     (text.find('{') != text.npos && !text.ends_with(']'));
+  return whole ? std::vector{text} : arguments.List("source");
+}
+
+std::string SourceAsShown(const Arguments& arguments) {
+  if (!arguments.Has("source")) return SampleSource().items[0].location;
+  std::string text = arguments.Text("source");
+  for (const std::string& item : SourceItems(arguments))
+    absl::StrReplaceAll({{item, Label(item)}}, &text);
+  return text;
+}
+
+absl::Status ApplyShard(const std::string& text, Job& job) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(text, absl::MaxSplits('/', 1));
+  int shard = 0, count = 0;
+  const bool parsed =
+      absl::SimpleAtoi(parts.first, &shard) && absl::SimpleAtoi(parts.second, &count);
+  if (!parsed || count < 1 || shard < 0 || shard > count) {
+    return Fail(parsed ? kConfigRangeError : kConfigTypeError,
+                absl::StrCat("shard is '", text, "'."),
+                "Write i/n, with i from 0 to n-1 or from 1 to n.");
+  }
+  if (!job.frames.sequence.empty()) {
+    return Fail(kConfigConflict, "shard would split one sequence of images.",
+                "Shard videos instead.");
+  }
+  KeepShard(shard, count, job.sources);
+  absl::StrAppend(&job.outputs.table_stem, "-", shard, "of", count);
+  return absl::OkStatus();
+}
+
+// `output_path` names a file if it ends like an image or a video, and otherwise a folder.
+absl::Status ReadOutputPath(const std::string& path, Job& job) {
+  OutputOptions& outputs = job.outputs;
+  outputs.folder = path;
+  if (!outputs.any()) outputs.annotated = true;
+  if (!HasImageExtension(path) && !HasVideoExtension(path)) return absl::OkStatus();
+  if (job.sources.items.size() > 1 && job.frames.sequence.empty()) {
+    return Fail(kConfigConflict, "output_path names one file, but there are several sources.",
+                "Name a folder.");
+  }
+  outputs.annotated = true;
+  outputs.file = path;
+  outputs.folder = outputs.file.parent_path();
+  const std::string extension = ExtensionOf(path);
+  const auto has = [&](Source::Kind kind) {
+    return std::ranges::count(job.sources.items, kind, &Source::kind) > 0;
+  };
+  using enum Source::Kind;
+  const bool video = !job.frames.sequence.empty() || has(kVideo) || has(kStream) || has(kCamera);
+  if (extension == ".mp4" ? !video && (has(kImage) || has(kSample))
+                          : video || !FormatOfExtension(extension)) {
+    return Fail(kConfigUnsupported, absl::StrCat("This source cannot be saved as ", extension, "."),
+                "Images are saved as .jpg, .png or .webp, and videos as .mp4.");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadJobKeys(const Arguments& arguments, Job& job) {
+  if (arguments.Flag("show")) {
+    return Fail(kConfigUnsupported, "show needs a window, which this program cannot open.",
+                "Use save=true.");
+  }
+  job.frames.vid_stride = arguments.Integer("vid_stride");
+  job.frames.stream_buffer = arguments.Flag("stream_buffer");
+  job.frames.reconnect_seconds = arguments.Number("reconnect");
+  OutputOptions& outputs = job.outputs;
+  outputs.annotated = arguments.Flag("save");
+  outputs.label_confidences = arguments.Flag("save_conf");
+  outputs.labels = arguments.Flag("save_txt") || outputs.label_confidences;
+  outputs.crops = arguments.Flag("save_crop");
+  outputs.csv = arguments.Flag("save_csv");
+  outputs.coco = arguments.Flag("save_json");
+  const std::string& format = arguments.Text("output_file_format");
+  outputs.image_extension = ExtensionOf("." + format);
+  if (!FormatOfExtension(outputs.image_extension)) {
+    return Fail(kConfigUnsupported, absl::StrCat("output_file_format is '", format, "'."),
+                "Use jpg, png or webp.");
+  }
+  if (arguments.Has("output_path"))
+    LY_RETURN_IF_ERROR(ReadOutputPath(arguments.Text("output_path"), job));
+  return arguments.Has("shard") ? ApplyShard(arguments.Text("shard"), job) : absl::OkStatus();
+}
+
+absl::StatusOr<TiledRun> ReadTiling(const Arguments& arguments, const ModelInfo& model,
+                                    PredictOptions& options) {
+  if (arguments.Has("imgsz") && options.imgsz->height != options.imgsz->width) {
+    return Fail(kInvalidImgsz, "Tiles are square, but imgsz is not.", "Give imgsz as one number.");
+  }
+  const int side = std::max(options.imgsz->height, options.imgsz->width);
+  options.imgsz = {side, side};
+  return TiledRun{{side, arguments.Number("overlap_ratio")}, model.family, model.size, options};
+}
+
+absl::Status Detect(const Model& model, const PredictOptions& options, const Job& job,
+                    std::span<Frame* const> frames) {
+  const auto predict = [&](std::span<const ImageView> images) {
+    return model.PredictBatch(images, options);
+  };
+  if (job.outputs.tiled) {
+    for (Frame* frame : frames) {
+      LY_ASSIGN_OR_RETURN(frame->results,
+                          PredictTiled(frame->image, job.outputs.tiled->tiling, options, predict));
+    }
+  } else {
+    std::vector<ImageView> images;
+    for (const Frame* frame : frames) images.push_back(frame->image);
+    LY_ASSIGN_OR_RETURN(std::vector<Results> results, predict(images));
+    for (size_t i = 0; i < frames.size(); ++i) frames[i]->results = std::move(results[i]);
+  }
+  for (Frame* frame : frames) job.refine(*frame);
+  return absl::OkStatus();
+}
+
+absl::Status Process(const Model& model, const PredictOptions& options, const Job& job, int batch,
+                     Report& report) {
+  const std::atomic<bool>& interrupted = CatchInterrupts();
+  Outputs outputs(job.outputs);
+  absl::Status status = outputs.Open(job.sources, model.info().names);
+  if (!status.ok())
+    return WithCode(absl::IsFailedPrecondition(status) ? kConfigConflict : kIoError, status);
+  const int threads = model.info().threads;
+  status = RunPipeline(
+      job.sources,
+      {.frames = job.frames,
+       .batch = batch > 0 ? batch : threads,
+       .io_threads = std::min((threads + 1) / 2, 16)},
+      {.predict =
+           [&](std::span<Frame* const> frames) { return Detect(model, options, job, frames); },
+       .save = [&](Frame& frame) { return outputs.Save(frame); },
+       .report =
+           [&](Frame& frame) {
+             if (frame.status.ok()) LY_RETURN_IF_ERROR(outputs.Add(frame));
+             return report.Add(frame);
+           }},
+      interrupted);
+  status.Update(outputs.Finish());
+  status.Update(report.Finish(interrupted));
+  return status;
+}
+
+}  // namespace
+
+Options JobKeys() {
+  return {
+      {"batch", Type::kInteger, "0", "Images predicted together; 0 for one on each thread.", 0,
+       4096},
+      {"shard", Type::kText, "", "i/n: do only every nth source, to split a job."},
+      {"tiling", Type::kFlag, "", "Look at overlapping squares of imgsz, to find small objects."},
+      {"overlap_ratio", Type::kNumber, "0.2", "How much tiles overlap.", 0, 0.9},
+      {"vid_stride", Type::kInteger, "1", "Use every nth frame.", 1},
+      {"stream", Type::kFlag, "", "With --json, print a line for each image or frame."},
+      {"stream_buffer", Type::kFlag, "", "Keep every frame of a live source, not only the newest."},
+      {"reconnect", Type::kNumber, "30", "Seconds to wait for a live source that dropped."},
+      {"save", Type::kFlag, "", "Save images and videos with their boxes."},
+      {"save_txt", Type::kFlag, "", "Save YOLO labels."},
+      {"save_conf", Type::kFlag, "", "Save YOLO labels with confidences."},
+      {"save_crop", Type::kFlag, "", "Save each detection as an image."},
+      {"save_csv", Type::kFlag, "", "Save a table of the detections."},
+      {"save_json", Type::kFlag, "", "Save the detections as a COCO dataset."},
+      {"output_path", Type::kText, "", "Save to this folder or file, not to a run's folder."},
+      {"output_file_format", Type::kText, "jpg", "jpg, png or webp."},
+      {"verbose", Type::kFlag, "", "End with the mean time of each stage."},
+      {"show", Type::kFlag, "", "Not supported; use --save."},
+  };
+}
+
+absl::StatusOr<Sources> ReadSources(const Arguments& arguments, Order order) {
+  absl::StatusOr<Sources> sources = FindSources(SourceItems(arguments), order);
+  const ErrorCode code = absl::IsUnimplemented(sources.status())
+                             ? kConfigUnsupported
+                             : CodeOfSourceError(sources.status());
+  return WithCode(code, std::move(sources));
+}
+
+absl::Status RunJob(Job job, const Arguments& arguments, Console& console) {
+  LY_RETURN_IF_ERROR(ReadJobKeys(arguments, job));
+  LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments));
+  LY_ASSIGN_OR_RETURN(PredictOptions options, ReadPredictOptions(arguments, model));
+  if (arguments.Flag("tiling")) {
+    LY_ASSIGN_OR_RETURN(job.outputs.tiled, ReadTiling(arguments, model.info(), options));
+  }
+  const bool in_run_folder = job.outputs.any() && !arguments.Has("output_path");
+  if (in_run_folder) {
+    LY_ASSIGN_OR_RETURN(job.outputs.folder, NewRunFolder(arguments));
+  }
+  const fs::path& output = job.outputs.file.empty() ? job.outputs.folder : job.outputs.file;
+  Report report(console, job.sources,
+                {.source = SourceAsShown(arguments),
+                 .model = arguments.Text("model"),
+                 .family = model.info().family,
+                 .input_size = *options.imgsz,
+                 .output_path = output,
+                 .stream = arguments.Flag("stream"),
+                 .verbose = arguments.Flag("verbose")});
+  const absl::Status status = Process(model, options, job, arguments.Integer("batch"), report);
+  // Removes only an empty folder, and not one that other shards may be about to use.
+  if (!status.ok() && in_run_folder && !arguments.Flag("exist_ok")) rmdir(output.c_str());
+  return status;
+}
+
+}  // namespace libreyolo::cli

@@ -1,0 +1,109 @@
+#include "tools/cli/model_keys.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/base/warning.h"
+#include "tools/cli/errors.h"
+
+namespace libreyolo::cli {
+namespace {
+
+absl::StatusOr<ImageSize> ReadSize(std::string_view text) {
+  const std::vector<std::string_view> sides =
+      absl::StrSplit(text, absl::ByAnyChar("xX,[]()"), absl::SkipWhitespace());
+  ImageSize size;
+  if (sides.empty() || sides.size() > 2 || !absl::SimpleAtoi(sides.front(), &size.height) ||
+      !absl::SimpleAtoi(sides.back(), &size.width)) {
+    return Fail(kInvalidImgsz, absl::StrCat("imgsz is '", text, "', which is not a size."),
+                "Write 640 for a square, or 480x640 for height and width.");
+  }
+  return size;
+}
+
+// As in Python, a number is an id, even where classes have numbers for names.
+absl::StatusOr<std::vector<int>> IdsOf(const std::string& item,
+                                       const std::vector<std::string>& names) {
+  const int count = static_cast<int>(names.size());
+  std::vector<int> exact, in_any_case;
+  for (int id = 0; id < count; ++id) {
+    if (names[id] == item) exact.push_back(id);
+    if (absl::EqualsIgnoreCase(names[id], item)) in_any_case.push_back(id);
+  }
+  int id = 0;
+  const bool is_number = absl::SimpleAtoi(item, &id);
+  if (is_number && id >= 0 && id < count) {
+    if (!exact.empty() && exact[0] != id) {
+      Warn(absl::StrCat("classes takes ", id, " as an id. The class named '", item, "' has id ",
+                        exact[0], "."));
+    }
+    return std::vector{id};
+  }
+  if (!in_any_case.empty()) return exact.empty() ? in_any_case : exact;
+  const std::string hint =
+      absl::StrCat("Its ids are 0 to ", count - 1, "; `libreyolo info` lists the names.");
+  return Fail(kConfigRangeError, absl::StrCat("The model has no class '", item, "'."),
+              is_number ? hint : DidYouMean(item, names, hint));
+}
+
+}  // namespace
+
+Options ModelKeys(std::string_view default_model) {
+  return {{.key = "model",
+           .default_value = default_model,
+           .help = "A checkpoint's path, or a model's name.",
+           .required = default_model.empty()},
+          {"threads", Type::kInteger, "0", "Threads for the model; 0 for every core.", 0, 1024},
+          {"device", Type::kText, "auto", "auto or cpu."},
+          {"half", Type::kFlag, "", "Has no effect on a CPU."}};
+}
+
+absl::StatusOr<Model> LoadModel(const Arguments& arguments) {
+  const std::string& device = arguments.Text("device");
+  if (!absl::EqualsIgnoreCase(device, "auto") && !absl::EqualsIgnoreCase(device, "cpu")) {
+    return Fail(kDeviceNotAvailable, absl::StrCat("Device '", device, "' is not available."),
+                "Use device=cpu.");
+  }
+  if (arguments.Flag("half")) Warn("half has no effect on a CPU; the model runs in fp32.");
+  absl::StatusOr<Model> model =
+      Model::Load(arguments.Text("model"), {.threads = arguments.Integer("threads")});
+  const ErrorCode code = absl::IsNotFound(model.status()) ? kModelNotFound : kModelLoadFailed;
+  return WithCode(code, std::move(model));
+}
+
+Options DetectionKeys(std::string_view default_conf, std::string_view default_iou) {
+  return {
+      {"conf", Type::kNumber, default_conf, "Keep detections above this confidence.", 0, 1},
+      {"iou", Type::kNumber, default_iou, "Of boxes that overlap more, keep the best.", 0, 1},
+      {"imgsz", Type::kText, "", "Input size, 640 or 480x640 (HxW); the checkpoint's by default."},
+      {"classes", Type::kText, "", "Keep only these ids or names: [0,2] or person,car."},
+      {"max_det", Type::kInteger, "300", "The most detections in an image.", 1},
+      {"agnostic_nms", Type::kFlag, "", "Let boxes of different classes suppress each other."}};
+}
+
+absl::StatusOr<PredictOptions> ReadPredictOptions(const Arguments& arguments, const Model& model) {
+  PredictOptions options = {.conf = arguments.Number("conf"),
+                            .iou = arguments.Number("iou"),
+                            .max_det = arguments.Integer("max_det"),
+                            .agnostic_nms = arguments.Flag("agnostic_nms")};
+  for (const std::string& item : arguments.List("classes")) {
+    LY_ASSIGN_OR_RETURN(const std::vector<int> ids, IdsOf(item, model.info().names));
+    options.classes.insert(options.classes.end(), ids.begin(), ids.end());
+  }
+  if (arguments.Has("classes") && options.classes.empty()) {
+    return Fail(kConfigRangeError, "classes lists no class.", "Leave it out to keep all of them.");
+  }
+  if (arguments.Has("imgsz")) {
+    LY_ASSIGN_OR_RETURN(options.imgsz, ReadSize(arguments.Text("imgsz")));
+  }
+  LY_ASSIGN_OR_RETURN(options.imgsz, WithCode(kInvalidImgsz, model.InputSize(options)));
+  return options;
+}
+
+}  // namespace libreyolo::cli

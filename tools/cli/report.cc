@@ -1,0 +1,182 @@
+#include "tools/cli/report.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "libreyolo/base/warning.h"
+#include "nlohmann/json.hpp"
+
+namespace libreyolo::cli {
+namespace {
+
+Json Shape(ImageSize size) { return {size.height, size.width}; }
+
+// Python has one form for a whole run, and another for a stream.
+Json DetectionsOf(const Frame& frame, bool stream) {
+  Json list = Json::array();
+  for (const Detection& detection : frame.results.detections) {
+    const auto [x1, y1, x2, y2] = detection.box;
+    Json item;
+    if (stream) {
+      item = {{"name", frame.results.name(detection)},
+              {"class", detection.class_id},
+              {"confidence", Rounded(detection.confidence, 5)},
+              {"box",
+               {{"x1", Rounded(x1, 5)},
+                {"y1", Rounded(y1, 5)},
+                {"x2", Rounded(x2, 5)},
+                {"y2", Rounded(y2, 5)}}}};
+    } else {
+      item = {{"class", frame.results.name(detection)},
+              {"class_id", detection.class_id},
+              {"confidence", Rounded(detection.confidence, 4)},
+              {"bbox_xyxy", {Rounded(x1, 1), Rounded(y1, 1), Rounded(x2, 1), Rounded(y2, 1)}}};
+    }
+    if (!frame.track_ids.empty()) item["track_id"] = frame.track_ids[list.size()];
+    list.push_back(std::move(item));
+  }
+  return list;
+}
+
+void AddPosition(const Frame& frame, Json& object) {
+  object["frame_index"] = frame.clip.empty() ? Json() : Json(frame.index);
+  object["time"] = frame.clip.empty() ? Json() : Json(Rounded(frame.seconds, 6));
+}
+
+// Such as "2 car, 1 bus", or with tracks "2 car (#1 #4)".
+std::string Counts(const Frame& frame) {
+  std::map<int, std::pair<int, std::string>> by_class;
+  for (size_t i = 0; const Detection& detection : frame.results.detections) {
+    auto& [count, ids] = by_class[detection.class_id];
+    if (!frame.track_ids.empty())
+      absl::StrAppend(&ids, count == 0 ? " (#" : " #", frame.track_ids[i++]);
+    ++count;
+  }
+  std::string text;
+  for (const auto& [class_id, found] : by_class) {
+    absl::StrAppend(&text, text.empty() ? "" : ", ", found.first, " ",
+                    (*frame.results.names)[class_id], found.second,
+                    found.second.empty() ? "" : ")");
+  }
+  return text.empty() ? "(no detections)" : text;
+}
+
+}  // namespace
+
+ErrorCode CodeOfSourceError(const absl::Status& status) {
+  if (absl::IsNotFound(status) || absl::IsUnavailable(status)) return kSourceNotFound;
+  const bool bad_contents = absl::IsDataLoss(status) || absl::IsInvalidArgument(status) ||
+                            absl::IsResourceExhausted(status);
+  return bad_contents ? kDataInvalid : kIoError;
+}
+
+Report::Report(Console& console, const Sources& sources, Run run)
+    : console_(console), sources_(sources), run_(std::move(run)) {
+  if (sources.items.size() > 1 && !console.quiet() && !isatty(STDOUT_FILENO)) {
+    bar_.emplace("Predicting", sources.items.size());
+  }
+}
+
+absl::Status Report::Add(const Frame& frame) {
+  const int64_t begun = frame.source - sources_.items.data() + 1;
+  if (bar_) bar_->Advance(begun - sources_begun_);
+  sources_begun_ = begun;
+  if (!frame.status.ok()) {
+    if (sources_.items.size() > 1) Warn(frame.status.message());
+    failures_.emplace_back(frame.source, frame.status);
+    return absl::OkStatus();
+  }
+  ++frames_;
+  live_ = frame.live;
+  if (live_ && !list_begun_) run_.stream = true;
+  total_.preprocess_ms += frame.results.speed.preprocess_ms;
+  total_.forward_ms += frame.results.speed.forward_ms;
+  total_.postprocess_ms += frame.results.speed.postprocess_ms;
+  if (console_.json()) {
+    PrintJson(frame);
+  } else {
+    console_.Say(Line(frame));
+  }
+  return console_.status();
+}
+
+absl::Status Report::Finish(bool interrupted) {
+  bar_.reset();
+  const size_t count = sources_.items.size();
+  if (frames_ > 0 || count != 1) {
+    if (!run_.stream && !list_begun_) console_.BeginList(Head(), "results");
+    console_.EndList(Tail());
+  }
+  if (frames_ > 0 && !run_.output_path.empty())
+    console_.Say("Results saved to " + run_.output_path);
+  if (frames_ > 0 && run_.verbose) LogSpeed();
+  // Ctrl-C is how a live source is meant to end.
+  if (interrupted && !live_) {
+    return Fail(kInterrupted, absl::StrCat("Stopped after ", frames_,
+                                           " image(s) or frame(s). Their output is complete."));
+  }
+  if (failures_.empty()) return absl::OkStatus();
+  const absl::Status& first = failures_[0].second;
+  if (count == 1) return WithCode(CodeOfSourceError(first), first);
+  return Fail(CodeOfSourceError(first),
+              absl::StrCat(failures_.size(), " of ", count,
+                           " sources could not be read. The first: ", first.message()));
+}
+
+Json Report::Head() const {
+  return {{"source", run_.source},
+          {"model", run_.model},
+          {"model_family", run_.family},
+          {"image_size", Shape(run_.input_size)},
+          {"device", "cpu"}};
+}
+
+Json Report::Tail() const {
+  Json tail = Json::object();
+  if (!run_.output_path.empty()) tail["output_path"] = run_.output_path;
+  for (const auto& [source, status] : failures_) {
+    tail["failed"].push_back({{"path", Label(source->location)}, {"message", status.message()}});
+  }
+  return tail;
+}
+
+void Report::PrintJson(const Frame& frame) {
+  Json result = {{"path", Label(frame.source->location)},
+                 {"original_shape", Shape(frame.image.size())}};
+  if (!run_.stream && !frame.clip.empty()) AddPosition(frame, result);
+  result[run_.stream ? "predictions" : "detections"] = DetectionsOf(frame, run_.stream);
+  if (run_.stream) {
+    Json line = Head();
+    AddPosition(frame, line);
+    line["results"].push_back(std::move(result));
+    if (!run_.output_path.empty()) line["output_path"] = run_.output_path;
+    console_.Print(line);
+    return;
+  }
+  if (!std::exchange(list_begun_, true)) console_.BeginList(Head(), "results");
+  console_.AddToList(result);
+}
+
+std::string Report::Line(const Frame& frame) const {
+  const std::string place = frame.clip.empty()
+                                ? absl::StrCat("image ", sources_begun_, "/", sources_.items.size())
+                                : absl::StrFormat("frame %d (%.2f s)", frame.index, frame.seconds);
+  const auto [preprocess, forward, postprocess] = frame.results.speed;
+  return absl::StrFormat("%s %s: %dx%d %s, %.1f ms", place, Label(frame.source->location),
+                         frame.image.width(), frame.image.height(), Counts(frame),
+                         preprocess + forward + postprocess);
+}
+
+void Report::LogSpeed() {
+  const auto frames = static_cast<double>(frames_);
+  console_.Log(absl::StrFormat(
+      "Mean of %d: %.2f ms in all; preprocess %.2f, forward %.2f, postprocess %.2f.", frames_,
+      watch_.LapMs() / frames, total_.preprocess_ms / frames, total_.forward_ms / frames,
+      total_.postprocess_ms / frames));
+}
+
+}  // namespace libreyolo::cli

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "libreyolo/base/status.h"
+#include "libreyolo/pipeline/names.h"
+#include "libreyolo/tracker.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/job.h"
+#include "tools/cli/model_keys.h"
+#include "tools/cli/run_folder.h"
+
+namespace libreyolo::cli {
+namespace {
+
+Options TrackerKeys() {
+  return {
+      {"tracker", Type::kText, "bytetrack", "The only one."},
+      {"track_conf", Type::kNumber, "0.25", "Less confident detections only keep up tracks.", 0, 1},
+      {"new_track_thresh", Type::kNumber, "0.25", "The confidence that starts a track.", 0, 1},
+      {"match_thresh", Type::kNumber, "0.8", "The highest cost of a match, 1 - IoU x confidence.",
+       0, 1},
+      {"track_buffer", Type::kInteger, "30", "Frames for which a lost track is kept."},
+      {"min_frames", Type::kInteger, "1", "Report a track once it was seen this often.", 1},
+      {"fps", Type::kNumber, "30", "The frame rate of a sequence of images.", 0.001, 1000},
+      {"save_mot", Type::kFlag, "", "Save the tracks in MOT format, as --save also does."}};
+}
+
+// Images are the frames of one clip, named after their folder.
+absl::Status JoinImages(const Arguments& arguments, Job& job) {
+  const auto images = std::ranges::count(job.sources.items, Source::Kind::kImage, &Source::kind);
+  if (images == 0) return absl::OkStatus();
+  if (images < std::ssize(job.sources.items)) {
+    return Fail(kConfigConflict, "The source mixes images with videos.",
+                "Track videos, or one sequence of images.");
+  }
+  const std::string folder = job.sources.root.filename();
+  job.frames.sequence = folder.empty() ? "sequence" : ShortEnoughForAName(folder);
+  job.frames.sequence_fps = arguments.Number("fps");
+  return absl::OkStatus();
+}
+
+absl::Status Run(const Arguments& arguments, Console& console) {
+  if (arguments.Text("tracker") != "bytetrack") {
+    return Fail(kConfigUnsupported, "There is no tracker '" + arguments.Text("tracker") + "'.",
+                "Use bytetrack.");
+  }
+  // `conf` has removed what is too doubtful already.
+  const TrackerOptions options = {.track_high_thresh = arguments.Number("track_conf"),
+                                  .track_low_thresh = 0,
+                                  .new_track_thresh = arguments.Number("new_track_thresh"),
+                                  .match_thresh = arguments.Number("match_thresh"),
+                                  .track_buffer = arguments.Integer("track_buffer"),
+                                  .minimum_consecutive_frames = arguments.Integer("min_frames")};
+  LY_ASSIGN_OR_RETURN(Tracker tracker, WithCode(kConfigRangeError, Tracker::Create(options)));
+  Job job = {
+      .outputs = {.mot = arguments.Flag("save_mot") || arguments.Flag("save"), .tracking = true}};
+  LY_ASSIGN_OR_RETURN(job.sources, ReadSources(arguments, Order::kNatural));
+  LY_RETURN_IF_ERROR(JoinImages(arguments, job));
+  std::string clip;
+  job.refine = [&](Frame& frame) {
+    if (std::exchange(clip, frame.clip) != frame.clip) tracker = *Tracker::Create(options);
+    for (const Track& track : tracker.Update(std::exchange(frame.results.detections, {}))) {
+      frame.results.detections.push_back(track.detection);
+      frame.track_ids.push_back(track.id);
+    }
+  };
+  return RunJob(std::move(job), arguments, console);
+}
+
+}  // namespace
+
+Command TrackCommand() {
+  const Option source = {.key = "source",
+                         .help = "Videos, a stream, a camera number or a folder of frames.",
+                         .required = true};
+  return {.name = "track",
+          .summary = "Follow objects through a video, and give each an id.",
+          .example = "model=LibreYOLOXn.pt source=traffic.mp4 classes=car save=true",
+          .options = Joined({{source},
+                             ModelKeys("yolox-s"),
+                             DetectionKeys("0.1"),
+                             TrackerKeys(),
+                             JobKeys(),
+                             RunFolderKeys("runs/track", "track")}),
+          .run = Run};
+}
+
+}  // namespace libreyolo::cli
