@@ -93,7 +93,7 @@ TEST(ReferenceConv, GivesAWorkedExample) {
                  .bias = Tensor::FromFloats({1}, bias),
                  .stride = 2,
                  .padding = 1,
-                 .activation = Activation::kRelu})
+                 .response = {Activation::kRelu}})
       ->Run({.inputs = {map(image)}, .output = map(got), .residual = map(residual)}, pool);
   EXPECT_THAT(got, ::testing::ElementsAre(109, 215, 319, 400));
 }

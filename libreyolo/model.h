@@ -30,6 +30,8 @@ struct LoadOptions {
   // The threads that share one prediction, the caller included. 0 means every core that the
   // process's affinity and CPU quota allow.
   int threads = 0;
+  // "cpu" is our own engine. "torch" runs the same graph with LibTorch, after EnableTorch().
+  std::string backend = "cpu";
 };
 
 struct ModelInfo {
@@ -39,9 +41,10 @@ struct ModelInfo {
   std::string task;
   ImageSize input_size;
   std::vector<std::string> names;  // By class id.
-  int64_t parameters = 0;
+  int64_t parameters = 0, trainable_parameters = 0;
   int64_t layers = 0;  // Modules without children, counted as in Python.
   int threads = 0;
+  std::string backend;
 };
 
 // One step of the forward pass. A step may do the work of several of Python's modules.
@@ -60,11 +63,13 @@ class Model {
   // Reads a checkpoint as untrusted data: nothing that it names is run. A path with a folder part
   // is literal. A bare name, such as "LibreYOLO9t.pt" or "yolo9-t", is sought in weights/ and the
   // working directory, and else downloaded to weights/, as is "hf://owner/repo/file". An upstream
-  // checkpoint is converted. NotFound means no such file or name, and Unavailable a failed download.
+  // checkpoint is converted. NotFound means no such file or name, and Unavailable a failed
+  // download.
   static absl::StatusOr<Model> Load(const std::filesystem::path& path_or_name,
                                     const LoadOptions& options = {});
   // The same for the content of a file. Keeps no reference to `bytes`, and writes nothing.
-  static absl::StatusOr<Model> LoadFromMemory(std::span<const std::byte> bytes, const LoadOptions& options = {});
+  static absl::StatusOr<Model> LoadFromMemory(std::span<const std::byte> bytes,
+                                              const LoadOptions& options = {});
 
   // Writes the checkpoint, trainer state included, as Python opens it with weights_only=True.
   absl::Status Save(const std::filesystem::path& path) const;
@@ -83,17 +88,23 @@ class Model {
   // The input size that Predict uses with these options, or the error that it would give for them.
   absl::StatusOr<ImageSize> InputSize(const PredictOptions& options) const;
 
-  // The median time of each step of the forward pass over `runs` predictions.
+  // The median time of each step of the forward pass over `runs` predictions, on the cpu back end.
   absl::StatusOr<std::vector<LayerProfile>> Profile(const ImageView& image, int runs,
                                                     const PredictOptions& options = {}) const;
 
  private:
+  friend struct ModelInternals;
   struct State;
   explicit Model(std::shared_ptr<const State> state);
-  static absl::StatusOr<Model> Open(const TorchFile& file, const std::filesystem::path& path, const LoadOptions& options);
+  static absl::StatusOr<Model> Open(const TorchFile& file, const std::filesystem::path& path,
+                                    const LoadOptions& options);
 
   std::shared_ptr<const State> state_;
 };
+
+// Chooses between fused attention and two products with a softmax, for this copy of the model.
+// Returns the number of attention layers. Not thread-safe.
+int SetFusedAttention(Model& model, bool enabled = true);
 
 }  // namespace libreyolo
 

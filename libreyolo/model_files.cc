@@ -9,6 +9,7 @@
 #include "libreyolo/checkpoint/reader.h"
 #include "libreyolo/model_state.h"
 #include "libreyolo/models/families.h"
+#include "libreyolo/weights/hub_layout.h"
 #include "libreyolo/weights/import.h"
 #include "libreyolo/weights/lookup.h"
 
@@ -19,22 +20,26 @@ constexpr ReadOptions kWithStandIns = {.allow_stand_ins = true};
 
 // Spares the user a download that could not be used.
 absl::Status CheckRunnable(const WeightsLocation& location) {
-  if (location.family.empty() || std::ranges::count(models::Families(), location.family, &models::Family::name) > 0) {
+  if (location.family.empty() ||
+      std::ranges::count(models::Families(), location.family, &models::Family::name) > 0) {
     return absl::OkStatus();
   }
   return absl::UnimplementedError(absl::StrCat(
       location.path.string(), ": this version cannot run the family \"", location.family, "\"",
       location.is_snapshot ? ", whose weights are a folder of upstream files" : "",
-      ". `libreyolo models` lists what it runs; `libreyolo download` fetches the others for Python LibreYOLO."));
+      ". `libreyolo models` lists what it runs; `libreyolo download` fetches the others for Python "
+      "LibreYOLO."));
 }
 
 absl::StatusOr<Imported> ImportToRun(const TorchFile& file, const std::filesystem::path& path) {
-  LY_ASSIGN_OR_RETURN(Imported imported, Import(file, path.filename().string(), models::Recognizers()));
+  LY_ASSIGN_OR_RETURN(Imported imported,
+                      Import(file, path.filename().string(), models::Recognizers()));
   // The schema allows plain data alone, so anything else in such a file deserves a look.
   if (imported.origin == Imported::Origin::kCurrent && !imported.skipped_keys.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "its key '", imported.skipped_keys[0], "' is not plain data [", absl::StrJoin(file.foreign_names, ", "),
-        "]. Nothing was run. `libreyolo convert` writes a copy without that key."));
+    return absl::InvalidArgumentError(
+        absl::StrCat("its key '", imported.skipped_keys[0], "' is not plain data [",
+                     absl::StrJoin(file.foreign_names, ", "),
+                     "]. Nothing was run. `libreyolo convert` writes a copy without that key."));
   }
   return imported;
 }
@@ -43,17 +48,21 @@ absl::StatusOr<Imported> ImportToRun(const TorchFile& file, const std::filesyste
 void ReportOrigin(const Imported& imported, const std::filesystem::path& path) {
   const Checkpoint& checkpoint = imported.checkpoint;
   const std::string subject = path.empty() ? "The checkpoint" : path.string();
-  const std::string model = absl::StrCat(checkpoint.family, "-", checkpoint.size, " with ", checkpoint.names.size(), " classes");
+  const std::string model = absl::StrCat(checkpoint.family, "-", checkpoint.size, " with ",
+                                         checkpoint.names.size(), " classes");
   if (imported.origin == Imported::Origin::kLegacy) {
-    Warn(absl::StrCat(subject, " is a legacy checkpoint (", absl::StrJoin(imported.schema_errors, "; "),
-                      "). Loading it as ", model, "; `libreyolo convert` writes a complete one."));
+    Warn(absl::StrCat(subject, " is a legacy checkpoint (",
+                      absl::StrJoin(imported.schema_errors, "; "), "). Loading it as ", model,
+                      "; `libreyolo convert` writes a complete one."));
   } else if (imported.origin == Imported::Origin::kForeign) {
     std::string text = absl::StrCat(subject, " is an upstream checkpoint of ", model, ".");
-    if (!imported.weights_key.empty()) absl::StrAppend(&text, " Using its weights under '", imported.weights_key, "'.");
+    if (!imported.weights_key.empty())
+      absl::StrAppend(&text, " Using its weights under '", imported.weights_key, "'.");
     if (!path.empty()) {
       const absl::StatusOr<std::filesystem::path> copy = WriteConverted(checkpoint, path);
       absl::StrAppend(&text, copy.ok() ? absl::StrCat(" Converted it to ", copy->string(), ".")
-                                       : absl::StrCat(" No converted copy was kept: ", copy.status().message()));
+                                       : absl::StrCat(" No converted copy was kept: ",
+                                                      copy.status().message()));
     }
     Warn(text);
   }
@@ -61,22 +70,26 @@ void ReportOrigin(const Imported& imported, const std::filesystem::path& path) {
 
 }  // namespace
 
-absl::StatusOr<Model> Model::Open(const TorchFile& file, const std::filesystem::path& path, const LoadOptions& options) {
+absl::StatusOr<Model> Model::Open(const TorchFile& file, const std::filesystem::path& path,
+                                  const LoadOptions& options) {
   LY_ASSIGN_OR_RETURN(const Imported imported, ImportToRun(file, path));
-  LY_ASSIGN_OR_RETURN(auto state, State::Make(imported.checkpoint, path, options));
+  LY_ASSIGN_OR_RETURN(Model model,
+                      ModelInternals::FromCheckpoint(imported.checkpoint, path, options));
   ReportOrigin(imported, path);
-  return Model(std::move(state));
+  return model;
 }
 
-absl::StatusOr<Model> Model::Load(const std::filesystem::path& path_or_name, const LoadOptions& options) {
+absl::StatusOr<Model> Model::Load(const std::filesystem::path& path_or_name,
+                                  const LoadOptions& options) {
   LY_ASSIGN_OR_RETURN(const WeightsLocation location, LocateWeights(path_or_name.string()));
   LY_RETURN_IF_ERROR(CheckRunnable(location));
   LY_RETURN_IF_ERROR(FetchWeights(location));
-  LY_ASSIGN_OR_RETURN(const TorchFile file, ReadTorchFile(location.path, kWithStandIns));
+  LY_ASSIGN_OR_RETURN(const TorchFile file, ReadWeights(location.path, kWithStandIns));
   return About(location.path.string(), Open(file, location.path, options));
 }
 
-absl::StatusOr<Model> Model::LoadFromMemory(std::span<const std::byte> bytes, const LoadOptions& options) {
+absl::StatusOr<Model> Model::LoadFromMemory(std::span<const std::byte> bytes,
+                                            const LoadOptions& options) {
   LY_ASSIGN_OR_RETURN(const TorchFile file, ParseTorchFile(bytes, kWithStandIns));
   return Open(file, {}, options);
 }

@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from libreyolo import SAMPLE_IMAGE, LibreYOLO
 from libreyolo.models.autoconvert import autoconvert_upstream_checkpoint
 from libreyolo.utils.serialization import validate_checkpoint_metadata
+
+from libreyolo import SAMPLE_IMAGE, LibreYOLO
 
 
 def load(path: Path | str) -> Any:

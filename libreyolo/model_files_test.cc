@@ -26,7 +26,8 @@ const Checkpoint& Seeded() {
 PyDict Weights(std::string_view prefix = "", bool zeroed = false) {
   PyDict weights;
   for (const auto& [name, tensor] : Seeded().tensors) {
-    weights.Append(absl::StrCat(prefix, name), zeroed ? Tensor::Zeros(tensor.dtype(), tensor.shape()) : tensor);
+    weights.Append(absl::StrCat(prefix, name),
+                   zeroed ? Tensor::Zeros(tensor.dtype(), tensor.shape()) : tensor);
   }
   return weights;
 }
@@ -72,7 +73,8 @@ TEST(ModelFiles, FindsWeightsUnderEveryWrapper) {
       {{{"model", raw}, {"ema_state_dict", Weights("module.")}}, "'ema_state_dict'"},
       {{{"ema", PyDict{{"decay", Tensor()}}}, {"net", Weights("_orig_mod.module.")}}, "'net'"},
       {{{"state_dict", lightning}}, "'state_dict.ema.model'"},
-      {Edited({{"schema_version", {}}, {"imgsz", {}}, {"ema", raw}}), "legacy checkpoint (missing required key: schema_version"},
+      {Edited({{"schema_version", {}}, {"imgsz", {}}, {"ema", raw}}),
+       "legacy checkpoint (missing required key: schema_version"},
   };
   for (const auto& [file, reported] : kCases) {
     const CapturedWarnings warnings;
@@ -81,14 +83,17 @@ TEST(ModelFiles, FindsWeightsUnderEveryWrapper) {
   }
   for (const char* prefix : {"module.", "_orig_mod.", "model.model.", "ema.", "ema.module."}) {
     const CapturedWarnings warnings;
-    EXPECT_EQ(Detect(Model::Load(Written(Edited({{"model", Weights(prefix)}})))), Clean()) << prefix;
+    EXPECT_EQ(Detect(Model::Load(Written(Edited({{"model", Weights(prefix)}})))), Clean())
+        << prefix;
     EXPECT_THAT(warnings.messages(), IsEmpty());
   }
 }
 
 TEST(ModelFiles, KeepsAConvertedCopyWithTheSourcesPermissions) {
-  const PyDict file = {{"model", Weights()}, {"args", PyDict{{"class_names", PySequence{{"a", "b", "c", "spare"}}}}}};
-  for (const auto& [source, copy] : {std::pair("nano.pth", "nano-LibreYOLOXn.pt"), {"LibreYOLOXn.pt", "LibreYOLOXn-converted.pt"}}) {
+  const PyDict file = {{"model", Weights()},
+                       {"args", PyDict{{"class_names", PySequence{{"a", "b", "c", "spare"}}}}}};
+  for (const auto& [source, copy] : {std::pair("nano.pth", "nano-LibreYOLOXn.pt"),
+                                     {"LibreYOLOXn.pt", "LibreYOLOXn-converted.pt"}}) {
     const fs::path path = Written(file, source);
     fs::permissions(path, fs::perms::owner_read);
     ASSERT_OK(Model::Load(path));
@@ -120,7 +125,8 @@ TEST(ModelFiles, RefusesWhatItCouldOnlyGuess) {
       {Edited({{"nc", 4}, {"imgsz", {}}}), "head.cls_preds.0.weight"},
       {Edited({{"nc", int64_t{1} << 40}, {"names", {}}}), "too large"},
       {Edited({{"model", PySequence()}}), "no state dict"},
-      {Edited({{"model", other}, {"model_family", "rtmdet"}, {"task", {}}}), "cannot run the family \"rtmdet\""},
+      {Edited({{"model", other}, {"model_family", "rtmdet"}, {"task", {}}}),
+       "cannot run the family \"rtmdet\""},
       {other, "not those of a family that converts"},
       {PySequence(), "no state dict"},
   };
@@ -173,8 +179,9 @@ TEST(ModelFiles, SavesAndConvertsAsPythonDoes) {
 TEST(TorchFiles, EqualPyTorchsOrSayWhatTheyAre) {
   SKIP_WITHOUT_SHARED();
   SKIP_WITHOUT_ORACLE();
-  const std::map<std::string, const char*> kRefused = {{"torchscript_tch_foo.pt", "TorchScript"},
-                                                       {"zip_whole_module_schnetpack.model", "whole module"}};
+  const std::map<std::string, const char*> kRefused = {
+      {"torchscript_tch_foo.pt", "TorchScript"},
+      {"zip_whole_module_schnetpack.model", "whole module"}};
   const fs::path originals = SharedDir() / "data/torch_files", copies = NewTempDir();
   for (const fs::path& path : fs::directory_iterator(originals)) {
     if (kRefused.contains(path.filename())) {

@@ -3,10 +3,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "libreyolo/backends/cpu/plan_cache.h"
 #include "libreyolo/base/cpu.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/graph/parameters.h"
+#include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/model_state.h"
 #include "libreyolo/models/families.h"
 
@@ -29,46 +31,78 @@ void WarnAboutExtraTensors(const StateDict& stored, const StateDict& used,
                     extra[0], "\"."));
 }
 
+absl::StatusOr<Backend> BackendNamed(std::string_view name) {
+  if (name != "cpu") return FindBackend(name);
+  return Backend([](NetworkSource network) -> std::unique_ptr<Executable> {
+    return std::make_unique<cpu::PlanCache>(std::move(network));
+  });
+}
+
 }  // namespace
 
-Model::State::State(Checkpoint stored, models::Definition defined, StateDict parameters,
-                    ModelInfo facts)
-    : checkpoint(std::move(stored)),
-      definition(std::move(defined)),
-      info(std::move(facts)),
+graph::Graph ModelParts::Build(ImageSize size) const {
+  graph::Graph graph = definition.networks[0].build(size, graph::Mode::kInfer);
+  return fused_attention ? WithFusedAttention(graph, *fused_attention) : std::move(graph);
+}
+
+Model::State::State(ModelParts parts, std::unique_ptr<Executable> runner)
+    : ModelParts(std::move(parts)),
       names(std::make_shared<const std::vector<std::string>>(info.names)),
       pool(info.threads),
-      plans([this](
-                ImageSize size) { return definition.networks[0].build(size, graph::Mode::kInfer); },
-            std::move(parameters)) {}
+      executable(runner ? std::move(runner)
+                        : BackendNamed(options.backend)
+                              .value()({[this](ImageSize size) { return Build(size); }, parameters,
+                                        info.threads})) {}
 
-absl::StatusOr<std::shared_ptr<const Model::State>> Model::State::Make(
-    Checkpoint checkpoint, const std::filesystem::path& path, const LoadOptions& options) {
+absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
+                                                    const std::filesystem::path& path,
+                                                    const LoadOptions& options) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     return absl::InvalidArgumentError(absl::StrCat("threads is ", options.threads, ". Use 1 to ",
                                                    kMaxThreads, ", or 0 for every core."));
   }
-  if (!checkpoint.extras["quant"].is_none()) {
-    return absl::UnimplementedError(
-        "this version cannot run quantized checkpoints. Use the floating-point one.");
-  }
+  LY_RETURN_IF_ERROR(BackendNamed(options.backend).status());
   LY_ASSIGN_OR_RETURN(models::Definition definition, models::Define(checkpoint));
-  const ImageSize input_size = definition.Allowed(checkpoint.imgsz);
-  const graph::Graph graph = definition.networks[0].build(input_size, graph::Mode::kInfer);
-  LY_ASSIGN_OR_RETURN(StateDict parameters,
-                      LoadParameters(graph.declarations(), checkpoint.tensors));
   ModelInfo info = {.path = path,
                     .family = checkpoint.family,
                     .size = checkpoint.size,
                     .task = checkpoint.task,
-                    .input_size = input_size,
+                    .input_size = definition.Allowed(checkpoint.imgsz),
                     .names = checkpoint.names,
-                    .parameters = CountParameters(graph.declarations()),
-                    .layers = std::ssize(graph.declarations().modules),
-                    .threads = options.threads ? options.threads : DefaultThreadCount()};
-  WarnAboutExtraTensors(checkpoint.tensors, parameters, definition, info);
-  return std::make_shared<const State>(std::move(checkpoint), std::move(definition),
-                                       std::move(parameters), std::move(info));
+                    .threads = options.threads ? options.threads : DefaultThreadCount(),
+                    .backend = options.backend};
+  return ModelParts{std::move(checkpoint), std::move(definition), {}, std::move(info), options};
+}
+
+absl::StatusOr<Model> ModelInternals::FromCheckpoint(Checkpoint checkpoint,
+                                                     const std::filesystem::path& path,
+                                                     const LoadOptions& options) {
+  if (!checkpoint.extras["quant"].is_none()) {
+    return absl::UnimplementedError(
+        "this version cannot run quantized checkpoints. Use the floating-point one.");
+  }
+  LY_ASSIGN_OR_RETURN(ModelParts parts, Describe(std::move(checkpoint), path, options));
+  const graph::Graph graph = parts.Build(parts.info.input_size);
+  LY_ASSIGN_OR_RETURN(parts.parameters,
+                      LoadParameters(graph.declarations(), parts.checkpoint.tensors));
+  const auto [trained, frozen] = CountParameters(graph.declarations());
+  parts.info.parameters = trained + frozen;
+  parts.info.trainable_parameters = trained;
+  parts.info.layers = std::ssize(graph.declarations().modules);
+  WarnAboutExtraTensors(parts.checkpoint.tensors, parts.parameters, parts.definition, parts.info);
+  return Make(std::move(parts));
+}
+
+int SetFusedAttention(Model& model, bool enabled) {
+  ModelParts parts = ModelInternals::PartsOf(model);
+  if (parts.exported()) return 0;
+  parts.fused_attention = enabled;
+  const graph::Graph graph = parts.Build(parts.info.input_size);
+  int count = 0;
+  for (graph::NodeId id = 0; id < graph.size(); ++id)
+    count += graph[id].op == graph::Op::kAttention;
+  if (count > 0) model = ModelInternals::Make(std::move(parts));
+  return count;
 }
 
 Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}

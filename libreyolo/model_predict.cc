@@ -35,10 +35,10 @@ absl::Status CheckOptions(const PredictOptions& options, int classes) {
   return absl::OkStatus();
 }
 
-template <class Work>
-auto WithinMemory(Work work) -> decltype(work()) {
+absl::Status UseSession(Executable& executable, ImageSize size, ThreadPool& pool,
+                        Executable::User use) {
   try {
-    return work();
+    return executable.Use(size, pool, use);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("out of memory. Use a smaller imgsz or model.");
   }
@@ -50,6 +50,10 @@ absl::StatusOr<ImageSize> Model::State::InputSize(const PredictOptions& options)
   LY_RETURN_IF_ERROR(CheckOptions(options, static_cast<int>(names->size())));
   const ImageSize asked = options.imgsz.value_or(checkpoint.imgsz),
                   size = definition.Allowed(asked);
+  if (exported() && size != info.input_size) {
+    return Invalid("imgsz is ", Text(asked), ", but this file was exported for ",
+                   Text(info.input_size), ". Export it again at that size.");
+  }
   if (size != asked && last_rounded.exchange(asked) != asked) {
     Warn(absl::StrCat("imgsz ", Text(asked), " is not a size that ", info.family, " allows; using ",
                       Text(size), "."));
@@ -57,24 +61,26 @@ absl::StatusOr<ImageSize> Model::State::InputSize(const PredictOptions& options)
   return size;
 }
 
-absl::StatusOr<Results> Model::State::Run(cpu::Plan& plan, const ImageView& image,
-                                          const PredictOptions& options,
-                                          std::span<double> step_ms) const {
-  const View& input = plan.inputs()[0];
+absl::Status Model::State::Run(Session& session, const ImageView& image,
+                               const PredictOptions& options, Results& results,
+                               std::span<double> step_ms) const {
+  const View& input = session.inputs()[0];
   const ImageSize size = {static_cast<int>(input.layout.shape[2]),
                           static_cast<int>(input.layout.shape[3])};
-  Results results = {.original_size = image.size(), .names = names};
+  results = {.original_size = image.size(), .names = names};
+  const auto named = [&](const absl::Status& status) {
+    return About(info.path.empty() ? "model" : info.path.string(), status);
+  };
   Stopwatch watch;
   const Placement placement = Preprocess(image, definition.preprocessing, size, input.data(), pool);
   results.speed.preprocess_ms = watch.LapMs();
-  plan.Run(pool, step_ms);
+  if (const absl::Status ran = session.Run(pool, step_ms); !ran.ok()) return named(ran);
   results.speed.forward_ms = watch.LapMs();
-  auto detections = definition.decode({plan.outputs(), placement, size, image.size()}, options);
-  if (!detections.ok())
-    return About(info.path.empty() ? "model" : info.path.string(), detections.status());
+  auto detections = definition.decode({session.outputs(), placement, size, image.size()}, options);
+  if (!detections.ok()) return named(detections.status());
   results.detections = *std::move(detections);
   results.speed.postprocess_ms = watch.LapMs();
-  return results;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<ImageSize> Model::InputSize(const PredictOptions& options) const {
@@ -85,9 +91,11 @@ absl::StatusOr<Results> Model::Predict(const ImageView& image,
                                        const PredictOptions& options) const {
   LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
   LY_RETURN_IF_ERROR(ValidateImage(image));
-  return WithinMemory([&]() -> absl::StatusOr<Results> {
-    return state_->Run(*state_->plans.Borrow({size}, state_->pool), image, options);
-  });
+  Results results;
+  LY_RETURN_IF_ERROR(UseSession(*state_->executable, size, state_->pool, [&](Session& session) {
+    return state_->Run(session, image, options, results);
+  }));
+  return results;
 }
 
 absl::StatusOr<Results> Model::Predict(const std::filesystem::path& image,
@@ -126,21 +134,25 @@ absl::StatusOr<std::vector<LayerProfile>> Model::Profile(const ImageView& image,
   if (runs < 1) return Invalid("runs is ", runs, ". Use 1 or more.");
   LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
   LY_RETURN_IF_ERROR(ValidateImage(image));
-  return WithinMemory([&]() -> absl::StatusOr<std::vector<LayerProfile>> {
-    const cpu::PlanCache::Loan plan = state_->plans.Borrow({size}, state_->pool);
-    std::vector<double> step_ms(plan->steps().size());
+  std::vector<LayerProfile> layers;
+  LY_RETURN_IF_ERROR(UseSession(*state_->executable, size, state_->pool, [&](Session& session) {
+    if (session.steps().empty())
+      return Invalid("the ", info().backend,
+                     " back end cannot time layers. Use a checkpoint on the cpu back end.");
+    std::vector<double> step_ms(session.steps().size());
     std::vector<std::vector<double>> samples(step_ms.size());
+    Results results;
     for (int run = 0; run < runs; ++run) {
-      LY_RETURN_IF_ERROR(state_->Run(*plan, image, options, step_ms).status());
+      LY_RETURN_IF_ERROR(state_->Run(session, image, options, results, step_ms));
       for (size_t i = 0; i < step_ms.size(); ++i) samples[i].push_back(step_ms[i]);
     }
-    std::vector<LayerProfile> layers;
-    for (const cpu::Plan::Step& step : plan->steps()) {
+    for (const StepInfo& step : session.steps()) {
       layers.push_back({step.name, std::string(step.kernel), step.output_shape, step.flops,
                         Median(samples[layers.size()])});
     }
-    return layers;
-  });
+    return absl::OkStatus();
+  }));
+  return layers;
 }
 
 }  // namespace libreyolo

@@ -4,39 +4,63 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "libreyolo/backends/cpu/plan_cache.h"
+#include "libreyolo/backends/backend.h"
 #include "libreyolo/checkpoint/checkpoint.h"
 #include "libreyolo/model.h"
 #include "libreyolo/models/family.h"
 
 namespace libreyolo {
 
-struct Model::State {
-  // Checks the weights against their family's declarations. `path` may be empty.
-  static absl::StatusOr<std::shared_ptr<const State>> Make(Checkpoint checkpoint,
-                                                           const std::filesystem::path& path,
-                                                           const LoadOptions& options);
+// All that makes up a model apart from what runs it.
+struct ModelParts {
+  Checkpoint checkpoint;  // Without tensors if the model came from an exported file.
+  models::Definition definition;
+  StateDict parameters;
+  ModelInfo info;
+  LoadOptions options;
+  std::optional<bool> fused_attention;  // Overrides the family's choice.
 
-  State(Checkpoint checkpoint, models::Definition definition, StateDict parameters, ModelInfo info);
+  bool exported() const { return parameters.empty(); }
+  graph::Graph Build(ImageSize size) const;
+};
+
+struct Model::State : ModelParts {
+  // Without `runner`, uses the back end that the options name.
+  State(ModelParts parts, std::unique_ptr<Executable> runner);
 
   // Checks the options too.
   absl::StatusOr<ImageSize> InputSize(const PredictOptions& options) const;
 
-  // `step_ms` is as for Plan::Run.
-  absl::StatusOr<Results> Run(cpu::Plan& plan, const ImageView& image,
-                              const PredictOptions& options, std::span<double> step_ms = {}) const;
+  // `step_ms` is as for Session::Run.
+  absl::Status Run(Session& session, const ImageView& image, const PredictOptions& options,
+                   Results& results, std::span<double> step_ms = {}) const;
 
-  const Checkpoint checkpoint;
-  const models::Definition definition;
-  const ModelInfo info;
   const std::shared_ptr<const std::vector<std::string>> names;
   mutable ThreadPool pool;
-  mutable cpu::PlanCache plans;
+  const std::unique_ptr<Executable> executable;
   mutable std::atomic<ImageSize> last_rounded;  // Warned about already.
+};
+
+// For the jobs that are done with a model.
+struct ModelInternals {
+  static const ModelParts& PartsOf(const Model& model) { return *model.state_; }
+  static Model Make(ModelParts parts, std::unique_ptr<Executable> runner = nullptr) {
+    return Model(std::make_shared<const Model::State>(std::move(parts), std::move(runner)));
+  }
+
+  // Checks the options and the family, but no tensor. `path` may be empty.
+  static absl::StatusOr<ModelParts> Describe(Checkpoint checkpoint,
+                                             const std::filesystem::path& path,
+                                             const LoadOptions& options);
+  // Also checks the weights against their family's declarations.
+  static absl::StatusOr<Model> FromCheckpoint(Checkpoint checkpoint,
+                                              const std::filesystem::path& path,
+                                              const LoadOptions& options);
 };
 
 }  // namespace libreyolo

@@ -5,8 +5,8 @@
 
 namespace libreyolo::kernels {
 
-enum class Activation { kNone, kRelu, kSigmoid, kSilu };
-inline constexpr int kActivationCount = static_cast<int>(Activation::kSilu) + 1;
+enum class Activation { kNone, kRelu, kSigmoid, kSilu, kGelu };
+inline constexpr int kActivationCount = static_cast<int>(Activation::kGelu) + 1;
 
 // The definition that the vector forms are tested against. NaN stays NaN.
 inline double ReferenceActivate(Activation activation, double x) {
@@ -19,6 +19,8 @@ inline double ReferenceActivate(Activation activation, double x) {
       return 1 / (1 + std::exp(-x));
     case Activation::kSilu:
       return x / (1 + std::exp(-x));
+    case Activation::kGelu:
+      return x * std::erfc(-x / std::sqrt(2.0)) / 2;
   }
   return x;
 }

@@ -14,9 +14,11 @@ struct FeatureMap {
   int batch = 0, height = 0, width = 0, channels = 0;
   int64_t pixel_stride = 0, image_stride = 0;
 
-  // Whether a [batch, channels, height, width] layout is a feature map.
+  // Whether a [batch, channels, height, width] layout is a feature map. So are tokens, [batch,
+  // tokens, channels], as one row of pixels.
   static bool Fits(const Layout& layout) {
     const Shape &shape = layout.shape, &strides = layout.strides;
+    if (layout.rank() == 3) return shape[2] == 1 || strides[2] == 1;
     return layout.rank() == 4 && (shape[1] == 1 || strides[1] == 1) &&
            (shape[2] == 1 || shape[3] == 1 || strides[2] == shape[3] * strides[3]);
   }
@@ -24,6 +26,15 @@ struct FeatureMap {
   // Requires Fits(view.layout).
   static FeatureMap Of(const View& view) {
     const Shape &shape = view.layout.shape, &strides = view.layout.strides;
+    if (shape.size() == 3) {
+      return {view.data(),
+              static_cast<int>(shape[0]),
+              1,
+              static_cast<int>(shape[1]),
+              static_cast<int>(shape[2]),
+              strides[1],
+              strides[0]};
+    }
     return {.data = view.data(),
             .batch = static_cast<int>(shape[0]),
             .height = static_cast<int>(shape[2]),

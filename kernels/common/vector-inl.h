@@ -100,6 +100,18 @@ HWY_INLINE Vector Silu(Vector x) {
   return hn::Div(hn::Mul(x, e.denominator), hn::Add(e.denominator, e.numerator));
 }
 
+// The normal distribution function is the sigmoid of an odd polynomial, within 2e-7.
+HWY_INLINE Vector Gelu(Vector x) {
+  const Vector square = hn::Mul(x, x);
+  Vector slope = Splat(3.62785265e-09f);
+  LY_UNROLL for (const float term : {-2.67566311e-07f, 7.94814006e-06f, -1.10546762e-04f,
+                                     -6.60534428e-05f, 0.0726682983f, 1.59576854f}) {
+    slope = hn::MulAdd(slope, square, Splat(term));
+  }
+  const Fraction e = ExpFraction(hn::Mul(x, slope), -1);
+  return hn::Div(hn::Mul(x, e.denominator), hn::Add(e.denominator, e.numerator));
+}
+
 HWY_INLINE Vector Relu(Vector x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }
 
 // Kernels finish four pixels at a time, which hides the latency of an activation.
@@ -112,6 +124,8 @@ HWY_INLINE void Activate(Activation activation, Quad& quad) {
     LY_UNROLL for (Vector& x : quad) x = Sigmoid(x);
   } else if (activation == Activation::kRelu) {
     LY_UNROLL for (Vector& x : quad) x = Relu(x);
+  } else if (activation == Activation::kGelu) {
+    LY_UNROLL for (Vector& x : quad) x = Gelu(x);
   }
 }
 

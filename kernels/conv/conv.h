@@ -14,15 +14,21 @@
 
 namespace libreyolo::kernels {
 
+// activation(x) * scale + shift
+struct Response {
+  Activation activation = Activation::kNone;
+  float scale = 1, shift = 0;
+};
+
 // All that is known of a convolution before its input size.
 struct ConvLayer {
   Tensor weights;  // [out_channels, in_channels / groups, height, width]
   Tensor bias;     // [out_channels]
   int stride = 1;
-  int padding = 0;  // Zeros on every side.
+  int padding = 0;  // Zeros on every side. An even filter may have one more after the input.
   int dilation = 1;
   int groups = 1;
-  Activation activation = Activation::kNone;
+  Response response;
 };
 
 // A depthwise layer and then a pointwise one of one group, which takes the addend and residual.
@@ -51,7 +57,7 @@ struct ConvShape {
   int out_channels, in_channels, height, width, stride, padding, dilation, groups;
 };
 
-// output = activation(convolution + bias + addend) + residual. The output overlaps nothing else.
+// output = response(convolution + bias + addend) + residual. The output overlaps nothing else.
 struct ConvArgs {
   // Joined along their channels. Only a pointwise layer of one group takes several.
   std::vector<FeatureMap> inputs;

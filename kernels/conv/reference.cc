@@ -26,7 +26,8 @@ class Reference final : public Conv {
             const int repeats = out.width / args.addend.width;
             value += args.addend.Pixel(image, y / repeats, x / repeats)[channel];
           }
-          value = ReferenceActivate(layer_.activation, value);
+          const auto [activation, scale, shift] = layer_.response;
+          value = ReferenceActivate(activation, value) * scale + shift;
           if (args.residual.data) value += args.residual.Pixel(image, y, x)[channel];
           out.Pixel(image, y, x)[channel] = static_cast<float>(value);
         }

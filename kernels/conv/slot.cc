@@ -43,7 +43,8 @@ ConvLayer RandomLayer(Trial& trial, LayerSize layer) {
           padding,
           dilation,
           layer.groups,
-          static_cast<Activation>(trial.random()() % kActivationCount)};
+          {static_cast<Activation>(trial.random()() % kActivationCount),
+           trial.Pick({1.0f, 1.0f, -0.7f}), trial.Pick({0.0f, 0.0f, 0.3f})}};
 }
 
 // Compares on a random size and epilogue. `first` is the layer that meets the input.
@@ -53,7 +54,10 @@ void Compare(Trial& trial, const ConvShape& first, int out_channels, int sources
   const int least = std::max(1, reach - 2 * first.padding);
   const int height = least + trial.Pick({0, 1, 3, 7, 13}),
             width = least + trial.Size({0, 1, 5, 11, 35});
-  const auto out = [&](int side) { return (side + 2 * first.padding - reach) / first.stride + 1; };
+  const int trailing = first.height % 2 == 0 ? trial.Pick({0, 1}) : 0;
+  const auto out = [&](int side) {
+    return (side + 2 * first.padding + trailing - reach) / first.stride + 1;
+  };
   std::vector<RandomMap> maps;
   const auto map = [&](int rows, int columns, int channels) {
     return maps.emplace_back(trial.random(), batch, rows, columns, channels, trial.Pick({0, 0, 5}))

@@ -18,12 +18,18 @@ enum class Function {
   kRelu,
   kSigmoid,
   kSilu,
-  kAdd,
+  kGelu,
+  kLog,
+  kSin,  // For angles of up to 39,000.
+  kAbs,
+  kAdd,  // From here on they take two operands.
   kSubtract,
   kMultiply,
-  kDivide
+  kDivide,
+  kMinimum,  // These two keep a NaN in the first operand.
+  kMaximum,
 };
-inline constexpr int kFunctionCount = static_cast<int>(Function::kDivide) + 1;
+inline constexpr int kFunctionCount = static_cast<int>(Function::kMaximum) + 1;
 
 // output = function(a, b), as the fewest loops that reach every element.
 struct ElementwiseArgs {

@@ -21,6 +21,18 @@ double Apply(Function function, double a, double b) {
       return ReferenceActivate(Activation::kSigmoid, a);
     case Function::kSilu:
       return ReferenceActivate(Activation::kSilu, a);
+    case Function::kGelu:
+      return ReferenceActivate(Activation::kGelu, a);
+    case Function::kLog:
+      return std::log(a);
+    case Function::kSin:
+      return std::sin(a);
+    case Function::kAbs:
+      return std::abs(a);
+    case Function::kMinimum:
+      return b < a ? b : a;
+    case Function::kMaximum:
+      return b > a ? b : a;
     case Function::kAdd:
       return a + b;
     case Function::kSubtract:

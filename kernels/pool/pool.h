@@ -17,6 +17,7 @@ struct PoolArgs {
   int stride = 1;
   int padding = 0;  // At most half the window.
   FeatureMap input, output;
+  bool trailing_zeros = false;  // A maximum, too, sees zeros past the last row and column.
 };
 
 void ReferencePool(const PoolArgs& args, ThreadPool& pool);

@@ -11,6 +11,8 @@ float PoolOne(const PoolArgs& args, int image, int top, int left, int channel) {
   float largest = -INFINITY;
   for (int y = top; y < top + args.window; ++y) {
     for (int x = left; x < left + args.window; ++x) {
+      if (args.trailing_zeros && (y >= args.input.height || x >= args.input.width))
+        largest = std::max(largest, 0.0f);
       if (!args.input.Contains(y, x)) continue;
       sum += args.input.Pixel(image, y, x)[channel];
       largest = std::max(largest, args.input.Pixel(image, y, x)[channel]);

@@ -15,8 +15,9 @@ void Parity(Trial& trial, const KernelSlot<PoolArgs>::Function& kernel) {
   PoolArgs args = kKinds[trial.round() % std::size(kKinds)];
   const int channels = trial.Size({1, 7, 8, 16, 17, 40});
   const int height = trial.Pick({2, 3, 5, 10}), width = trial.Pick({2, 3, 8, 21});
+  args.trailing_zeros = args.padding == 0 && trial.Pick({false, true});
   const auto out = [&](int side) {
-    return (side + 2 * args.padding - args.window) / args.stride + 1;
+    return (side + 2 * args.padding + args.trailing_zeros - args.window) / args.stride + 1;
   };
   const RandomMap input(trial.random(), 2, height, width, channels, trial.Pick({0, 1}));
   const RandomMap output(trial.random(), 2, out(height), out(width), channels, 3);

@@ -81,7 +81,8 @@ absl::StatusOr<Checkpoint> ReadCheckpoint(const std::filesystem::path& path) {
 
 absl::Status WriteCheckpoint(const std::filesystem::path& path, const Checkpoint& checkpoint,
                              const WriteOptions& options) {
-  LY_ASSIGN_OR_RETURN(const PyValue value, About(path.string(), WrapKeys(checkpoint, /*keep_none=*/true)));
+  LY_ASSIGN_OR_RETURN(const PyValue value,
+                      About(path.string(), WrapKeys(checkpoint, /*keep_none=*/true)));
   return WriteTorchFile(path, value, options);
 }
 
@@ -106,7 +107,9 @@ absl::StatusOr<Checkpoint> Unwrap(const PyValue& value) {
   return checkpoint;
 }
 
-absl::StatusOr<PyValue> Wrap(const Checkpoint& checkpoint) { return WrapKeys(checkpoint, /*keep_none=*/false); }
+absl::StatusOr<PyValue> Wrap(const Checkpoint& checkpoint) {
+  return WrapKeys(checkpoint, /*keep_none=*/false);
+}
 
 UncheckedParts UnwrapUnchecked(const PyDict& dictionary) {
   const auto* model = dictionary["model"].As<PyDict>();

@@ -37,7 +37,8 @@ struct Checkpoint {
 // does, or with InvalidArgument if the file breaks the schema. Errors name the file.
 absl::StatusOr<Checkpoint> ReadCheckpoint(const std::filesystem::path& path);
 
-// Writes a file that Python opens with weights_only=True, with every extra. Refuses to break the schema.
+// Writes a file that Python opens with weights_only=True, with every extra. Refuses to break the
+// schema.
 absl::Status WriteCheckpoint(const std::filesystem::path& path, const Checkpoint& checkpoint,
                              const WriteOptions& options = {});
 

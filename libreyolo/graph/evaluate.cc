@@ -1,5 +1,7 @@
 #include "libreyolo/graph/evaluate.h"
 
+#include <numeric>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "kernels/builtin.h"
@@ -17,6 +19,17 @@ void Compute(Function function, const View& a, const View& b, const View& out) {
 }
 
 void Copy(const View& from, const View& to) { Compute(Function::kCopy, from, from, to); }
+
+void EvaluateLinear(const std::vector<Tensor>& inputs, std::span<float> out) {
+  const int64_t outputs = inputs[1].shape()[0], depth = inputs[1].shape()[1];
+  const float *x = inputs[0].floats().data(), *weights = inputs[1].floats().data();
+  for (int64_t i = 0; i < std::ssize(out); ++i) {
+    const float* row = x + i / outputs * depth;
+    const double bias = inputs.size() > 2 ? inputs[2].floats()[i % outputs] : 0;
+    out[i] = static_cast<float>(
+        std::inner_product(row, row + depth, weights + i % outputs * depth, bias));
+  }
+}
 
 void AppendKey(const Graph& graph, NodeId id, std::string& key) {
   const Node& node = graph[id];
@@ -56,6 +69,10 @@ Tensor Evaluate(const Graph& graph, NodeId id, const StateDict& parameters) {
   const View first = View::Of(inputs[0]), out = View::Of(result);
   if (const std::optional<Function> function = ElementwiseFunction(node.op)) {
     Compute(*function, first, View::Of(inputs.back()), out);
+  } else if (node.op == Op::kLinear) {
+    EvaluateLinear(inputs, result.floats());
+  } else if (node.op == Op::kExpand) {
+    Copy(first, out);
   } else if (node.op == Op::kPermute) {
     Copy({first.base, first.layout.Permuted(node.get<Axes>())}, out);
   } else if (node.op == Op::kSlice) {
@@ -84,7 +101,10 @@ std::optional<Function> ElementwiseFunction(Op op) {
       {Op::kRelu, Function::kRelu},         {Op::kSigmoid, Function::kSigmoid},
       {Op::kSilu, Function::kSilu},         {Op::kAdd, Function::kAdd},
       {Op::kSubtract, Function::kSubtract}, {Op::kMultiply, Function::kMultiply},
-      {Op::kDivide, Function::kDivide},
+      {Op::kDivide, Function::kDivide},     {Op::kGelu, Function::kGelu},
+      {Op::kLog, Function::kLog},           {Op::kSin, Function::kSin},
+      {Op::kAbs, Function::kAbs},           {Op::kMinimum, Function::kMinimum},
+      {Op::kMaximum, Function::kMaximum},
   };
   for (const auto& [candidate, function] : kFunctions) {
     if (candidate == op) return function;

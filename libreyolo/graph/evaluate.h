@@ -11,7 +11,8 @@
 
 namespace libreyolo::graph {
 
-// Returns the value of a constant node built from elementwise and shape operators. Thread-safe.
+// Returns the value of a constant node built from elementwise, shape and linear operators.
+// Thread-safe.
 Tensor Evaluate(const Graph& graph, NodeId id, const StateDict& parameters);
 
 // Spells out how a constant node is computed. Nodes with equal keys have equal values, whichever

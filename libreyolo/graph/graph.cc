@@ -17,9 +17,9 @@ Graph Graph::EmptyCopy() const {
 }
 
 Value Graph::Add(Node node) {
-  node.constant = node.op != Op::kInput && std::ranges::all_of(node.inputs, [&](NodeId id) {
-                    return nodes_.at(id).constant;
-                  });
+  node.constant =
+      node.op != Op::kInput && std::ranges::none_of(node.dims, &Dim::batched) &&
+      std::ranges::all_of(node.inputs, [&](NodeId id) { return nodes_.at(id).constant; });
   if (node.op == Op::kInput) inputs_.push_back({node.name, size()});
   nodes_.push_back(std::move(node));
   return Value(*this, size() - 1);

@@ -20,28 +20,49 @@ enum class Op {
   kParameter,
   kConstant,
   kConv,
+  kLinear,
+  kMatMul,
   kBatchNorm,
   kMaxPool,
   kAveragePool,
   kUpsample,
   kBinExpectation,
+  kSoftmax,
+  kLayerNorm,
+  kRmsNorm,
+  kRowMax,
+  kRowSum,
+  kTopValues,
+  kTopIndices,
+  kGather,
+  kAttention,
+  kDeform,
   kExp,
+  kLog,
   kSqrt,
+  kSin,
+  kAbs,
   kRelu,
   kSigmoid,
   kSilu,
+  kGelu,
   kAdd,
   kSubtract,
   kMultiply,
   kDivide,
+  kMinimum,
+  kMaximum,
   kReshape,
   kPermute,
   kSlice,
   kConcat,
+  kExpand,
 };
 
+// A linear layer has the defaults.
 struct ConvOptions {
   int stride = 1, padding = 0, dilation = 1, groups = 1;
+  int trailing_zeros = 0;  // Further padding below and to the right, 0 or 1, for even filters.
 
   friend auto operator<=>(const ConvOptions&, const ConvOptions&) = default;
 };
@@ -53,7 +74,22 @@ struct BatchNormOptions {
 
 struct PoolOptions {
   int window = 1, stride = 1, padding = 0;
+  int trailing_zeros = 0;  // Rows below and columns to the right, 0 or 1, if there is no padding.
 };
+
+struct NormOptions {
+  float eps;
+};
+
+struct AttentionOptions {
+  bool fused = true;  // Otherwise every back end runs it as two products and a softmax.
+};
+
+struct SampledLevel {
+  int height, width;
+  int points;  // For each query and head.
+};
+using SampledLevels = std::vector<SampledLevel>;
 
 // Of a slice, which starts at `begin`, or of a concatenation.
 struct AxisOptions {
@@ -68,13 +104,13 @@ struct Node {
   Op op;
   std::vector<NodeId> inputs;
   Dims dims;
-  std::variant<std::monostate, ConvOptions, BatchNormOptions, PoolOptions, AxisOptions, Axes,
-               Tensor>
+  std::variant<std::monostate, ConvOptions, BatchNormOptions, PoolOptions, NormOptions,
+               AttentionOptions, SampledLevels, AxisOptions, Axes, Tensor>
       options;
   // An input's or parameter's name, else the dotted name of the Python module, if there is one.
   std::string name;
   DType dtype = DType::kFloat32;
-  bool constant = false;  // Depends on no input. Graph::Add sets it.
+  bool constant = false;  // Depends on neither an input nor the batch. Graph::Add sets it.
 
   template <class Options>
   const Options& get() const {
@@ -101,6 +137,9 @@ class Value {
   int height() const { return dim(2); }
   int width() const { return dim(3); }
 
+  // Of [batch, tokens, features], or the last axis of anything else.
+  int features() const { return static_cast<int>(dims().back().fixed()); }
+
   // Names the node and returns this value.
   Value Named(std::string name) const;
 
@@ -110,7 +149,8 @@ class Value {
 };
 
 struct Initializer {
-  float low = 0, high = 0;  // Uniform between them.
+  float low = 0, high = 0;    // Uniform between them.
+  std::vector<float> values;  // Instead, if not empty.
 
   static Initializer Constant(float value) { return {value, value}; }
 };
@@ -121,6 +161,7 @@ struct Parameter {
   Initializer initializer;
   enum class Role {
     kTrained,
+    kFrozen,  // A parameter to Python, which gets no gradient.
     kBuffer,
     kVariance,  // A buffer that cannot be negative.
     kCounter,   // An int64 buffer that no operator reads, and that old files lack.

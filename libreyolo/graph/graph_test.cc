@@ -31,7 +31,7 @@ TEST(Graph, DeclaresPythonsNamesAndKeepsTheBatchOpen) {
   EXPECT_THAT(names, ElementsAre("stem.weight", "twin.weight", "bn.weight", "bn.bias",
                                  "bn.running_mean", "bn.running_var", "bn.num_batches_tracked",
                                  "head.0.weight", "head.0.bias"));
-  EXPECT_EQ(CountParameters(graph.declarations()), 4 * 27 + 8 + 2 * 4 + 2);
+  EXPECT_EQ(CountParameters(graph.declarations()).trained, 4 * 27 + 8 + 2 * 4 + 2);
   EXPECT_EQ(graph.declarations().modules[1].kind, "BatchNorm2d");
   EXPECT_THAT(ShapeForBatch(graph[graph.outputs()[0].node].dims, 7), ElementsAre(7, 2, 5, 4));
 }

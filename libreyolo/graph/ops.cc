@@ -19,17 +19,23 @@ Value Apply(Op op, const std::vector<Value>& inputs, Dims dims,
   return graph.Add(std::move(node));
 }
 
-int64_t WindowCount(int side, int reach, int stride, int padding) {
-  ABSL_CHECK_GE(side + 2 * padding, reach);
-  return (side + 2 * padding - reach) / stride + 1;
+int64_t WindowCount(int padded_side, int reach, int stride) {
+  ABSL_CHECK_GE(padded_side, reach);
+  return (padded_side - reach) / stride + 1;
 }
 
 Value Pool(Op op, Value x, PoolOptions options) {
   ABSL_CHECK_LE(2 * options.padding, options.window);
   const auto count = [&](int side) {
-    return WindowCount(side, options.window, options.stride, options.padding);
+    return WindowCount(side + 2 * options.padding + options.trailing_zeros, options.window,
+                       options.stride);
   };
   return Apply(op, {x}, {x.batch(), x.channels(), count(x.height()), count(x.width())}, options);
+}
+
+Dims WithLast(Dims dims, Dim last) {
+  dims.back() = last;
+  return dims;
 }
 
 Value Broadcasting(Op op, Value a, Value b) {
@@ -66,17 +72,38 @@ Value Scalar(Graph& graph, float value) {
   return Constant(graph, Tensor::FromFloats({}, {&value, 1}));
 }
 
+Value Table(Graph& graph, Shape shape, absl::FunctionRef<double(int)> element) {
+  const Tensor table = Tensor::Uninitialized(DType::kFloat32, std::move(shape));
+  int index = 0;
+  for (float& value : table.floats()) value = static_cast<float>(element(index++));
+  return Constant(graph, table);
+}
+
 Value Conv(Value x, Value weights, std::optional<Value> bias, ConvOptions options) {
   ABSL_CHECK_EQ(x.channels(), weights.dim(1) * options.groups);
   ABSL_CHECK_EQ(weights.dim(0) % options.groups, 0);
   ABSL_CHECK(!bias || bias->dims() == Dims{weights.dim(0)});
   const auto count = [&](int axis) {
     const int reach = (weights.dim(axis) - 1) * options.dilation + 1;
-    return WindowCount(x.dim(axis), reach, options.stride, options.padding);
+    return WindowCount(x.dim(axis) + 2 * options.padding + options.trailing_zeros, reach,
+                       options.stride);
   };
   std::vector<Value> inputs = {x, weights};
   if (bias) inputs.push_back(*bias);
   return Apply(Op::kConv, inputs, {x.batch(), weights.dim(0), count(2), count(3)}, options);
+}
+
+Value Linear(Value x, Value weights, std::optional<Value> bias) {
+  ABSL_CHECK(x.dims().size() == 3 && x.features() == weights.dim(1));
+  ABSL_CHECK(!bias || bias->dims() == Dims{weights.dim(0)});
+  std::vector<Value> inputs = {x, weights};
+  if (bias) inputs.push_back(*bias);
+  return Apply(Op::kLinear, inputs, WithLast(x.dims(), weights.dim(0)), ConvOptions{});
+}
+
+Value MatMul(Value a, Value b) {
+  ABSL_CHECK(a.dims().size() == 4 && b.dims() == (Dims{a.batch(), a.dim(1), a.dim(3), b.dim(3)}));
+  return Apply(Op::kMatMul, {a, b}, WithLast(a.dims(), b.features()));
 }
 
 Value BatchNorm(Value x, Value weight, Value bias, Value mean, Value variance,
@@ -99,12 +126,78 @@ Value BinExpectation(Value x, int bins) {
   return Apply(Op::kBinExpectation, {x}, {x.batch(), x.channels() / bins, x.height(), x.width()});
 }
 
+Value Softmax(Value x) { return Apply(Op::kSoftmax, {x}, x.dims()); }
+
+Value LayerNorm(Value x, Value weight, Value bias, float eps) {
+  ABSL_CHECK(weight.dims() == Dims{x.features()} && bias.dims() == weight.dims());
+  return Apply(Op::kLayerNorm, {x, weight, bias}, x.dims(), NormOptions{eps});
+}
+
+Value RmsNorm(Value x, Value weight, float eps) {
+  ABSL_CHECK(weight.dims() == Dims{x.features()});
+  return Apply(Op::kRmsNorm, {x, weight}, x.dims(), NormOptions{eps});
+}
+
+Value RowMax(Value x) { return Apply(Op::kRowMax, {x}, WithLast(x.dims(), 1)); }
+Value RowSum(Value x) { return Apply(Op::kRowSum, {x}, WithLast(x.dims(), 1)); }
+
+Value TopValues(Value x, int k) {
+  ABSL_CHECK_LE(k, x.features());
+  return Apply(Op::kTopValues, {x}, WithLast(x.dims(), k));
+}
+
+Value TopIndices(Value x, int k) {
+  ABSL_CHECK_LE(k, x.features());
+  return x.graph().Add({.op = Op::kTopIndices,
+                        .inputs = {x.id()},
+                        .dims = WithLast(x.dims(), k),
+                        .dtype = DType::kInt64});
+}
+
+Value Gather(Value x, Value indices) {
+  ABSL_CHECK(indices.node().dtype == DType::kInt64 &&
+             (x.batch() == 1 || x.batch() == indices.batch()));
+  return x.graph().Add(
+      {Op::kGather, {x.id(), indices.id()}, {indices.batch(), indices.dim(1), x.dim(2)}});
+}
+
+Value Attention(Value query, Value key, Value value, AttentionOptions options) {
+  ABSL_CHECK(key.dims() == value.dims() &&
+             query.dims() == (Dims{key.batch(), query.dim(1), key.dim(2), key.dim(3)}));
+  return Apply(Op::kAttention, {query, key, value}, query.dims(), options);
+}
+
+Value Deform(Value value, Value locations, Value weights, SampledLevels levels) {
+  int tokens = 0, points = 0;
+  for (const SampledLevel& level : levels) {
+    tokens += level.height * level.width;
+    points += level.points;
+  }
+  const Dims samples = {value.batch(), weights.dim(1), value.dim(2), points, 2};
+  ABSL_CHECK(tokens == value.dim(1) && locations.dims() == samples &&
+             weights.dims() == Dims(samples.begin(), samples.end() - 1));
+  return Apply(Op::kDeform, {value, locations, weights}, WithLast(weights.dims(), value.features()),
+               std::move(levels));
+}
+
 Value Exp(Value x) { return Apply(Op::kExp, {x}, x.dims()); }
+Value Log(Value x) { return Apply(Op::kLog, {x}, x.dims()); }
 Value Sqrt(Value x) { return Apply(Op::kSqrt, {x}, x.dims()); }
+Value Sin(Value x) { return Apply(Op::kSin, {x}, x.dims()); }
+Value Abs(Value x) { return Apply(Op::kAbs, {x}, x.dims()); }
 Value Relu(Value x) { return Apply(Op::kRelu, {x}, x.dims()); }
 Value Sigmoid(Value x) { return Apply(Op::kSigmoid, {x}, x.dims()); }
 Value Silu(Value x) { return Apply(Op::kSilu, {x}, x.dims()); }
-bool IsActivation(Op op) { return op == Op::kRelu || op == Op::kSigmoid || op == Op::kSilu; }
+Value Gelu(Value x) { return Apply(Op::kGelu, {x}, x.dims()); }
+
+Value Clamp(Value x, float low, float high) {
+  const Value raised = Broadcasting(Op::kMaximum, x, Scalar(x.graph(), low));
+  return Broadcasting(Op::kMinimum, raised, Scalar(x.graph(), high));
+}
+
+bool IsActivation(Op op) {
+  return op == Op::kRelu || op == Op::kSigmoid || op == Op::kSilu || op == Op::kGelu;
+}
 
 Value operator+(Value a, Value b) { return Broadcasting(Op::kAdd, a, b); }
 Value operator-(Value a, Value b) { return Broadcasting(Op::kSubtract, a, b); }
@@ -131,6 +224,19 @@ Value Slice(Value x, int axis, int64_t begin, int64_t end) {
   Dims dims = x.dims();
   dims[axis] = end - begin;
   return Apply(Op::kSlice, {x}, std::move(dims), AxisOptions{axis, begin});
+}
+
+Value Features(Value x, int64_t begin, int64_t end) {
+  return Slice(x, static_cast<int>(x.dims().size()) - 1, begin, end);
+}
+
+Value Expand(Value x, Dims dims) {
+  auto target = dims.rbegin();
+  for (auto dim = x.dims().rbegin(); dim != x.dims().rend(); ++dim, ++target) {
+    ABSL_CHECK(target != dims.rend() && (*dim == 1 || *dim == *target))
+        << "The shapes do not broadcast.";
+  }
+  return Apply(Op::kExpand, {x}, std::move(dims));
 }
 
 Value Concat(const std::vector<Value>& parts, int axis) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "libreyolo/graph/graph.h"
 
 namespace libreyolo::graph {
@@ -13,9 +14,15 @@ namespace libreyolo::graph {
 Value Input(Graph& graph, std::string name, Dims dims, DType dtype = DType::kFloat32);
 Value Constant(Graph& graph, Tensor tensor);
 Value Scalar(Graph& graph, float value);
+// A constant whose elements, counted row by row, are `element(index)`.
+Value Table(Graph& graph, Shape shape, absl::FunctionRef<double(int)> element);
 
 // `weights` is [out_channels, in_channels / groups, height, width].
 Value Conv(Value x, Value weights, std::optional<Value> bias, ConvOptions options = {});
+// `x` is [batch, tokens, in_features], and `weights` [out_features, in_features].
+Value Linear(Value x, Value weights, std::optional<Value> bias);
+// [batch, heads, rows, inner] times [batch, heads, inner, columns].
+Value MatMul(Value a, Value b);
 Value BatchNorm(Value x, Value weight, Value bias, Value mean, Value variance,
                 BatchNormOptions options);
 Value MaxPool(Value x, PoolOptions options);
@@ -26,11 +33,33 @@ Value Upsample(Value x, int factor);
 // Takes the channels in runs of `bins`, and gives the sum of i * softmax(run)[i] for each.
 Value BinExpectation(Value x, int bins);
 
+// These work along the last axis. RowMax and RowSum leave it one long.
+Value Softmax(Value x);
+Value LayerNorm(Value x, Value weight, Value bias, float eps);
+Value RmsNorm(Value x, Value weight, float eps);
+Value RowMax(Value x);
+Value RowSum(Value x);
+// The k largest, falling. Of equals, the first comes first.
+Value TopValues(Value x, int k);
+Value TopIndices(Value x, int k);
+// The tokens of `x`, [batch or 1, tokens, features], at `indices`, [batch, count].
+Value Gather(Value x, Value indices);
+
+// softmax(query key' / sqrt(depth)) value. All are [batch, tokens, heads, depth].
+Value Attention(Value query, Value key, Value value, AttentionOptions options = {});
+// Multi-scale deformable attention, as in kernels/deform/deform.h.
+Value Deform(Value value, Value locations, Value weights, SampledLevels levels);
+
 Value Exp(Value x);
+Value Log(Value x);
 Value Sqrt(Value x);
+Value Sin(Value x);
+Value Abs(Value x);
 Value Relu(Value x);
 Value Sigmoid(Value x);
 Value Silu(Value x);
+Value Gelu(Value x);
+Value Clamp(Value x, float low, float high);
 bool IsActivation(Op op);
 
 // These broadcast.
@@ -44,6 +73,9 @@ inline Value operator*(Value a, float b) { return a * Scalar(a.graph(), b); }
 Value Reshape(Value x, Dims dims);
 Value Permute(Value x, Axes axes);
 Value Slice(Value x, int axis, int64_t begin, int64_t end);
+// A slice of the last axis.
+Value Features(Value x, int64_t begin, int64_t end);
+Value Expand(Value x, Dims dims);
 Value Concat(const std::vector<Value>& parts, int axis = 1);
 
 }  // namespace libreyolo::graph

@@ -50,8 +50,9 @@ absl::Status Check(const Parameter& parameter, const Tensor* tensor) {
 
 Tensor Initialize(const Parameter& parameter, std::mt19937& random) {
   if (parameter.role == Role::kCounter) return Tensor::Zeros(DType::kInt64, parameter.shape);
+  const auto& [low, high, values] = parameter.initializer;
+  if (!values.empty()) return Tensor::FromFloats(parameter.shape, values);
   Tensor tensor = Tensor::Uninitialized(DType::kFloat32, parameter.shape);
-  const auto [low, high] = parameter.initializer;
   // Not std::uniform_real_distribution, whose values differ between standard libraries.
   for (float& value : tensor.floats()) {
     value = low + (high - low) * (static_cast<float>(random() >> 8) * 0x1p-24f);
@@ -88,12 +89,13 @@ StateDict TransferParameters(const Declarations& declarations, const StateDict& 
   return values;
 }
 
-int64_t CountParameters(const Declarations& declarations) {
-  int64_t count = 0;
+ParameterCounts CountParameters(const Declarations& declarations) {
+  ParameterCounts counts;
   for (const Parameter& parameter : declarations.parameters) {
-    if (parameter.role == Role::kTrained) count += ElementCount(parameter.shape);
+    if (parameter.role == Role::kTrained) counts.trained += ElementCount(parameter.shape);
+    if (parameter.role == Role::kFrozen) counts.frozen += ElementCount(parameter.shape);
   }
-  return count;
+  return counts;
 }
 
 }  // namespace libreyolo::graph

@@ -21,8 +21,11 @@ StateDict InitializeParameters(const Declarations& declarations, uint32_t seed);
 StateDict TransferParameters(const Declarations& declarations, const StateDict& stored,
                              uint32_t seed);
 
-// The number of trained values.
-int64_t CountParameters(const Declarations& declarations);
+// Of values, leaving out buffers.
+struct ParameterCounts {
+  int64_t trained = 0, frozen = 0;
+};
+ParameterCounts CountParameters(const Declarations& declarations);
 
 }  // namespace libreyolo::graph
 

@@ -4,6 +4,7 @@
 
 #include "kernels/builtin.h"
 #include "libreyolo/image/layout.h"
+#include "libreyolo/image/resize_floats.h"
 
 namespace libreyolo {
 namespace {
@@ -21,6 +22,17 @@ void Pad(ImageSize input, ImageSize inner, const Placement& placement, float gre
     std::fill(row, row + 3 * placement.left, grey);
     std::fill(row + 3 * (placement.left + (crosses_image ? inner.width : 0)), row + row_floats,
               grey);
+  });
+}
+
+void Standardize(ImageSize input, float* output, ThreadPool& pool) {
+  static constexpr float kMeans[] = {0.485f, 0.456f, 0.406f},
+                         kDeviations[] = {0.229f, 0.224f, 0.225f};
+  pool.ParallelFor(input.height, [&](int64_t y) {
+    float* const row = output + y * 3 * input.width;
+    for (int x = 0; x < input.width; ++x) {
+      for (int c = 0; c < 3; ++c) row[3 * x + c] = (row[3 * x + c] - kMeans[c]) / kDeviations[c];
+    }
   });
 }
 
@@ -52,8 +64,13 @@ Placement Preprocess(const ImageView& image, const Preprocessing& preprocessing,
       {channels_last_output + placement.top * row_floats + 3 * placement.left, inner.width,
        inner.height, row_floats, preprocessing.divisor}};
   kernels::RegisterBuiltinKernels();
-  kernels::ResizeSlot().Resolve(resize)->run(resize, pool);
+  if (preprocessing.resizes_floats) {
+    ResizeFloats(resize.source, resize.target, pool);
+  } else {
+    kernels::ResizeSlot().Resolve(resize)->run(resize, pool);
+  }
   Pad(input, inner, placement, kPadGrey / preprocessing.divisor, channels_last_output, pool);
+  if (preprocessing.imagenet) Standardize(input, channels_last_output, pool);
   return placement;
 }
 

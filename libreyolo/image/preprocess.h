@@ -21,7 +21,9 @@ struct Preprocessing {
   ResizeFilter filter = ResizeFilter::kPillowBilinear;
   Fit fit = Fit::kTopLeft;
   ChannelOrder channel_order = ChannelOrder::kRgb;
-  float divisor = 1;  // 255 for inputs in 0..1.
+  float divisor = 1;            // 255 for inputs in 0..1.
+  bool resizes_floats = false;  // With OpenCV's filter, which then does not round to 8 bits.
+  bool imagenet = false;        // Subtracts ImageNet's mean colour and divides by its deviation.
 };
 
 // Where the image lies in the input: input x = image x * scale_x + left, and y alike.

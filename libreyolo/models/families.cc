@@ -5,6 +5,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/models/deimv2/deimv2.h"
+#include "libreyolo/models/detr/detr.h"
+#include "libreyolo/models/dfine/dfine.h"
+#include "libreyolo/models/rfdetr/rfdetr.h"
+#include "libreyolo/models/rtdetr/rtdetr.h"
 #include "libreyolo/models/yolo9/yolo9.h"
 #include "libreyolo/models/yolox/yolox.h"
 
@@ -20,8 +25,8 @@ std::string Names(const std::vector<Row>& rows) {
 
 const std::vector<Family>& Families() {
   static const auto* const families = new std::vector<Family>{
-      Yolo9(),
-      Yolox(),
+      Yolo9(),    Yolox(),  DeimV2(),   Dfine(), Deim(),
+      RtDetrV4(), RtDetr(), RtDetrV2(), Detr(),  RfDetr(),
   };
   return *families;
 }

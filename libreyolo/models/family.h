@@ -15,7 +15,7 @@
 #include "libreyolo/base/results.h"
 #include "libreyolo/base/view.h"
 #include "libreyolo/checkpoint/checkpoint.h"
-#include "libreyolo/graph/graph.h"
+#include "libreyolo/graph/ops.h"
 #include "libreyolo/image/preprocess.h"
 #include "libreyolo/weights/recognizer.h"
 
@@ -51,7 +51,8 @@ struct RawOutputs {
 struct Definition {
   std::vector<Network> networks;  // The first takes the image.
   Preprocessing preprocessing;
-  absl::StatusOr<std::vector<Detection>> (*decode)(const RawOutputs&, const PredictOptions&);
+  std::function<absl::StatusOr<std::vector<Detection>>(const RawOutputs&, const PredictOptions&)>
+      decode;
   int stride = 32;  // Each side of the input is a multiple of this.
   // Prefixes of tensors that checkpoints may hold and no network declares.
   std::vector<std::string_view> unused_tensors;
@@ -77,6 +78,10 @@ struct Family {
   // Lets checkpoints without metadata convert. May be null.
   RecognizeFunction recognize = nullptr;
 };
+
+inline graph::Value Images(graph::Graph& graph, ImageSize size, std::string name = "images") {
+  return Input(graph, std::move(name), {graph::Dim::Batch(), 3, size.height, size.width});
+}
 
 // The row of a family's table of sizes that a config names.
 template <class Row, size_t kCount>

@@ -27,7 +27,8 @@ void Sharpen(const Tensor& filters, float gain) {
 graph::Declarations Varied(graph::Declarations declarations) {
   for (graph::Parameter& parameter : declarations.parameters) {
     graph::Initializer& range = parameter.initializer;
-    if (range.low == range.high) {
+    if (range.low == range.high && range.values.empty() &&
+        parameter.role != graph::Parameter::Role::kFrozen) {
       const float centre = range.low < -1 ? -1 : range.low;  // Class biases start far below zero.
       range = {centre - 0.2f, centre + 0.2f};
     }

@@ -63,8 +63,3 @@ CapturedWarnings::CapturedWarnings()
 CapturedWarnings::~CapturedWarnings() { SetWarningHandler(previous_); }
 
 }  // namespace libreyolo
-
-int main(int argc, char** argv) {
-  ::testing::InitGoogleMock(&argc, argv);
-  return RUN_ALL_TESTS();
-}

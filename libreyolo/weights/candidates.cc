@@ -12,8 +12,9 @@
 namespace libreyolo {
 namespace {
 
-constexpr std::string_view kKeys[] = {"ema.module", "ema",   "ema_state_dict", "params_ema", "params",
-                                      "ema_net",    "net",   "model",          "state_dict", "model_state_dict", ""};
+constexpr std::string_view kKeys[] = {
+    "ema.module", "ema",   "ema_state_dict", "params_ema",       "params", "ema_net",
+    "net",        "model", "state_dict",     "model_state_dict", ""};
 
 // DistributedDataParallel adds "module.", and torch.compile "_orig_mod." wherever it was applied.
 std::string Unwrapped(std::string_view name) {
@@ -36,11 +37,13 @@ StateDict Under(const StateDict& tensors, std::string_view prefix) {
 
 std::vector<Candidate> WithoutPrefixes(const Candidate& wrapped) {
   std::vector<Candidate> candidates;
-  for (const std::string_view prefix : {"ema.model.model.", "ema.model.", "ema.", "", "model.model.", "model."}) {
+  for (const std::string_view prefix :
+       {"ema.model.model.", "ema.model.", "ema.", "", "model.model.", "model."}) {
     StateDict tensors = Under(wrapped.tensors, prefix);
     if (tensors.empty()) continue;
     const std::string_view dot = wrapped.key.empty() || prefix.empty() ? "" : ".";
-    candidates.push_back({absl::StrCat(wrapped.key, dot, absl::StripSuffix(prefix, ".")), std::move(tensors)});
+    candidates.push_back(
+        {absl::StrCat(wrapped.key, dot, absl::StripSuffix(prefix, ".")), std::move(tensors)});
   }
   return candidates;
 }
@@ -53,7 +56,8 @@ std::vector<Candidate> CandidatesIn(const PyDict& file) {
       if (dictionary) dictionary = (*dictionary)[part].As<PyDict>();
     }
     if (dictionary == nullptr) continue;
-    std::ranges::move(WithoutPrefixes({std::string(key), TensorsOf(*dictionary)}), std::back_inserter(candidates));
+    std::ranges::move(WithoutPrefixes({std::string(key), TensorsOf(*dictionary)}),
+                      std::back_inserter(candidates));
   }
   return candidates;
 }

@@ -40,9 +40,10 @@ std::string_view LinkedHeader(const HttpResponses& responses, std::string_view n
 RemoteVersion VersionOf(const HttpResponses& responses) {
   const std::string_view etag = responses.back().header("etag");
   const bool is_strong = !etag.empty() && !etag.starts_with("W/");
-  RemoteVersion version = {std::string(is_strong ? etag : responses.back().header("last-modified"))};
-  RE2::FullMatch(LinkedHeader(responses, "x-linked-etag"), R"re((?:W/)?"?([[:xdigit:]]{64}|[[:xdigit:]]{40})"?)re",
-                 &version.linked_hash);
+  RemoteVersion version = {
+      std::string(is_strong ? etag : responses.back().header("last-modified"))};
+  RE2::FullMatch(LinkedHeader(responses, "x-linked-etag"),
+                 R"re((?:W/)?"?([[:xdigit:]]{64}|[[:xdigit:]]{40})"?)re", &version.linked_hash);
   return version;
 }
 
@@ -107,7 +108,8 @@ class Attempt {
       if (!continues || Contradicts(version, part_.version())) return StartAgain();
     } else if (resuming_ && answer.status == 416) {
       const bool same = version.validator == part_.version().validator || !ExpectedHash().empty();
-      if (total_ != part_.size() || !same || Contradicts(version, part_.version())) return StartAgain();
+      if (total_ != part_.size() || !same || Contradicts(version, part_.version()))
+        return StartAgain();
       return absl::OkStatus();
     } else {
       const Refusal refusal = ExplainRefusal(responses);
@@ -115,7 +117,8 @@ class Attempt {
       return refusal.transient ? absl::UnavailableError(refusal.message)
                                : absl::FailedPreconditionError(refusal.message);
     }
-    bar_.emplace(part_.path().stem().string(), total_.value_or(0) - part_.size(), ProgressBar::Unit::kBytes);
+    bar_.emplace(part_.path().stem().string(), total_.value_or(0) - part_.size(),
+                 ProgressBar::Unit::kBytes);
     return absl::OkStatus();
   }
 
@@ -123,7 +126,8 @@ class Attempt {
     if (!bar_) return absl::OkStatus();  // The text of a 416 is not part of the file.
     if (total_ && part_.size() + std::ssize(bytes) > *total_) {
       part_.Discard();
-      return absl::UnavailableError(absl::StrCat("the server sent more than its ", *total_, " bytes."));
+      return absl::UnavailableError(
+          absl::StrCat("the server sent more than its ", *total_, " bytes."));
     }
     bar_->Advance(std::ssize(bytes));
     const absl::Status written = part_.Append(bytes);
@@ -162,7 +166,8 @@ absl::Status Transfer(const RemoteFile& remote, PartialFile& part, const Downloa
     if (status.ok()) return part.Commit();
     if (absl::IsAborted(status)) continue;  // Never twice in a row: nothing is left to resume.
     if (!absl::IsUnavailable(status) || ++failures == kAttempts) return status;
-    const std::chrono::seconds wait = std::max(1s * (1 << (failures - 1)), attempt->requested_wait());
+    const std::chrono::seconds wait =
+        std::max(1s * (1 << (failures - 1)), attempt->requested_wait());
     attempt.reset();  // Erases its bar.
     Warn(absl::StrCat("Trying ", remote.url, " again in ", wait.count(), " s: ", status.message()));
     options.wait ? options.wait(wait) : std::this_thread::sleep_for(wait);
@@ -174,7 +179,8 @@ absl::Status WaitForLock(int descriptor, const std::filesystem::path& path) {
   for (auto waited = 0ms; waited < 6h; waited += kPoll) {
     // A file system may have no locks. The hash then catches a clash.
     if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return absl::OkStatus();
-    if (waited == 2s) Warn(absl::StrCat("Waiting for another process, which holds ", path.string(), "."));
+    if (waited == 2s)
+      Warn(absl::StrCat("Waiting for another process, which holds ", path.string(), "."));
     std::this_thread::sleep_for(kPoll);
   }
   return absl::DeadlineExceededError(
@@ -189,15 +195,17 @@ absl::Status DownloadUnderLock(const RemoteFile& remote, const std::filesystem::
   const int lock = open(lock_path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
   if (lock < 0) return FileError(lock_path, "create it");
   const absl::Cleanup unlocker = [lock] { close(lock); };
-  if (ftruncate(lock, 1) != 0) return FileError(lock_path, "write it");  // Python on Windows locks that byte.
+  if (ftruncate(lock, 1) != 0)
+    return FileError(lock_path, "write it");  // Python on Windows locks that byte.
   LY_RETURN_IF_ERROR(WaitForLock(lock, lock_path));
   if (access(path.c_str(), F_OK) == 0) return absl::OkStatus();
 
   PartialFile part(path, remote.url);
   const absl::Status status = Transfer(remote, part, options);
   if (status.ok() || part.size() == 0) return status;
-  return absl::UnavailableError(absl::StrCat(status.message(), status.message().ends_with('.') ? "" : ".", " The ", part.size(),
-                                             " bytes so far are kept in ", part.path().string(), "."));
+  return absl::UnavailableError(
+      absl::StrCat(status.message(), status.message().ends_with('.') ? "" : ".", " The ",
+                   part.size(), " bytes so far are kept in ", part.path().string(), "."));
 }
 
 }  // namespace
@@ -206,13 +214,16 @@ absl::Status Download(const RemoteFile& remote, const std::filesystem::path& pat
                       const DownloadOptions& options) {
   if (access(path.c_str(), F_OK) == 0) return absl::OkStatus();
   if (options.offline) {
-    return absl::UnavailableError(absl::StrCat(
-        path.string(), " is missing, and offline mode is on. Unset HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE, or copy ", remote.url, " there."));
+    return absl::UnavailableError(absl::StrCat(path.string(),
+                                               " is missing, and offline mode is on. Unset "
+                                               "HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE, or copy ",
+                                               remote.url, " there."));
   }
   if (!remote.notice.empty()) Warn(remote.notice);
   const absl::Status status = DownloadUnderLock(remote, path, options);
   if (status.ok()) return status;
-  return absl::UnavailableError(absl::StrCat("cannot download ", remote.url, ": ", status.message()));
+  return absl::UnavailableError(
+      absl::StrCat("cannot download ", remote.url, ": ", status.message()));
 }
 
 }  // namespace libreyolo

@@ -30,14 +30,16 @@ const std::string kGitHash = "199f24ed041a6af4d09fa175444712eb1849af8d";
 const std::string kTag = "\"v1\"";
 
 // Answers as the HTTP standard asks.
-Reply Serve(const Request& request, const std::string& content = kContent, const std::string& tag = kTag) {
+Reply Serve(const Request& request, const std::string& content = kContent,
+            const std::string& tag = kTag) {
   Reply reply = {.body = content, .headers = {{"ETag", tag}}};
   if (!request.headers.contains("Range") || request.headers.at("If-Range") != tag) return reply;
   const size_t start = std::stoi(request.headers.at("Range").substr(6)), size = content.size();
   reply.status = start < size ? 206 : 416;
   reply.body = start < size ? content.substr(start) : "out of range";
-  reply.headers["Content-Range"] = start < size ? absl::StrCat("bytes ", start, "-", size - 1, "/", size)
-                                                : absl::StrCat("bytes */", size);
+  reply.headers["Content-Range"] = start < size
+                                       ? absl::StrCat("bytes ", start, "-", size - 1, "/", size)
+                                       : absl::StrCat("bytes */", size);
   return reply;
 }
 
@@ -49,7 +51,9 @@ Reply Cut(Reply reply, size_t bytes) {
 class DownloadTest : public ::testing::Test {
  protected:
   absl::Status Get(const RemoteFile& remote, const BearerToken& bearer = {}) {
-    const auto note = [this](std::chrono::seconds wait) { waits_.push_back(static_cast<int>(wait.count())); };
+    const auto note = [this](std::chrono::seconds wait) {
+      waits_.push_back(static_cast<int>(wait.count()));
+    };
     return Download(remote, path_, {.bearer = bearer, .wait = note});
   }
 
@@ -57,7 +61,8 @@ class DownloadTest : public ::testing::Test {
   void LeavePart(const std::string& url, const std::string& bytes) {
     fs::remove(path_);
     ASSERT_OK(WriteFile(part_, bytes));
-    ASSERT_OK(WriteFile(part_ + ".json", absl::StrCat(R"({"url": ")", url, R"(", "validator": "\"v1\""})")));
+    ASSERT_OK(WriteFile(part_ + ".json",
+                        absl::StrCat(R"({"url": ")", url, R"(", "validator": "\"v1\""})")));
   }
 
   void ExpectFinished(const std::string& content = kContent) {
@@ -92,7 +97,8 @@ TEST_F(DownloadTest, ResumesAfterACut) {
 
 TEST_F(DownloadTest, KeepsAndNamesThePartAfterFourAttempts) {
   const TestServer server([](const Request& request) { return Cut(Serve(request), 10); });
-  EXPECT_THAT(Get({server.Url("/file")}), AllOf(FailsWith("connection was cut"), FailsWith("40 bytes so far are kept in " + part_)));
+  EXPECT_THAT(Get({server.Url("/file")}), AllOf(FailsWith("connection was cut"),
+                                                FailsWith("40 bytes so far are kept in " + part_)));
   EXPECT_THAT(waits_, ElementsAre(1, 2, 4));
   EXPECT_FALSE(fs::exists(path_));
   ASSERT_OK(Get({server.Url("/file")}));
@@ -117,7 +123,8 @@ TEST_F(DownloadTest, StartsAgainUnlessTheAnswerContinuesThePart) {
 }
 
 TEST_F(DownloadTest, TakesAChangedObjectWhole) {
-  const TestServer server([](const Request& request) { return Serve(request, "newer and longer", "\"v2\""); });
+  const TestServer server(
+      [](const Request& request) { return Serve(request, "newer and longer", "\"v2\""); });
   LeavePart(server.Url("/file"), "older");
   ASSERT_OK(Get({server.Url("/file")}));
   ExpectFinished("newer and longer");
@@ -127,7 +134,8 @@ TEST_F(DownloadTest, EndsWithTheRightFileWhateverThePartHolds) {
   const struct {
     std::string part;
     size_t requests;
-  } kCases[] = {{kContent, 1}, {kContent + "more", 2}, {"X" + kContent.substr(1), 2}, {"Xbc", 2}, {"", 1}};
+  } kCases[] = {
+      {kContent, 1}, {kContent + "more", 2}, {"X" + kContent.substr(1), 2}, {"Xbc", 2}, {"", 1}};
   for (const auto& [part, requests] : kCases) {
     const TestServer server([](const Request& request) { return Serve(request); });
     LeavePart(server.Url("/file"), part);
@@ -150,7 +158,9 @@ TEST_F(DownloadTest, ResumesOnlyWithAValidatorOfTheSameAddress) {
   const struct {
     TestServer::Headers headers;
     std::string if_range;
-  } kCases[] = {{{}, ""}, {{{"ETag", "W/\"v1\""}}, ""}, {{{"ETag", "W/\"v1\""}, {"Last-Modified", date}}, date}};
+  } kCases[] = {{{}, ""},
+                {{{"ETag", "W/\"v1\""}}, ""},
+                {{{"ETag", "W/\"v1\""}, {"Last-Modified", date}}, date}};
   for (const auto& [headers, if_range] : kCases) {
     const TestServer server(AtFirst({{200, kContent, headers, 10}}));
     LeavePart(server.Url("/other"), "0123456789");
@@ -162,9 +172,10 @@ TEST_F(DownloadTest, ResumesOnlyWithAValidatorOfTheSameAddress) {
 }
 
 TEST_F(DownloadTest, NeedsNoLength) {
-  const TestServer server(AtFirst({{.body = kContent, .cut_after = 10, .chunked = true},
-                                   {.body = "short", .headers = {{"X-Linked-Size", "56"}}, .chunked = true},
-                                   {.body = kContent, .chunked = true}}));
+  const TestServer server(
+      AtFirst({{.body = kContent, .cut_after = 10, .chunked = true},
+               {.body = "short", .headers = {{"X-Linked-Size", "56"}}, .chunked = true},
+               {.body = kContent, .chunked = true}}));
   ASSERT_OK(Get({server.Url("/file")}));
   ExpectFinished();
   EXPECT_THAT(waits_, ElementsAre(1, 2));
@@ -172,11 +183,18 @@ TEST_F(DownloadTest, NeedsNoLength) {
 
 TEST_F(DownloadTest, ChecksTheHubsHashAndKeepsTheTokenFromItsCdn) {
   std::string served = kContent, hash;
-  const TestServer cdn([&](const Request& request) { return Serve(request, served, '"' + std::string(64, 'a') + '"'); });
+  const TestServer cdn([&](const Request& request) {
+    return Serve(request, served, '"' + std::string(64, 'a') + '"');
+  });
   const TestServer hub([&](const Request& request) {
     if (request.target == "/old") return Reply{307, "", {{"Location", "/mirror"}}};
-    if (request.target == "/mirror") return Reply{308, "", {{"Location", "http://" + request.headers.at("Host") + "/new"}}};
-    return Reply{302, "Found", {{"Location", cdn.Url("/signed")}, {"X-Linked-Etag", '"' + hash + '"'}, {"X-Linked-Size", "56"}}};
+    if (request.target == "/mirror")
+      return Reply{308, "", {{"Location", "http://" + request.headers.at("Host") + "/new"}}};
+    return Reply{302,
+                 "Found",
+                 {{"Location", cdn.Url("/signed")},
+                  {"X-Linked-Etag", '"' + hash + '"'},
+                  {"X-Linked-Size", "56"}}};
   });
   for (const std::string& linked : {kSha256, kGitHash}) {
     hash = linked;
@@ -187,13 +205,16 @@ TEST_F(DownloadTest, ChecksTheHubsHashAndKeepsTheTokenFromItsCdn) {
     EXPECT_THAT(Get({hub.Url("/old")}, {hub.Url(), "secret"}), FailsWith("not " + linked));
     EXPECT_FALSE(fs::exists(path_) || fs::exists(part_));
   }
-  for (const Request& request : hub.requests()) EXPECT_EQ(request.headers.at("Authorization"), "Bearer secret");
-  for (const Request& request : cdn.requests()) EXPECT_FALSE(request.headers.contains("Authorization"));
+  for (const Request& request : hub.requests())
+    EXPECT_EQ(request.headers.at("Authorization"), "Bearer secret");
+  for (const Request& request : cdn.requests())
+    EXPECT_FALSE(request.headers.contains("Authorization"));
 }
 
 TEST_F(DownloadTest, AsksTheHubAgainAfterItsCdnRefuses) {
   const TestServer cdn(AtFirst({{403}}));
-  const TestServer hub([&](const Request&) { return Reply{302, "", {{"Location", cdn.Url("/signed")}}}; });
+  const TestServer hub(
+      [&](const Request&) { return Reply{302, "", {{"Location", cdn.Url("/signed")}}}; });
   ASSERT_OK(Get({hub.Url("/file")}));
   ExpectFinished();
   EXPECT_EQ(hub.requests().size(), 2);
@@ -204,7 +225,8 @@ TEST_F(DownloadTest, NamesWhatAnotherAttemptCannotMend) {
     Reply reply;
     const char* want;
   } kCases[] = {
-      {{401, "", {{"X-Error-Message", "Invalid credentials"}}}, "401 (Invalid credentials). The repository does not exist"},
+      {{401, "", {{"X-Error-Message", "Invalid credentials"}}},
+       "401 (Invalid credentials). The repository does not exist"},
       {{403}, "403. Access is forbidden"},
       {{404, "", {{"X-Error-Code", "RevisionNotFound"}}}, "no such revision"},
       {{410}, "no such file"},
@@ -215,14 +237,17 @@ TEST_F(DownloadTest, NamesWhatAnotherAttemptCannotMend) {
   };
   for (const auto& each : kCases) {
     const TestServer server([&](const Request&) { return each.reply; });
-    EXPECT_THAT(Get({server.Url("/file"), kSha256}), AllOf(FailsWith(each.want), FailsWith(server.Url("/file"))));
+    EXPECT_THAT(Get({server.Url("/file"), kSha256}),
+                AllOf(FailsWith(each.want), FailsWith(server.Url("/file"))));
     EXPECT_FALSE(fs::exists(path_) || fs::exists(part_));
   }
   EXPECT_THAT(waits_, IsEmpty());
 }
 
 TEST_F(DownloadTest, WaitsAsLongAsABusyServerAsks) {
-  const TestServer server(AtFirst({{429, "", {{"RateLimit", "\"resolvers\";r=0;t=30"}}}, {429, "", {{"Retry-After", "7"}}}, {503}}));
+  const TestServer server(AtFirst({{429, "", {{"RateLimit", "\"resolvers\";r=0;t=30"}}},
+                                   {429, "", {{"Retry-After", "7"}}},
+                                   {503}}));
   ASSERT_OK(Get({server.Url("/file")}));
   ExpectFinished();
   EXPECT_THAT(waits_, ElementsAre(31, 8, 4));
@@ -255,7 +280,8 @@ TEST_F(DownloadTest, EightProcessesShareOneTransfer) {
   while (children.size() < 8) {
     if (children.emplace_back(fork()) != 0) continue;
     while (!fs::exists(address)) std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    _exit(Get({*ReadFile(address, 99)}).ok() && ReadFile(path_, 99).value_or("") == kContent ? 0 : 1);
+    _exit(Get({*ReadFile(address, 99)}).ok() && ReadFile(path_, 99).value_or("") == kContent ? 0
+                                                                                             : 1);
   }
   const TestServer server([](const Request& request) {
     std::this_thread::sleep_for(std::chrono::milliseconds(500));

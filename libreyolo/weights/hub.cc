@@ -22,9 +22,13 @@ std::string Variable(const char* name, const std::string& fallback = "") {
   return value && *value ? value : fallback;
 }
 
-bool IsOn(const char* name) { return RE2::FullMatch(Variable(name), R"((?i)\s*(1|on|yes|true)\s*)"); }
+bool IsOn(const char* name) {
+  return RE2::FullMatch(Variable(name), R"((?i)\s*(1|on|yes|true)\s*)");
+}
 
-std::string Endpoint() { return std::string(absl::StripSuffix(Variable("HF_ENDPOINT", kHub), "/")); }
+std::string Endpoint() {
+  return std::string(absl::StripSuffix(Variable("HF_ENDPOINT", kHub), "/"));
+}
 
 std::string Token() {
   std::string token = Variable("HF_TOKEN", Variable("HUGGING_FACE_HUB_TOKEN"));
@@ -35,7 +39,9 @@ std::string Token() {
   }
   token = std::string(absl::StripAsciiWhitespace(absl::StripPrefix(token, "\xEF\xBB\xBF")));
   if (std::ranges::all_of(token, absl::ascii_isgraph)) return token;
-  Warn("Ignoring the Hugging Face token, which is not one word of ASCII. Check HF_TOKEN or the token file.");
+  Warn(
+      "Ignoring the Hugging Face token, which is not one word of ASCII. Check HF_TOKEN or the "
+      "token file.");
   return "";
 }
 
@@ -46,7 +52,8 @@ bool StaysInFolder(std::string_view file) {
 }  // namespace
 
 DownloadOptions DownloadOptionsFromEnvironment() {
-  return {.bearer = {kHub, Token()}, .offline = IsOn("HF_HUB_OFFLINE") || IsOn("TRANSFORMERS_OFFLINE")};
+  return {.bearer = {kHub, Token()},
+          .offline = IsOn("HF_HUB_OFFLINE") || IsOn("TRANSFORMERS_OFFLINE")};
 }
 
 std::string HubFile::Url() const {
@@ -65,21 +72,26 @@ absl::StatusOr<HubFile> ParseHubReference(std::string_view text) {
   return parts;
 }
 
-absl::StatusOr<std::vector<std::string>> ListRepository(const HubFile& where, const DownloadOptions& options) {
+absl::StatusOr<std::vector<std::string>> ListRepository(const HubFile& where,
+                                                        const DownloadOptions& options) {
   const auto failure = [&](std::string_view cause) {
-    return absl::UnavailableError(absl::StrCat("cannot list the files of ", where.repository, ": ", cause,
-                                               ". Check the name, or add the file: hf://", where.repository, "/FILE."));
+    return absl::UnavailableError(absl::StrCat("cannot list the files of ", where.repository, ": ",
+                                               cause, ". Check the name, or add the file: hf://",
+                                               where.repository, "/FILE."));
   };
   if (options.offline) return failure("offline mode is on");
-  const absl::StatusOr<std::string> text = Fetch(
-      {.url = absl::StrCat(Endpoint(), "/api/models/", where.repository, "/revision/", where.revision),
-       .bearer = options.bearer}, 32 << 20);
+  const absl::StatusOr<std::string> text =
+      Fetch({.url = absl::StrCat(Endpoint(), "/api/models/", where.repository, "/revision/",
+                                 where.revision),
+             .bearer = options.bearer},
+            32 << 20);
   if (!text.ok()) return failure(text.status().message());
   nlohmann::json facts = nlohmann::json::parse(*text, nullptr, /*allow_exceptions=*/false);
   if (!facts.is_object() || !facts["siblings"].is_array()) return failure("the answer is no list");
   std::vector<std::string> files;
   for (nlohmann::json& sibling : facts["siblings"]) {
-    const auto* name = sibling.is_object() ? sibling["rfilename"].get_ptr<const std::string*>() : nullptr;
+    const auto* name =
+        sibling.is_object() ? sibling["rfilename"].get_ptr<const std::string*>() : nullptr;
     if (name && StaysInFolder(*name)) files.push_back(*name);
   }
   return files;

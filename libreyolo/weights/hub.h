@@ -28,7 +28,8 @@ struct HubFile {
 absl::StatusOr<HubFile> ParseHubReference(std::string_view text);
 
 // The paths of the files in a repository.
-absl::StatusOr<std::vector<std::string>> ListRepository(const HubFile& where, const DownloadOptions& options);
+absl::StatusOr<std::vector<std::string>> ListRepository(const HubFile& where,
+                                                        const DownloadOptions& options);
 
 }  // namespace libreyolo
 

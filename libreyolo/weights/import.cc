@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -25,9 +26,11 @@ using Origin = Imported::Origin;
 
 bool HoldsStandIn(const PyValue& value) {
   if (const auto* object = value.As<PyObject>()) {
-    return object->kind == PyObject::Kind::kStandIn || std::ranges::any_of(object->arguments, HoldsStandIn);
+    return object->kind == PyObject::Kind::kStandIn ||
+           std::ranges::any_of(object->arguments, HoldsStandIn);
   }
-  if (const auto* sequence = value.As<PySequence>()) return std::ranges::any_of(sequence->items, HoldsStandIn);
+  if (const auto* sequence = value.As<PySequence>())
+    return std::ranges::any_of(sequence->items, HoldsStandIn);
   const auto* dictionary = value.As<PyDict>();
   return dictionary && std::ranges::any_of(*dictionary, [](const PyDict::Entry& entry) {
            return HoldsStandIn(entry.first) || HoldsStandIn(entry.second);
@@ -40,13 +43,13 @@ struct Claim {
   Recognized facts;
 };
 
-// If `family` is given, no other is asked.
+// If the file states its family, no other is asked.
 std::optional<Claim> FirstClaim(const std::vector<Candidate>& candidates,
-                                std::span<const Recognizer> recognizers, std::string_view family) {
+                                std::span<const Recognizer> recognizers, const Clues& clues) {
   for (const Candidate& candidate : candidates) {
     for (const Recognizer& recognizer : recognizers) {
-      if (!family.empty() && family != recognizer.family) continue;
-      if (std::optional<Recognized> facts = recognizer.recognize(candidate.tensors)) {
+      if (!clues.family.empty() && clues.family != recognizer.family) continue;
+      if (std::optional<Recognized> facts = recognizer.recognize(candidate.tensors, clues)) {
         return Claim{recognizer.family, candidate, *std::move(facts)};
       }
     }
@@ -54,13 +57,15 @@ std::optional<Claim> FirstClaim(const std::vector<Candidate>& candidates,
   return std::nullopt;
 }
 
-absl::Status Unrecognized(const TorchFile& file, bool has_tensors, std::span<const Recognizer> recognizers) {
+absl::Status Unrecognized(const TorchFile& file, bool has_tensors,
+                          std::span<const Recognizer> recognizers) {
   if (!has_tensors && !file.foreign_names.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "it holds a whole Python module or other objects (", file.foreign_names[0],
         "), and no state dict. Nothing was run. Save model.state_dict() with torch.save."));
   }
-  if (!has_tensors) return absl::InvalidArgumentError("it holds no state dict. Give a model's checkpoint.");
+  if (!has_tensors)
+    return absl::InvalidArgumentError("it holds no state dict. Give a model's checkpoint.");
   const auto name = [](std::string* out, const Recognizer& each) { *out += each.family; };
   return absl::InvalidArgumentError(absl::StrCat(
       "it has no LibreYOLO metadata, and its tensors are not those of a family that converts (",
@@ -98,7 +103,8 @@ PyValue CutTo(const PyValue& labels, int64_t count) {
 // Writes into `keys` what the schema wants and the file does not say, or says badly.
 class Completion {
  public:
-  Completion(PyDict& keys, const Claim& claim, const std::optional<WeightName>& named, Origin origin)
+  Completion(PyDict& keys, const Claim& claim, const std::optional<WeightName>& named,
+             Origin origin)
       : keys_(keys), claim_(claim), named_(named), is_legacy_(origin == Origin::kLegacy) {}
 
   absl::Status Run() {
@@ -109,8 +115,9 @@ class Completion {
     SetClasses();
     SetInputSize();
     if (!keys_.GetString("size").empty()) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrCat(
-        "its tensors are of the family ", claim_.family, ", but of no size that we know. Add the key \"size\"."));
+    return absl::InvalidArgumentError(
+        absl::StrCat("its tensors are of the family ", claim_.family,
+                     ", but of no size that we know. Add the key \"size\"."));
   }
 
  private:
@@ -119,7 +126,9 @@ class Completion {
     if (keys_.GetString("size").empty() && named_) keys_.Set("size", named_->size);
     if (!keys_["task"].is_none()) return;
     const auto family = std::ranges::find(Catalog(), claim_.family, &PublishedFamily::name);
-    keys_.Set("task", named_ ? named_->task : family == Catalog().end() ? "detect" : family->DefaultTask());
+    keys_.Set("task", named_                      ? named_->task
+                      : family == Catalog().end() ? "detect"
+                                                  : family->DefaultTask());
   }
 
   void SetClasses() {
@@ -134,7 +143,8 @@ class Completion {
     if (!is_legacy_) keys_.Set("names", CutTo(keys_["names"], count));
     if (LengthOf(keys_["names"]) > 0) return;
     PySequence names;  // Unwrap refuses a count past its limit.
-    for (std::string& name : DefaultClassNames(count > kMaxClasses ? 0 : count, keys_["task"].Str())) {
+    for (std::string& name :
+         DefaultClassNames(count > kMaxClasses ? 0 : count, keys_["task"].Str())) {
       names.items.emplace_back(std::move(name));
     }
     keys_.Set("names", std::move(names));
@@ -144,7 +154,8 @@ class Completion {
     const PyValue stated = keys_["imgsz"];
     if (PositiveInt(stated)) return;
     const TaskName* task = FindTask(keys_["task"].Str());
-    const std::optional<WeightName> native = FindWeightName(claim_.family, keys_.GetString("size"), task ? task->name : "");
+    const std::optional<WeightName> native =
+        FindWeightName(claim_.family, keys_.GetString("size"), task ? task->name : "");
     std::pair<int64_t, int64_t> sides(0, 0);
     if (native) sides = {native->input_size.height, native->input_size.width};
     if (const auto* pair = stated.As<PySequence>(); pair && pair->items.size() == 2) {
@@ -165,29 +176,38 @@ class Completion {
 // Of an upstream trainer's file only the weights, the labels and the input size are kept.
 PyDict ForeignKeys(const PyDict& file, const Claim& claim) {
   StateDict widened;
-  for (const auto& [name, tensor] : claim.facts.renamed ? *claim.facts.renamed : claim.candidate.tensors) {
-    widened.Set(name, IsFloat(tensor.dtype()) ? tensor.ToFloat32() : tensor);
+  for (const auto& [name, tensor] :
+       claim.facts.renamed ? *claim.facts.renamed : claim.candidate.tensors) {
+    widened.Set(name, IsFloat(tensor.dtype()) && !claim.facts.keeps_precision ? tensor.ToFloat32()
+                                                                              : tensor);
   }
   PyDict keys = claim.facts.extras;
   keys.Set("model", ToPyDict(widened));
-  keys.Set("names", LabelsIn(file));
+  const std::vector<std::string>& names = claim.facts.names;
+  keys.Set("names", names.empty() ? LabelsIn(file) : PySequence{{names.begin(), names.end()}});
   for (const char* key : {"nc", "imgsz", "imgsz_h", "imgsz_w", "letterbox_pad", "quant"}) {
     if (!file[key].is_none()) keys.Set(key, file[key]);
   }
   return keys;
 }
 
-absl::StatusOr<Imported> ImportIncomplete(const TorchFile& file, const PyDict& keys, std::string_view file_name,
+absl::StatusOr<Imported> ImportIncomplete(const TorchFile& file, const PyDict& keys,
+                                          std::string_view file_name,
                                           std::span<const Recognizer> recognizers) {
   const std::string family = keys.GetString("model_family");
   const bool is_ours = keys.Find("model_family") || keys.Find("libreyolo_version");
   std::vector<Candidate> candidates = CandidatesIn(keys);
   if (is_ours) {  // Our trainers put the weights to be used under "model".
-    std::ranges::stable_partition(candidates, [](const Candidate& each) { return each.key == "model"; });
+    std::ranges::stable_partition(candidates,
+                                  [](const Candidate& each) { return each.key == "model"; });
   }
   std::optional<WeightName> named = ParseWeightName(file_name);
-  std::optional<Claim> claim = FirstClaim(candidates, recognizers, family);
-  const Origin origin = claim && (!is_ours || claim->facts.renamed) ? Origin::kForeign : Origin::kLegacy;
+  std::optional<Claim> claim =
+      FirstClaim(candidates, recognizers, {absl::AsciiStrToLower(file_name), family, keys});
+  if (claim && !claim->facts.objection.empty())
+    return absl::InvalidArgumentError(claim->facts.objection);
+  const Origin origin =
+      claim && (!is_ours || claim->facts.renamed) ? Origin::kForeign : Origin::kLegacy;
   if (!claim && (candidates.empty() || (family.empty() && !named))) {
     return Unrecognized(file, !candidates.empty(), recognizers);
   }
@@ -203,12 +223,14 @@ absl::StatusOr<Imported> ImportIncomplete(const TorchFile& file, const PyDict& k
   }
   LY_RETURN_IF_ERROR(Completion(completed, *claim, named, origin).Run());
   LY_ASSIGN_OR_RETURN(Checkpoint checkpoint, Unwrap(completed));
-  return Imported{std::move(checkpoint), origin, claim->candidate.key};
+  return Imported{std::move(checkpoint), keys.Find(kHubConfigKey) ? Origin::kHub : origin,
+                  claim->candidate.key};
 }
 
 // A trainer may have saved the model inside one of its wrappers.
 void StripPrefixes(Checkpoint& checkpoint, std::span<const Recognizer> recognizers) {
-  std::optional<Claim> claim = FirstClaim(WithoutPrefixes({"", checkpoint.tensors}), recognizers, checkpoint.family);
+  std::optional<Claim> claim = FirstClaim(WithoutPrefixes({"", checkpoint.tensors}), recognizers,
+                                          {"", checkpoint.family, checkpoint.extras});
   if (claim && !claim->facts.renamed) checkpoint.tensors = std::move(claim->candidate.tensors);
 }
 
@@ -240,9 +262,11 @@ absl::StatusOr<Imported> Import(const TorchFile& file, std::string_view file_nam
 }
 
 absl::StatusOr<fs::path> WriteConverted(const Checkpoint& checkpoint, const fs::path& source) {
-  const std::optional<WeightName> name = FindWeightName(checkpoint.family, checkpoint.size, checkpoint.task);
+  const std::optional<WeightName> name =
+      FindWeightName(checkpoint.family, checkpoint.size, checkpoint.task);
   const std::string stem = source.stem();
-  const std::string file_name = absl::StrCat(stem, "-", !name || stem == name->Stem() ? "converted" : name->Stem(), ".pt");
+  const std::string file_name =
+      absl::StrCat(stem, "-", !name || stem == name->Stem() ? "converted" : name->Stem(), ".pt");
   std::error_code failed;
   WriteOptions options = {fs::status(source, failed).permissions() & fs::perms::all};
   if (failed) options = {};

@@ -17,7 +17,7 @@
 namespace libreyolo {
 
 struct Imported {
-  enum class Origin { kCurrent, kLegacy, kForeign };
+  enum class Origin { kCurrent, kLegacy, kForeign, kHub };
 
   Checkpoint checkpoint;
   Origin origin = Origin::kCurrent;

@@ -1,5 +1,6 @@
 #include "libreyolo/weights/lookup.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -19,6 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr char kConfig[] = "config.json";
 constexpr char kModusRepository[] = "EPFL-VILAB/MODUS";
 constexpr char kModusRevision[] = "8428a81602c19141e422b1e1795dddcb5d2bc14b";
 constexpr char kModusMarker[] = ".libreyolo-modus-snapshot.json";
@@ -42,15 +44,19 @@ WeightsLocation OneDownload(const fs::path& path, RemoteFile remote, std::string
 }
 
 WeightsLocation LocateModus(const fs::path& folder) {
-  WeightsLocation location = {.path = folder / "LibreMODUS14b-a7b", .family = "modus", .is_snapshot = true};
-  for (const char* file : {"llm_config.json", "vit_config.json", "tokenizer_config.json", "vocab.json",
-                           "merges.txt", "ae.safetensors", "model.safetensors"}) {
+  WeightsLocation location = {
+      .path = folder / "LibreMODUS14b-a7b", .family = "modus", .is_snapshot = true};
+  for (const char* file : {"llm_config.json", "vit_config.json", "tokenizer_config.json",
+                           "vocab.json", "merges.txt", "ae.safetensors", "model.safetensors"}) {
     if (IsPresent(location.path / file)) continue;
-    location.downloads.push_back({location.path / file, {HubFile{kModusRepository, kModusRevision, file}.Url()}});
+    location.downloads.push_back(
+        {location.path / file, {HubFile{kModusRepository, kModusRevision, file}.Url()}});
   }
   if (!location.downloads.empty()) {
     location.downloads[0].second.notice = absl::StrCat(
-        "LibreMODUS comes from its makers, who ask for research use only. Accept their terms at https://huggingface.co/", kModusRepository, ", and set HF_TOKEN.");
+        "LibreMODUS comes from its makers, who ask for research use only. Accept their terms at "
+        "https://huggingface.co/",
+        kModusRepository, ", and set HF_TOKEN.");
   }
   return location;
 }
@@ -59,7 +65,8 @@ WeightsLocation LocateModus(const fs::path& folder) {
 std::vector<std::string> Checkpoints(std::vector<std::string> files) {
   const auto with = [&](std::string_view extension) {
     std::vector<std::string> kept = files;
-    std::erase_if(kept, [&](const std::string& file) { return !absl::EndsWithIgnoreCase(file, extension); });
+    std::erase_if(
+        kept, [&](const std::string& file) { return !absl::EndsWithIgnoreCase(file, extension); });
     return kept;
   };
   return with(".pt").empty() ? with(".safetensors") : with(".pt");
@@ -68,7 +75,8 @@ std::vector<std::string> Checkpoints(std::vector<std::string> files) {
 std::vector<std::string> FilesUnder(const fs::path& folder) {
   std::vector<std::string> files;
   std::error_code absent;
-  for (fs::recursive_directory_iterator entry(folder, absent), end; entry != end; entry.increment(absent)) {
+  for (fs::recursive_directory_iterator entry(folder, absent), end; entry != end;
+       entry.increment(absent)) {
     files.push_back(entry->path().lexically_relative(folder));
   }
   return files;
@@ -77,32 +85,44 @@ std::vector<std::string> FilesUnder(const fs::path& folder) {
 absl::StatusOr<WeightsLocation> LocateOnHub(std::string_view reference, const fs::path& folder) {
   LY_ASSIGN_OR_RETURN(HubFile wanted, ParseHubReference(reference));
   const fs::path home = folder / "hf" / absl::StrCat(wanted.repository, "@", wanted.revision);
-  if (wanted.file.empty()) {
-    std::vector<std::string> choices = Checkpoints(FilesUnder(home));
-    if (choices.empty()) {
-      LY_ASSIGN_OR_RETURN(choices, ListRepository(wanted, DownloadOptionsFromEnvironment()));
-      choices = Checkpoints(std::move(choices));
-    }
-    if (choices.size() != 1) {
-      return absl::NotFoundError(absl::StrCat(reference, " has ", choices.size(), " checkpoints [",
-                                              absl::StrJoin(choices, ", "), "]. Add the name of a file: hf://", wanted.repository, "/FILE."));
-    }
-    wanted.file = choices[0];
+  if (!wanted.file.empty()) return OneDownload(home / wanted.file, {wanted.Url()});
+  std::vector<std::string> files = FilesUnder(home), choices = Checkpoints(files);
+  const auto lacks_config = [&] {
+    return choices[0].ends_with(".safetensors") && std::ranges::count(files, kConfig) == 0;
+  };
+  if (choices.empty() || lacks_config()) {
+    const auto listed = ListRepository(wanted, DownloadOptionsFromEnvironment());
+    if (choices.empty() && !listed.ok()) return listed.status();
+    choices = Checkpoints(files = listed.value_or(files));
   }
-  return OneDownload(home / wanted.file, {wanted.Url()});
+  if (choices.size() != 1) {
+    return absl::NotFoundError(absl::StrCat(
+        reference, " has ", choices.size(), " checkpoints [", absl::StrJoin(choices, ", "),
+        "]. Add the name of a file: hf://", wanted.repository, "/FILE."));
+  }
+  WeightsLocation location = {home / choices[0]};
+  if (choices[0].ends_with(".safetensors") && !lacks_config())
+    choices.insert(choices.begin(), kConfig);
+  for (const std::string& file : choices) {
+    wanted.file = file;
+    location.downloads.push_back({home / file, {wanted.Url()}});
+  }
+  return location;
 }
 
 absl::Status UnknownName(std::string_view typed, const fs::path& folder) {
   std::vector<std::string> known;
   for (const PublishedFamily& family : Catalog()) {
     for (const WeightName& name : family.Names()) {
-      known.push_back(absl::StartsWithIgnoreCase(typed, "libre") ? name.Stem() + ".pt" : name.Alias());
+      known.push_back(absl::StartsWithIgnoreCase(typed, "libre") ? name.Stem() + ".pt"
+                                                                 : name.Alias());
     }
   }
   const std::optional<std::string> nearest = ClosestMatch(typed.substr(0, 100), known);
-  return absl::NotFoundError(absl::StrCat(
-      "'", typed, "' is no file in ", folder.string(), "/ or the working directory, and no name of a model. ",
-      nearest ? absl::StrCat("Did you mean '", *nearest, "'?") : "`libreyolo models` lists the names."));
+  return absl::NotFoundError(absl::StrCat("'", typed, "' is no file in ", folder.string(),
+                                          "/ or the working directory, and no name of a model. ",
+                                          nearest ? absl::StrCat("Did you mean '", *nearest, "'?")
+                                                  : "`libreyolo models` lists the names."));
 }
 
 }  // namespace
@@ -111,8 +131,10 @@ absl::StatusOr<WeightsLocation> LocateWeights(std::string_view reference, const 
   if (reference.starts_with("hf://")) return LocateOnHub(reference, folder);
   if (absl::StrContains(reference, '/')) {
     if (IsPresent(reference)) return WeightsLocation{reference};
-    return absl::NotFoundError(absl::StrCat(
-        reference, ": there is no such file. A path with a folder is never downloaded; for that, give a bare name or hf://owner/repo/file."));
+    return absl::NotFoundError(
+        absl::StrCat(reference,
+                     ": there is no such file. A path with a folder is never downloaded; for that, "
+                     "give a bare name or hf://owner/repo/file."));
   }
   if (const auto path = FindPresent(reference, folder)) return WeightsLocation{*path};
 
@@ -120,7 +142,8 @@ absl::StatusOr<WeightsLocation> LocateWeights(std::string_view reference, const 
   std::optional<WeightName> name = ParseAlias(reference);
   if (name) {
     file_name = name->Stem() + ".pt";
-  } else if ((name = ParseWeightName(reference)) && absl::EqualsIgnoreCase(reference, name->Stem() + ".pt")) {
+  } else if ((name = ParseWeightName(reference)) &&
+             absl::EqualsIgnoreCase(reference, name->Stem() + ".pt")) {
     file_name = name->Stem() + ".pt";  // One copy serves every spelling.
   }
   if (name) {
@@ -131,7 +154,8 @@ absl::StatusOr<WeightsLocation> LocateWeights(std::string_view reference, const 
   if (const std::optional<RemoteFile> remote = SourceOfUpstreamName(reference)) {
     return OneDownload(folder / reference, *remote, "rfdetr");
   }
-  if (RE2::FullMatch(reference, "(?i)(libre)?modus(-?14b-a7b)?|14b-a7b")) return LocateModus(folder);
+  if (RE2::FullMatch(reference, "(?i)(libre)?modus(-?14b-a7b)?|14b-a7b"))
+    return LocateModus(folder);
   if (IsPresent(reference)) return WeightsLocation{reference};  // A folder, which opening explains.
   return UnknownName(reference, folder);
 }
@@ -139,11 +163,13 @@ absl::StatusOr<WeightsLocation> LocateWeights(std::string_view reference, const 
 absl::Status FetchWeights(const WeightsLocation& location) {
   if (location.downloads.empty()) return absl::OkStatus();
   const DownloadOptions options = DownloadOptionsFromEnvironment();
-  for (const auto& [path, remote] : location.downloads) LY_RETURN_IF_ERROR(Download(remote, path, options));
+  for (const auto& [path, remote] : location.downloads)
+    LY_RETURN_IF_ERROR(Download(remote, path, options));
   if (!location.is_snapshot) return absl::OkStatus();
   // This tells Python LibreYOLO that the folder is complete.
   return WriteFile(location.path / kModusMarker,
-                   absl::StrCat(R"({"repo": ")", kModusRepository, R"(", "revision": ")", kModusRevision, "\"}\n"));
+                   absl::StrCat(R"({"repo": ")", kModusRepository, R"(", "revision": ")",
+                                kModusRevision, "\"}\n"));
 }
 
 }  // namespace libreyolo

@@ -45,9 +45,12 @@ class LookupTest : public ::testing::Test {
   std::vector<const char*> variables_;
   const TestServer hub_{[](const TestServer::Request& request) -> TestServer::Reply {
     if (request.target == "/api/models/me/one/revision/v2") {
-      return {.body = R"({"siblings": [{"rfilename": "a.safetensors"}, {"rfilename": "b/c.pt"}, {"rfilename": "../d.pt"}]})"};
+      return {
+          .body =
+              R"({"siblings": [{"rfilename": "a.safetensors"}, {"rfilename": "b/c.pt"}, {"rfilename": "../d.pt"}]})"};
     }
-    if (request.target.starts_with("/api/")) return {.body = R"({"siblings": [{"rfilename": "a.pt"}, {"rfilename": "b.pt"}]})"};
+    if (request.target.starts_with("/api/"))
+      return {.body = R"({"siblings": [{"rfilename": "a.pt"}, {"rfilename": "b.pt"}]})"};
     return {.body = request.target};
   }};
 };
@@ -82,7 +85,9 @@ TEST(Sources, CarryPinsNoticesAndReasons) {
   EXPECT_THAT(source("LibreL2CSr50.pt"), FailsWith("Gaze360"));
   EXPECT_THAT(source("LibreRFDETRn-ui.pt"), FailsWith("LibreRFDETRm-ui.pt"));
   for (const PublishedFamily& family : Catalog()) {
-    const bool is_pinned = std::ranges::count(std::array{"yolonas", "ppyoloe", "dekr", "midas", "moge2", "marigold_v2"}, family.name) > 0;
+    const bool is_pinned = std::ranges::count(std::array{"yolonas", "ppyoloe", "dekr", "midas",
+                                                         "moge2", "marigold_v2"},
+                                              family.name) > 0;
     for (const WeightName& name : is_pinned ? family.Names() : std::vector<WeightName>()) {
       EXPECT_EQ(SourceOf(name)->sha256.size(), 64) << name.Stem();
     }
@@ -91,7 +96,8 @@ TEST(Sources, CarryPinsNoticesAndReasons) {
 
 TEST(Sources, ArePythons) {
   SKIP_WITHOUT_ORACLE();
-  const ProcessResult python = RunProcess({OraclePython(), "-I", "libreyolo/weights/oracle_names.py"});
+  const ProcessResult python =
+      RunProcess({OraclePython(), "-I", "libreyolo/weights/oracle_names.py"});
   ASSERT_EQ(python.exit_code, 0) << python.err;
   std::istringstream lines(python.out);
   int count = 0;
@@ -99,7 +105,8 @@ TEST(Sources, ArePythons) {
     const std::optional<WeightName> name = ParseAlias(alias);
     if (!name) {
       EXPECT_EQ(url, "-") << alias;
-    } else if (name->family->name != "gtr") {  // Python pins its commits; the specification does not.
+    } else if (name->family->name !=
+               "gtr") {  // Python pins its commits; the specification does not.
       EXPECT_EQ(name->Stem() + ".pt", file_name);
       EXPECT_EQ(SourceOf(*name).value_or(RemoteFile{"-"}).url, url) << alias;
     }
@@ -121,7 +128,8 @@ TEST_F(LookupTest, PrefersWeightsThenTheWorkingDirectoryThenTheHub) {
 
   Set("HF_TOKEN", "secret");
   EXPECT_EQ(*Resolve("libreyoloxS.pt"), "weights/LibreYOLOXs.pt");
-  EXPECT_EQ(*ReadFile("weights/LibreYOLOXs.pt", 99), "/LibreYOLO/LibreYOLOXs/resolve/main/LibreYOLOXs.pt");
+  EXPECT_EQ(*ReadFile("weights/LibreYOLOXs.pt", 99),
+            "/LibreYOLO/LibreYOLOXs/resolve/main/LibreYOLOXs.pt");
   EXPECT_FALSE(hub_.requests().at(0).headers.contains("Authorization"));
 }
 
@@ -129,9 +137,11 @@ TEST_F(LookupTest, FollowsReferencesToTheHub) {
   ASSERT_OK_AND_ASSIGN(const fs::path path, Resolve("hf://me/one@v2"));
   EXPECT_EQ(path, "weights/hf/me/one@v2/b/c.pt");
   EXPECT_EQ(*ReadFile(path, 99), "/me/one/resolve/v2/b/c.pt");
-  EXPECT_EQ(*ReadFile(*Resolve("hf://me/two/é #1.pt"), 99), "/me/two/resolve/main/%C3%A9%20%231.pt");
+  EXPECT_EQ(*ReadFile(*Resolve("hf://me/two/é #1.pt"), 99),
+            "/me/two/resolve/main/%C3%A9%20%231.pt");
   EXPECT_THAT(Resolve("hf://me/three"), FailsWith("[a.pt, b.pt]"));
-  for (const char* bad : {"hf://me", "hf://me/one@", "hf://../one/a.pt", "hf://me/one/../a.pt", "hf://me/one//a.pt"}) {
+  for (const char* bad : {"hf://me", "hf://me/one@", "hf://../one/a.pt", "hf://me/one/../a.pt",
+                          "hf://me/one//a.pt"}) {
     EXPECT_THAT(Resolve(bad), FailsWith("Write hf://")) << bad;
   }
 

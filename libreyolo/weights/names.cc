@@ -60,7 +60,8 @@ std::optional<WeightName> ParseWeightName(std::string_view file_name) {
     for (WeightName name : family.Names()) {
       for (const std::string_view variant : variants) {
         name.variant = variant;
-        if (RE2::PartialMatch(file_name, absl::StrCat("(?i)", name.Stem(), R"(\.pt$)"))) return name;
+        if (RE2::PartialMatch(file_name, absl::StrCat("(?i)", name.Stem(), R"(\.pt$)")))
+          return name;
       }
     }
   }
@@ -72,8 +73,9 @@ std::optional<WeightName> ParseAlias(std::string_view alias) {
     if (!absl::StartsWithIgnoreCase(alias, family.name)) continue;
     // The default task comes first, so it takes the alias without a suffix.
     for (const WeightName& name : family.Names()) {
-      const bool is_short_form = name.task == family.DefaultTask() &&
-                                 absl::EqualsIgnoreCase(alias, absl::StrCat(family.name, "-", name.size));
+      const bool is_short_form =
+          name.task == family.DefaultTask() &&
+          absl::EqualsIgnoreCase(alias, absl::StrCat(family.name, "-", name.size));
       if (is_short_form || absl::EqualsIgnoreCase(alias, name.Alias())) return name;
     }
   }

@@ -27,7 +27,8 @@ PartialFile::PartialFile(const std::filesystem::path& destination, std::string u
   std::error_code absent;
   const uintmax_t size = std::filesystem::file_size(path_, absent);
   // The validator goes into a header.
-  if (absent || field("url") != url_ || std::ranges::any_of(field("validator"), absl::ascii_iscntrl)) {
+  if (absent || field("url") != url_ ||
+      std::ranges::any_of(field("validator"), absl::ascii_iscntrl)) {
     return;
   }
   size_ = static_cast<int64_t>(size);
@@ -43,7 +44,8 @@ absl::Status PartialFile::Restart(RemoteVersion version) {
   if (version_.validator.empty()) return absl::OkStatus();
   const nlohmann::json record = {
       {"url", url_}, {"validator", version_.validator}, {"linked_etag", version_.linked_hash}};
-  return WriteFile(record_path_, record.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  return WriteFile(record_path_,
+                   record.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
 absl::Status PartialFile::Append(std::string_view bytes) {

@@ -35,7 +35,8 @@ std::string_view LikelyCause(const HttpResponse& answer) {
   if (code == "EntryNotFound") return "The repository has no such file. Check the name.";
   switch (answer.status) {
     case 401:
-      return "The repository does not exist, is private or is gated, or the token is bad. Check the name and HF_TOKEN.";
+      return "The repository does not exist, is private or is gated, or the token is bad. Check "
+             "the name and HF_TOKEN.";
     case 403:
       return "Access is forbidden. Check the rights of HF_TOKEN, and any proxy or mirror.";
     case 404:
@@ -46,7 +47,8 @@ std::string_view LikelyCause(const HttpResponse& answer) {
     case 429:
       return "There were too many requests. Try again later, or set HF_TOKEN.";
     default:
-      return answer.status >= 500 ? "The server is in trouble. Try again later." : "Check the address.";
+      return answer.status >= 500 ? "The server is in trouble. Try again later."
+                                  : "Check the address.";
   }
 }
 
@@ -57,11 +59,13 @@ Refusal ExplainRefusal(const HttpResponses& responses) {
   const int status = answer.status;
   // Asking the Hub again gives a newly signed address.
   const bool signature_expired = status == 403 && !SameOrigin(answer.url, responses[0].url);
-  const bool busy = std::ranges::count(std::initializer_list<int>{408, 429, 500, 502, 503, 504}, status) > 0;
+  const bool busy =
+      std::ranges::count(std::initializer_list<int>{408, 429, 500, 502, 503, 504}, status) > 0;
   const std::chrono::seconds wait = RequestedWait(answer);
   const std::string_view detail = answer.header("x-error-message").substr(0, 300);
   return {absl::StrCat("the server answered with HTTP status ", status,
-                       detail.empty() ? "" : absl::StrCat(" (", detail, ")"), ". ", LikelyCause(answer)),
+                       detail.empty() ? "" : absl::StrCat(" (", detail, ")"), ". ",
+                       LikelyCause(answer)),
           (signature_expired || busy) && wait <= kLongestWait, wait};
 }
 

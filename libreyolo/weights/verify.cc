@@ -20,7 +20,8 @@ namespace {
 absl::StatusOr<std::string> Digest(const ByteSource& source, const EVP_MD* algorithm,
                                    std::string_view header) {
   constexpr int64_t kBlockBytes = 1 << 20;
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> state(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> state(EVP_MD_CTX_new(),
+                                                                      EVP_MD_CTX_free);
   if (!EVP_DigestInit(state.get(), algorithm)) return absl::InternalError("OpenSSL cannot hash");
   EVP_DigestUpdate(state.get(), header.data(), header.size());
   for (int64_t offset = 0; offset < source.size(); offset += kBlockBytes) {
@@ -53,7 +54,8 @@ absl::Status VerifyFile(const std::filesystem::path& path, std::string_view hash
   }
   const bool is_git = hash.size() == 40;
   const std::string header = is_git ? absl::StrCat("blob ", source.size()) + '\0' : "";
-  LY_ASSIGN_OR_RETURN(const std::string digest, Digest(source, is_git ? EVP_sha1() : EVP_sha256(), header));
+  LY_ASSIGN_OR_RETURN(const std::string digest,
+                      Digest(source, is_git ? EVP_sha1() : EVP_sha256(), header));
   if (absl::EqualsIgnoreCase(digest, hash)) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat("its ", is_git ? "git hash" : "SHA-256", " is ", digest,
                                           ", not ", hash, ", so it was damaged or replaced."));

@@ -44,7 +44,7 @@ def ly_test(name, copts = [], deps = [], size = "small", **kwargs):
     native.cc_test(
         name = name,
         copts = _copts(["-O0", "-U_FORTIFY_SOURCE"] + copts),
-        deps = deps + [Label("//libreyolo/testing")],
+        deps = deps + [Label("//libreyolo/testing"), Label("//libreyolo/testing:main")],
         size = size,
         **kwargs
     )

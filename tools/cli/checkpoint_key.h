@@ -10,9 +10,11 @@
 
 namespace libreyolo::cli {
 
-inline constexpr Option kCheckpointKey = {.key = "path", .help = "The checkpoint's path, taken literally.", .required = true};
+inline constexpr Option kCheckpointKey = {
+    .key = "path", .help = "The checkpoint's path, taken literally.", .required = true};
 
-inline absl::StatusOr<TorchFile> ReadGivenCheckpoint(const Arguments& arguments, const ReadOptions& options) {
+inline absl::StatusOr<TorchFile> ReadGivenCheckpoint(const Arguments& arguments,
+                                                     const ReadOptions& options) {
   absl::StatusOr<TorchFile> file = ReadTorchFile(arguments.Text("path"), options);
   const ErrorCode code = absl::IsNotFound(file.status()) ? kCheckpointNotFound : kModelLoadFailed;
   return WithCode(code, std::move(file));

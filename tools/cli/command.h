@@ -1,4 +1,4 @@
-// The frame that the subcommands stand in. Each is a file here, and a line in main.cc.
+// The frame that the subcommands stand in. Each is a file here, and a line in commands.cc.
 #ifndef TOOLS_CLI_COMMAND_H_
 #define TOOLS_CLI_COMMAND_H_
 

@@ -6,6 +6,10 @@
 
 namespace libreyolo::cli {
 
+// The whole program.
+int Main(int argc, char** argv);
+
+Command BenchCommand();
 Command KernelsCommand();
 Command MetadataCommand();
 Command ConvertCommand();

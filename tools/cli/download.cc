@@ -12,13 +12,15 @@ namespace {
 absl::Status Run(const Arguments& arguments, Console& console) {
   const std::vector<std::string>& names = arguments.operands();
   if (names.empty()) {
-    return Fail(kConfigRequiredKey, "No model is named.", "Try `libreyolo download yolox-s`; `libreyolo models` lists the names.");
+    return Fail(kConfigRequiredKey, "No model is named.",
+                "Try `libreyolo download yolox-s`; `libreyolo models` lists the names.");
   }
   // A mistyped name should fail before the transfers, not after them.
   std::vector<WeightsLocation> locations;
   for (const std::string& name : names) {
     absl::StatusOr<WeightsLocation> location = LocateWeights(name, arguments.Text("dir"));
-    const ErrorCode code = absl::IsUnavailable(location.status()) ? kDownloadFailed : kModelNotFound;
+    const ErrorCode code =
+        absl::IsUnavailable(location.status()) ? kDownloadFailed : kModelNotFound;
     LY_ASSIGN_OR_RETURN(locations.emplace_back(), WithCode(code, std::move(location)));
   }
   console.BeginList({}, "files");

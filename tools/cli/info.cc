@@ -42,8 +42,8 @@ absl::Status Run(const Arguments& arguments, Console& console) {
                  {"num_classes", info.names.size()},
                  {"class_names", names},
                  {"parameters", info.parameters},
-                 {"trainable_parameters", info.parameters},
-                 {"non_trainable_parameters", 0},
+                 {"trainable_parameters", info.trainable_parameters},
+                 {"non_trainable_parameters", info.parameters - info.trainable_parameters},
                  {"layers", info.layers},
                  {"device", "cpu"},
                  {"export_support", Json::object()}});

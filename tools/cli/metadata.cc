@@ -14,13 +14,18 @@ namespace {
 
 constexpr size_t kMaxShownEntries = 200;
 
-PyValue Counted(const PyDict& dictionary) { return PyDict{{"type", "dict"}, {"keys", dictionary.size()}}; }
+PyValue Counted(const PyDict& dictionary) {
+  return PyDict{{"type", "dict"}, {"keys", dictionary.size()}};
+}
 
 // What is shown of a value: no tensor, no long dictionary, and only strings as keys.
 PyValue Summary(const PyValue& value) {
   if (const auto* tensor = value.As<Tensor>()) {
-    const PySequence shape = {{tensor->shape().begin(), tensor->shape().end()}, PySequence::Kind::kTuple};
-    return PyDict{{"type", "Tensor"}, {"shape", shape}, {"dtype", absl::StrCat("torch.", DTypeName(tensor->dtype()))}};
+    const PySequence shape = {{tensor->shape().begin(), tensor->shape().end()},
+                              PySequence::Kind::kTuple};
+    return PyDict{{"type", "Tensor"},
+                  {"shape", shape},
+                  {"dtype", absl::StrCat("torch.", DTypeName(tensor->dtype()))}};
   }
   if (const auto* sequence = value.As<PySequence>()) {
     if (sequence->kind == PySequence::Kind::kSet) return value.Repr();
@@ -44,7 +49,8 @@ PyDict MetadataOf(const PyValue& checkpoint) {
     const std::string name = key.Str();
     const bool is_trainers = name == "train_model" || name == "ema" || name == "optimizer";
     if (name == "model") continue;
-    metadata.Append(name, is_trainers && value.As<PyDict>() ? Counted(*value.As<PyDict>()) : Summary(value));
+    metadata.Append(
+        name, is_trainers && value.As<PyDict>() ? Counted(*value.As<PyDict>()) : Summary(value));
   }
   return metadata;
 }
@@ -75,16 +81,21 @@ void SayMetadata(const PyDict& metadata, Console& console) {
   });
   console.Say("");
   console.Say("Metadata:");
-  for (const auto& [key, value] : entries) console.Say(absl::StrCat("  ", key.Str(), ": ", value.Str()));
+  for (const auto& [key, value] : entries)
+    console.Say(absl::StrCat("  ", key.Str(), ": ", value.Str()));
 }
 
 absl::Status Run(const Arguments& arguments, Console& console) {
-  LY_ASSIGN_OR_RETURN(const TorchFile file, ReadGivenCheckpoint(arguments, {.read_elements = false}));
+  LY_ASSIGN_OR_RETURN(const TorchFile file,
+                      ReadGivenCheckpoint(arguments, {.read_elements = false}));
   const std::vector<std::string> errors = SchemaErrors(file.value);
   const PyDict metadata = MetadataOf(file.value);
   if (!errors.empty()) console.set_exit_code(1);
   if (console.json()) {
-    console.Print({{"path", arguments.Text("path")}, {"valid", errors.empty()}, {"errors", errors}, {"metadata", ToJson(metadata)}});
+    console.Print({{"path", arguments.Text("path")},
+                   {"valid", errors.empty()},
+                   {"errors", errors},
+                   {"metadata", ToJson(metadata)}});
     return absl::OkStatus();
   }
   console.Say("Checkpoint: " + arguments.Text("path"));

@@ -11,6 +11,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "tools/cli/errors.h"
+#include "tools/cli/sibling.h"
 
 namespace libreyolo::cli {
 namespace {
@@ -61,6 +62,7 @@ Options ModelKeys(std::string_view default_model) {
            .required = default_model.empty()},
           {"threads", Type::kInteger, "0", "Threads for the model; 0 for every core.", 0, 1024},
           {"device", Type::kText, "auto", "auto or cpu."},
+          {"backend", Type::kText, "cpu", "cpu, our own engine, or torch."},
           {"half", Type::kFlag, "", "Has no effect on a CPU."}};
 }
 
@@ -71,8 +73,20 @@ absl::StatusOr<Model> LoadModel(const Arguments& arguments) {
                 "Use device=cpu.");
   }
   if (arguments.Flag("half")) Warn("half has no effect on a CPU; the model runs in fp32.");
-  absl::StatusOr<Model> model =
-      Model::Load(arguments.Text("model"), {.threads = arguments.Integer("threads")});
+  const std::string& backend = arguments.Text("backend");
+  if (backend != "cpu" && backend != "torch") {
+    return Fail(kConfigRangeError, absl::StrCat("There is no back end '", backend, "'."),
+                "Use cpu or torch.");
+  }
+  if (backend == "torch") LY_RETURN_IF_ERROR(RequireTorch());
+  absl::StatusOr<Model> model = Model::Load(
+      arguments.Text("model"), {.threads = arguments.Integer("threads"), .backend = backend});
+  if (absl::IsUnavailable(model.status())) {
+    return Fail(kDownloadFailed, model.status().message(),
+                arguments.Has("model") ? ""
+                                       : "Try another publisher's model: libreyolo predict "
+                                         "model=hf://facebook/detr-resnet-50 save=true");
+  }
   const ErrorCode code = absl::IsNotFound(model.status()) ? kModelNotFound : kModelLoadFailed;
   return WithCode(code, std::move(model));
 }

@@ -10,7 +10,7 @@
 
 namespace libreyolo::cli {
 
-// model, threads, device and half. Without a default, `model` is required.
+// model, threads, device, backend and half. Without a default, `model` is required.
 Options ModelKeys(std::string_view default_model = {});
 absl::StatusOr<Model> LoadModel(const Arguments& arguments);
 

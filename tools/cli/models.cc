@@ -35,16 +35,26 @@ Json Describe(const PublishedFamily& family) {
     }
   }
   // The nulls are there for scripts that were written for Python's command.
-  return {{"name", family.name}, {"sizes", sizes}, {"default_imgsz", task_sizes[family.DefaultTask()]},
-          {"task_sizes", task_sizes}, {"tasks", tasks}, {"default_task", family.DefaultTask()},
-          {"cli_names", published}, {"cli_command", nullptr}, {"unpublished_names", unpublished},
-          {"python_class", family.prefix}, {"available", CanRun(family)}, {"optional_extra", nullptr}, {"install_hint", nullptr}};
+  return {{"name", family.name},
+          {"sizes", sizes},
+          {"default_imgsz", task_sizes[family.DefaultTask()]},
+          {"task_sizes", task_sizes},
+          {"tasks", tasks},
+          {"default_task", family.DefaultTask()},
+          {"cli_names", published},
+          {"cli_command", nullptr},
+          {"unpublished_names", unpublished},
+          {"python_class", family.prefix},
+          {"available", CanRun(family)},
+          {"optional_extra", nullptr},
+          {"install_hint", nullptr}};
 }
 
 void SayNames(const PublishedFamily& family, Console& console) {
   for (const WeightName& name : family.Names()) {
-    console.Say(absl::StrFormat("  %-28s %-36s %-9s %dx%d%s", name.Alias(), name.Stem() + ".pt", name.task,
-                                name.input_size.height, name.input_size.width, SourceOf(name).ok() ? "" : "  not published"));
+    console.Say(absl::StrFormat("  %-28s %-36s %-9s %dx%d%s", name.Alias(), name.Stem() + ".pt",
+                                name.task, name.input_size.height, name.input_size.width,
+                                SourceOf(name).ok() ? "" : "  not published"));
   }
 }
 
@@ -60,7 +70,8 @@ absl::Status Run(const Arguments& arguments, Console& console) {
   }
   console.Say("");
   if (!arguments.Flag("all")) {
-    console.Say(absl::StrCat("--all lists ", Catalog().size() - models::Families().size(), " more families, which it only downloads and inspects."));
+    console.Say(absl::StrCat("--all lists ", Catalog().size() - models::Families().size(),
+                             " more families, which it only downloads and inspects."));
     return absl::OkStatus();
   }
   console.Say("Models that it only downloads and inspects:");

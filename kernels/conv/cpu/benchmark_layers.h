@@ -29,7 +29,7 @@ struct BenchmarkLayer {
             .stride = stride,
             .padding = size / 2,
             .groups = groups,
-            .activation = Activation::kSilu};
+            .response = {Activation::kSilu}};
   }
 
   // Counts the plain algorithm's operations, so Winograd can pass the machine's peak.

@@ -20,7 +20,7 @@ struct DepthwiseFilter {
              const Destination& to) const;
 
   ConvShape shape;
-  Activation activation;
+  Response response;
   Tensor memory;
   const float* weights;  // [1 + taps][channels]: the bias, then each tap.
 };

@@ -110,7 +110,7 @@ class Depthwise final : public Conv {
     pool.ParallelFor(int64_t{out.batch} * blocks.count(), [&](int64_t task) {
       const int image = static_cast<int>(task / blocks.count());
       filter_.Apply(args.inputs[0], image, out.width, blocks[task % blocks.count()],
-                    Destination(args, image, filter_.activation));
+                    Destination(args, image, filter_.response));
     });
   }
 
@@ -122,7 +122,7 @@ class Depthwise final : public Conv {
 
 DepthwiseFilter::DepthwiseFilter(const ConvLayer& layer)
     : shape(layer),
-      activation(layer.activation),
+      response(layer.response),
       memory(Tensor::Uninitialized(DType::kFloat32, {1 + shape.taps(), shape.out_channels})),
       weights(memory.floats().data()) {
   const std::span<const float> source = layer.weights.floats();

@@ -14,10 +14,10 @@ namespace libreyolo::kernels::HWY_NAMESPACE {
 
 // Where a convolution's sums for one image go.
 struct Destination {
-  Destination(const ConvArgs& args, int image, Activation activation)
+  Destination(const ConvArgs& args, int image, Response response)
       : out(args.output.Pixel(image, 0)),
         out_stride(args.output.pixel_stride),
-        activation(activation),
+        response(response),
         addend(args.addend.Pixel(image, 0)),
         addend_stride(args.addend.pixel_stride),
         width(args.output.width),
@@ -26,8 +26,8 @@ struct Destination {
         residual_stride(args.residual.pixel_stride) {}
 
   // Rows of scratch memory, of which the first stands for pixel `first`.
-  Destination(float* rows, int64_t stride, int first, Activation activation)
-      : out(rows), out_stride(stride), first_pixel(first), activation(activation) {}
+  Destination(float* rows, int64_t stride, int first, Response response)
+      : out(rows), out_stride(stride), first_pixel(first), response(response) {}
 
   const float* AddendOf(int pixel) const {
     if (addend_repeats > 1) {
@@ -40,7 +40,7 @@ struct Destination {
   float* out;
   int64_t out_stride;
   int first_pixel = 0;
-  Activation activation;
+  Response response;
   const float* addend = nullptr;
   int64_t addend_stride = 0;
   int width = 0, addend_repeats = 1;
@@ -53,7 +53,7 @@ class QuadWriter {
  public:
   HWY_INLINE QuadWriter(const Destination& to, int pixel, int count)
       : count_(count),
-        activation_(to.activation),
+        response_(to.response),
         out_(to.out + (pixel - to.first_pixel) * to.out_stride),
         out_stride_(to.out_stride),
         residual_(to.residual + pixel * to.residual_stride),
@@ -69,7 +69,11 @@ class QuadWriter {
         sums[i] = hn::Add(sums[i], access.Load(addends_[i] + channel));
       }
     }
-    Activate(activation_, sums);
+    Activate(response_.activation, sums);
+    if (affine_) {
+      LY_UNROLL for (Vector& sum : sums) sum =
+          hn::MulAdd(sum, Splat(response_.scale), Splat(response_.shift));
+    }
     LY_UNROLL for (int i = 0; i < 4; ++i) {
       if (HWY_UNLIKELY(i > 0 && i >= count_)) break;
       if (residual_) {
@@ -81,7 +85,8 @@ class QuadWriter {
 
  private:
   int count_;
-  Activation activation_;
+  Response response_;
+  bool affine_ = response_.scale != 1 || response_.shift != 0;
   float* out_;
   int64_t out_stride_;
   const float* residual_;

@@ -71,7 +71,7 @@ class Gemm final : public Conv {
  public:
   Gemm(const ConvLayer* depthwise, const ConvLayer& layer)
       : shape_(layer),
-        activation_(layer.activation),
+        response_(layer.response),
         depth_(shape_.taps() * shape_.group_inputs()),
         panels_(SplitIntoPanels(shape_)),
         columns_(panels_.back().column + panels_.back().width),
@@ -138,7 +138,7 @@ class Gemm final : public Conv {
       }
     } else if (depthwise_) {
       depthwise_->Apply(args.inputs[0], image, args.output.width, pixels,
-                        Destination(left, left_stride, pixels.begin, depthwise_->activation));
+                        Destination(left, left_stride, pixels.begin, depthwise_->response));
     } else {
       GatherPatches(shape_, args.inputs[0], image, args.output.width, pixels, left, left_stride);
     }
@@ -160,13 +160,13 @@ class Gemm final : public Conv {
                   .out = sums + panel.first_channel - channels.begin,
                   .out_row_stride = stride});
       }
-      Finish(sums, stride, pixels, channels, Destination(args, image, activation_));
+      Finish(sums, stride, pixels, channels, Destination(args, image, response_));
     }
   }
 
   std::optional<DepthwiseFilter> depthwise_;
   ConvShape shape_;
-  Activation activation_;
+  Response response_;
   int depth_;
   std::vector<Panel> panels_;
   int64_t columns_;

@@ -126,7 +126,7 @@ class Winograd final : public Conv {
  public:
   explicit Winograd(const ConvLayer& layer)
       : shape_(layer),
-        activation_(layer.activation),
+        response_(layer.response),
         depth_(shape_.group_inputs()),
         panels_(SplitIntoPanels(shape_)),
         columns_(panels_.back().column + panels_.back().width),
@@ -213,7 +213,7 @@ class Winograd final : public Conv {
       }
     });
 
-    const Destination destination(args, image, activation_);
+    const Destination destination(args, image, response_);
     for (const Panel& panel : std::span(&panels_[panels.begin], panels.size())) {
       const Source source = {points + panel.group * depth_, tile_stride, static_cast<int>(depth_)};
       const int64_t product_stride = kPoints * panel.width + 16;
@@ -243,7 +243,7 @@ class Winograd final : public Conv {
   }
 
   ConvShape shape_;
-  Activation activation_;
+  Response response_;
   int64_t depth_;
   std::vector<Panel> panels_;
   int64_t columns_;

@@ -8,6 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/elementwise/cpu/elementwise.cc"
 #include "hwy/foreach_target.h"
 
+#include "hwy/contrib/math/math-inl.h"
 #include "kernels/common/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -18,6 +19,13 @@ using Loop = ElementwiseArgs::Loop;
 
 // The innermost loop is cut into pieces, which strided operands pass through a buffer.
 constexpr int64_t kPiece = 256;
+
+// Highway's is for positive, finite numbers only. Below zero and at infinity, the root serves.
+HWY_INLINE Vector Log(Vector x) {
+  const auto regular = hn::And(hn::Gt(x, Splat(0)), hn::IsFinite(x));
+  return hn::IfThenElse(regular, hn::Log(kFloats, x),
+                        hn::IfThenElse(hn::Eq(x, Splat(0)), Splat(-INFINITY), hn::Sqrt(x)));
+}
 
 HWY_NOINLINE void Apply(Function function, const float* a, const float* b, int count, float* out) {
   const auto each = [&](auto compute) LY_INLINE_LAMBDA {
@@ -35,6 +43,12 @@ HWY_NOINLINE void Apply(Function function, const float* a, const float* b, int c
     LY_CASE(kRelu, Relu(x));
     LY_CASE(kSigmoid, Sigmoid(x));
     LY_CASE(kSilu, Silu(x));
+    LY_CASE(kGelu, Gelu(x));
+    LY_CASE(kLog, Log(x));
+    LY_CASE(kSin, KeepingNan(x, hn::Sin(kFloats, x)));
+    LY_CASE(kAbs, hn::Abs(x));
+    LY_CASE(kMinimum, hn::IfThenElse(hn::Lt(y, x), y, x));
+    LY_CASE(kMaximum, hn::IfThenElse(hn::Gt(y, x), y, x));
     LY_CASE(kAdd, hn::Add(x, y));
     LY_CASE(kSubtract, hn::Sub(x, y));
     LY_CASE(kMultiply, hn::Mul(x, y));

@@ -14,9 +14,10 @@ HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
 namespace {
 
-// Combines `count` pixels that lie `step` apart. kCount is their number if known, else 0.
+// Combines `count` pixels that lie `step` apart. kCount is their number if known, else 0. The
+// result is multiplied by `last` if it is a sum, and else is at least `last`.
 template <Pooling kKind, int kCount>
-HWY_INLINE void Combine(const float* from, int count, int64_t step, int channels, float scale,
+HWY_INLINE void Combine(const float* from, int count, int64_t step, int channels, float last,
                         float* to) {
   ForEachVector(channels, [&](int channel, auto access) LY_INLINE_LAMBDA {
     Vector result = access.Load(from + channel);
@@ -24,7 +25,9 @@ HWY_INLINE void Combine(const float* from, int count, int64_t step, int channels
       const Vector next = access.Load(from + i * step + channel);
       result = kKind == Pooling::kMax ? hn::Max(result, next) : hn::Add(result, next);
     }
-    access.Store(kKind == Pooling::kMax ? result : hn::Mul(result, Splat(scale)), to + channel);
+    access.Store(
+        kKind == Pooling::kMax ? hn::Max(result, Splat(last)) : hn::Mul(result, Splat(last)),
+        to + channel);
   });
 }
 
@@ -35,7 +38,12 @@ HWY_NOINLINE void PoolRow(const PoolArgs args, int image, int y) {
     const int start = position * args.stride - args.padding;
     return Range{std::max(start, 0), std::min(start + args.window, limit)};
   };
-  const float scale = 1.0f / static_cast<float>(args.window);
+  const auto last = [&](int position, int limit) {
+    if (kKind == Pooling::kAverage) return 1.0f / static_cast<float>(args.window);
+    return args.trailing_zeros && position * args.stride - args.padding + args.window > limit
+               ? 0
+               : -INFINITY;
+  };
   const int64_t channels = in.channels;
   float* const columns = ThreadScratch(in.width * channels);
   const Range rows = window(y, in.height);
@@ -43,12 +51,12 @@ HWY_NOINLINE void PoolRow(const PoolArgs args, int image, int y) {
   const int run = in.pixel_stride == channels ? in.width : 1;
   for (int x = 0; x < in.width; x += run) {
     Combine<kKind, kCount>(in.Pixel(image, rows.begin, x), rows.size(), in.width * in.pixel_stride,
-                           run * in.channels, scale, columns + x * channels);
+                           run * in.channels, last(y, in.height), columns + x * channels);
   }
   for (int x = 0; x < out.width; ++x) {
     const Range span = window(x, in.width);
     Combine<kKind, kCount>(columns + span.begin * channels, span.size(), channels, in.channels,
-                           scale, out.Pixel(image, y, x));
+                           last(x, in.width), out.Pixel(image, y, x));
   }
 }
 
@@ -57,7 +65,7 @@ HWY_NOINLINE void PoolRow(const PoolArgs args, int image, int y) {
 void PoolRows(const PoolArgs& args, ThreadPool& pool) {
   auto* pool_row = PoolRow<Pooling::kMax, 0>;
   if (args.kind == Pooling::kAverage) {
-    const bool pairs = args.window == 2 && args.padding == 0;
+    const bool pairs = args.window == 2 && args.padding == 0 && !args.trailing_zeros;
     pool_row = pairs ? PoolRow<Pooling::kAverage, 2> : PoolRow<Pooling::kAverage, 0>;
   }
   const int height = args.output.height;

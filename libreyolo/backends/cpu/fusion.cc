@@ -22,10 +22,11 @@ class Fuser {
 
   Fusion Run(bool fuse) && {
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (graph_[id].op != Op::kConv) continue;
+      const bool linear = graph_[id].op == Op::kLinear;
+      if (graph_[id].constant || (graph_[id].op != Op::kConv && !linear)) continue;
       FusedConv fused = {.sources = {graph_[id].inputs[0]}, .conv = {id}};
       NodeId last = id;
-      if (fuse && graph::IsPointwise(graph_, id)) AbsorbProducer(fused);
+      if (fuse && (linear || graph::IsPointwise(graph_, id))) AbsorbProducer(fused);
       if (fuse) last = AbsorbReaders(fused);
       fusion_.convs.emplace(last, std::move(fused));
     }
@@ -51,11 +52,22 @@ class Fuser {
     return graph_[other].dims == graph_[id].dims ? std::optional(other) : std::nullopt;
   }
 
+  // The second operand, if the only use of `id` is an `op` with a single constant.
+  std::optional<NodeId> ScalarOperand(NodeId id, Op op) const {
+    const std::optional<NodeId> reader = FreeReader(id);
+    if (!reader || graph_[*reader].op != op) return std::nullopt;
+    const NodeId other = graph_[*reader].inputs[1];
+    const graph::Dims& dims = graph_[other].dims;
+    return graph_[other].constant && (dims.empty() || dims == graph::Dims{1}) ? std::optional(other)
+                                                                              : std::nullopt;
+  }
+
   bool IsPlainDepthwise(const FusedConv& fused) const {
     const graph::Node& conv = graph_[fused.conv.node];
     const graph::Dim groups = conv.get<graph::ConvOptions>().groups;
-    return !fused.depthwise && !fused.addend && !fused.residual && fused.sources.size() == 1 &&
-           conv.dims[1] == groups && graph_[conv.inputs[0]].dims[1] == groups;
+    return conv.op == Op::kConv && !fused.depthwise && !fused.addend && !fused.residual &&
+           fused.sources.size() == 1 && conv.dims[1] == groups &&
+           graph_[conv.inputs[0]].dims[1] == groups;
   }
 
   void AbsorbProducer(FusedConv& fused) {
@@ -68,7 +80,9 @@ class Fuser {
       fused.sources = earlier->second.sources;
       fusion_.convs.erase(earlier);
       fusion_.absorbed[input] = true;
-    } else if (producer.op == Op::kConcat && producer.get<graph::AxisOptions>().axis == 1) {
+    } else if (producer.op == Op::kConcat &&
+               producer.get<graph::AxisOptions>().axis ==
+                   (graph_[fused.conv.node].op == Op::kLinear ? 2 : 1)) {
       fused.sources = producer.inputs;
       fusion_.absorbed[input] = true;
     }
@@ -93,9 +107,12 @@ class Fuser {
       const Op op = graph_[*next].op;
       fused.conv.activation = op == Op::kSilu   ? Activation::kSilu
                               : op == Op::kRelu ? Activation::kRelu
+                              : op == Op::kGelu ? Activation::kGelu
                                                 : Activation::kSigmoid;
       advance();
     }
+    if ((fused.conv.scale = ScalarOperand(last, Op::kMultiply))) advance();
+    if ((fused.conv.shift = ScalarOperand(last, Op::kAdd))) advance();
     if ((fused.residual = SummedWith(last))) advance();
     return last;
   }

@@ -1,4 +1,5 @@
-// Finds the nodes that one convolution kernel can compute together.
+// Finds the nodes that one convolution kernel can compute together. A linear layer is a
+// pointwise convolution of one row of pixels.
 #ifndef LIBREYOLO_BACKENDS_CPU_FUSION_H_
 #define LIBREYOLO_BACKENDS_CPU_FUSION_H_
 
@@ -14,6 +15,7 @@ namespace libreyolo::cpu {
 struct ActivatedConv {
   graph::NodeId node;
   kernels::Activation activation = kernels::Activation::kNone;
+  std::optional<graph::NodeId> scale, shift;  // Single constants, applied after the activation.
 };
 
 // conv(depthwise(concatenation of sources)), with the epilogue of kernels::ConvArgs.

@@ -14,7 +14,8 @@
 namespace libreyolo::cpu {
 namespace {
 
-graph::Graph Optimized(const graph::Graph& graph, KernelSet kernels) {
+graph::Graph Optimized(const graph::Graph& source, KernelSet kernels) {
+  const graph::Graph graph = graph::DecomposeAttention(source, /*also_fused=*/false);
   if (kernels == KernelSet::kReference) return graph::FoldBatchNorm(graph);
   return graph::ConvolveBeforeUpsampling(graph::MergeSiblingConvs(graph::FoldForInference(graph)));
 }
@@ -68,21 +69,25 @@ Plan::Plan(const graph::Graph& source, int batch, Weights& weights, ThreadPool& 
   outputs_ = resolve(schedule.outputs);
 
   steps_.resize(schedule.steps.size());
+  calls_.resize(schedule.steps.size());
   pool.ParallelFor(std::ssize(steps_), [&](int64_t i) {
     const Schedule::Step& step = schedule.steps[i];
     const StepContext context = {graph, step.node, resolve(step.reads), resolve({step.write})[0],
                                  weights};
-    steps_[i] = step.copy ? MakeCopyStep(context) : MakeStep(context, fusion);
+    Step made = step.copy ? MakeCopyStep(context) : MakeStep(context, fusion);
+    steps_[i] = std::move(made.info);
+    calls_[i] = std::move(made.call);
   });
 }
 
-void Plan::Run(ThreadPool& pool, std::span<double> step_ms) {
+absl::Status Plan::Run(ThreadPool& pool, std::span<double> step_ms) {
   const ScopedFlushDenormals flush;
   Stopwatch watch;
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    steps_[i].run(pool);
+  for (size_t i = 0; i < calls_.size(); ++i) {
+    calls_[i](pool);
     if (!step_ms.empty()) step_ms[i] = watch.LapMs();
   }
+  return absl::OkStatus();
 }
 
 }  // namespace libreyolo::cpu

@@ -5,8 +5,9 @@
 
 namespace libreyolo::cpu {
 
-PlanCache::PlanCache(std::function<graph::Graph(ImageSize)> build, StateDict parameters)
-    : build_(std::move(build)), weights_(std::make_shared<Weights>(std::move(parameters))) {}
+PlanCache::PlanCache(NetworkSource network)
+    : build_(std::move(network.build)),
+      weights_(std::make_shared<Weights>(std::move(network.parameters))) {}
 
 PlanCache::Loan PlanCache::Borrow(Key key, ThreadPool& pool) {
   Return loan = {this, key};

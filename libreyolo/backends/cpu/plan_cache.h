@@ -14,7 +14,7 @@ namespace libreyolo::cpu {
 
 // Lends out the plans of one graph, making another whenever all of a shape are in use. It keeps
 // those of the kShapes latest shapes, until the kernel registry changes. Thread-safe.
-class PlanCache {
+class PlanCache final : public Executable {
  public:
   static constexpr size_t kShapes = 4;
 
@@ -34,9 +34,12 @@ class PlanCache {
   };
   using Loan = std::unique_ptr<Plan, Return>;
 
-  PlanCache(std::function<graph::Graph(ImageSize)> build, StateDict parameters);
+  explicit PlanCache(NetworkSource network);
 
   Loan Borrow(Key key, ThreadPool& pool);
+  absl::Status Use(ImageSize size, ThreadPool& pool, User use) override {
+    return use(*Borrow({size}, pool));
+  }
 
  private:
   struct Shelf {

@@ -33,7 +33,7 @@ std::vector<Tensor> RunPlan(const Graph& graph, Weights& weights, const std::vec
   ThreadPool pool(2);
   Plan plan(graph, batch, weights, pool);
   for (size_t i = 0; i < inputs.size(); ++i) Copy(View::Of(inputs[i]), plan.inputs()[i]);
-  plan.Run(pool);
+  EXPECT_OK(plan.Run(pool, {}));
   std::vector<Tensor> outputs;
   for (const View& output : plan.outputs()) outputs.push_back(RowMajor(output));
   return outputs;
@@ -89,9 +89,24 @@ class RandomGraph {
     return BatchNorm(Next(), x);
   }
 
+  // Gives eight features.
+  Value TokenBlock(Value x) {
+    const Value all = Linear(Next(), Pick({0, 1}) ? x : Concat({x, Abs(x)}, 2), 24);
+    const auto heads = [&](int i) {
+      return Reshape(Features(all, 8 * i, 8 * i + 8), {x.batch(), x.dim(1), 2, 4});
+    };
+    const Value mixed = Reshape(Attention(heads(0), heads(1), heads(2), {Pick({0, 1}) == 1}),
+                                {x.batch(), x.dim(1), 8});
+    const Value scaled =
+        Linear(Next(), mixed, 8) * Table(graph_, {8}, [](int i) { return i / 4.0 - 1; });
+    const Value ones = Expand(Scalar(graph_, 1), {x.batch(), x.dim(1), 1});
+    return Concat(
+        {Softmax(Features(scaled + mixed, 0, 4)), TopValues(mixed, 2), RowSum(scaled), ones}, 2);
+  }
+
   Value Block(Value x) {
     const int channels = x.channels(), height = x.height(), width = x.width();
-    switch (random_() % 12) {
+    switch (random_() % 16) {
       case 0:
         return Silu(Unit(x, Pick({4, 8, 20}), Pick({1, 3})));
       case 1:
@@ -114,6 +129,16 @@ class RandomGraph {
         return Concat({Slice(x, 3, 1, width), Sigmoid(Slice(x, 3, 0, 1))}, 3);
       case 10:
         return BatchNorm(Next(), x * Sigmoid(Unit(x, 1)));
+      case 11:
+        return x + (Gelu(Conv(Next(), x, channels, {.size = 2})) * -0.5f + 0.25f);
+      case 12:
+        return MaxPool(x, {.window = 2, .trailing_zeros = 1});
+      case 13:
+      case 14:
+        return Reshape(Permute(TokenBlock(Permute(Reshape(x, {x.batch(), channels, height * width}),
+                                                  {0, 2, 1})),
+                               {0, 2, 1}),
+                       {x.batch(), 8, height, width});
       default:
         return Unit(x, channels) + Unit(Relu(x), channels);
     }
@@ -172,28 +197,28 @@ TEST(Plan, RunsAResidualBlockAsTwoKernelsWithNoCopy) {
   ThreadPool pool(1);
   const Plan plan(graph, 1, weights, pool);
   std::vector<std::string_view> kernels;
-  for (const Plan::Step& step : plan.steps()) kernels.push_back(step.kernel);
+  for (const StepInfo& step : plan.steps()) kernels.push_back(step.kernel);
   EXPECT_THAT(kernels, ::testing::ElementsAre("pointwise", "separable"));
 }
 
 TEST(PlanCache, FollowsTheRegistryWhileEarlierPlansStayUsable) {
-  PlanCache cache(
-      [](ImageSize) {
-        Graph graph;
-        const Value x = Input(graph, "x", {Dim::Batch(), 1, 1, 1});
-        graph.AddOutput("y", Conv(Scope(graph) / "conv", x, 2, {}));
-        return graph;
-      },
-      [] {
-        StateDict parameters;
-        parameters.Set("conv.weight", Tensor::FromFloats({2, 1, 1, 1}, std::vector<float>{3, 4}));
-        parameters.Set("conv.bias", Tensor::Zeros(DType::kFloat32, {2}));
-        return parameters;
-      }());
+  PlanCache cache({[](ImageSize) {
+                     Graph graph;
+                     const Value x = Input(graph, "x", {Dim::Batch(), 1, 1, 1});
+                     graph.AddOutput("y", Conv(Scope(graph) / "conv", x, 2, {}));
+                     return graph;
+                   },
+                   [] {
+                     StateDict parameters;
+                     parameters.Set("conv.weight",
+                                    Tensor::FromFloats({2, 1, 1, 1}, std::vector<float>{3, 4}));
+                     parameters.Set("conv.bias", Tensor::Zeros(DType::kFloat32, {2}));
+                     return parameters;
+                   }()});
   ThreadPool pool(1);
   const auto runs_on_reference = [&](const PlanCache::Loan& plan) {
     *plan->inputs()[0].data() = 2;
-    plan->Run(pool);
+    EXPECT_OK(plan->Run(pool, {}));
     EXPECT_THAT(RowMajor(plan->outputs()[0]).floats(), ::testing::ElementsAre(6, 8));
     return plan->steps()[0].kernel == "reference";
   };

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "kernels/common/feature_map.h"
+#include "libreyolo/backends/cpu/needs.h"
 
 namespace libreyolo::cpu {
 namespace {
@@ -11,13 +11,8 @@ using graph::AxisOptions;
 using graph::Node;
 using graph::NodeId;
 using graph::Op;
-using kernels::FeatureMap;
 
-Layout DefaultLayout(Shape shape) {
-  static constexpr int kChannelsLast[] = {0, 2, 3, 1};
-  return shape.size() == 4 ? Layout::Dense(std::move(shape), kChannelsLast)
-                           : Layout::RowMajor(std::move(shape));
-}
+Layout DefaultLayout(Shape shape) { return LayoutFor(std::move(shape), Need::kAny); }
 
 bool IsView(Op op) { return op == Op::kReshape || op == Op::kPermute || op == Op::kSlice; }
 
@@ -46,11 +41,8 @@ class Scheduler {
  private:
   Shape ShapeOf(NodeId id) const { return graph::ShapeForBatch(graph_[id].dims, batch_); }
 
-  bool WorksOnFeatureMaps(NodeId id) const {
-    const Op op = graph_[id].op;
-    return fusion_.convs.contains(id) || op == Op::kMaxPool || op == Op::kAveragePool ||
-           op == Op::kBinExpectation;
-  }
+  // The operator whose kernel computes the node.
+  Op KernelOf(NodeId id) const { return fusion_.convs.contains(id) ? Op::kConv : graph_[id].op; }
 
   // The layout of a view node whose input lies in `input`.
   std::optional<Layout> Viewed(NodeId id, const Layout& input) const {
@@ -75,14 +67,16 @@ class Scheduler {
   Layout NaturalLayout(NodeId id) const {
     const Node& node = graph_[id];
     const Shape shape = ShapeOf(id);
-    if (WorksOnFeatureMaps(id) || node.op == Op::kUpsample) return DefaultLayout(shape);
+    const Need need = ResultNeed(KernelOf(id));
+    if (need != Need::kAny || node.op == Op::kUpsample) return LayoutFor(shape, need);
     if (IsView(node.op)) return Viewed(id, natural_[node.inputs[0]]).value_or(DefaultLayout(shape));
+    const Layout* largest = nullptr;
     for (const NodeId input : node.inputs) {
-      if (natural_[input].shape.size() == shape.size()) {
-        return Layout::Dense(shape, natural_[input].AxisOrder());
-      }
+      const Layout& layout = natural_[input];
+      if (layout.shape.size() != shape.size()) continue;
+      if (!largest || ElementCount(layout.shape) > ElementCount(largest->shape)) largest = &layout;
     }
-    return DefaultLayout(shape);
+    return largest ? Layout::Dense(shape, largest->AxisOrder()) : DefaultLayout(shape);
   }
 
   Place Allocate(Layout dense) {
@@ -119,7 +113,7 @@ class Scheduler {
   void Offer(NodeId id, const Place& place) {
     const Node& node = graph_[id];
     if (places_[id] || node.constant || node.op == Op::kInput || node.op == Op::kSlice) return;
-    if (!WorksOnFeatureMaps(id) || FeatureMap::Fits(place.layout)) places_[id] = place;
+    if (Meets(place.layout, ResultNeed(KernelOf(id)))) places_[id] = place;
   }
 
   const Place& Read(NodeId id) {
@@ -130,11 +124,11 @@ class Scheduler {
     return *places_[id];
   }
 
-  Place ReadFeatureMap(NodeId id) {
-    if (FeatureMap::Fits(Read(id).layout)) return Read(id);
-    Place map = Allocate(DefaultLayout(ShapeOf(id)));
-    Copy(id, Read(id), map);
-    return map;
+  Place Read(NodeId id, Need need) {
+    if (Meets(Read(id).layout, need)) return Read(id);
+    Place copy = Allocate(LayoutFor(ShapeOf(id), need));
+    Copy(id, Read(id), copy);
+    return copy;
   }
 
   void Copy(NodeId id, const Place& from, const Place& to) {
@@ -151,10 +145,12 @@ class Scheduler {
       for (size_t i = 0; i < parts.size(); ++i) Copy(id, Read(node.inputs[i]), parts[i]);
     } else if (node.op == Op::kUpsample) {
       EmitUpsample(id);
+    } else if (node.op == Op::kExpand) {
+      Copy(id, Read(node.inputs[0]), *places_[id]);
     } else if (node.op != Op::kInput) {
       std::vector<Place> reads;
       for (const NodeId input : Operands(id)) {
-        reads.push_back(WorksOnFeatureMaps(id) ? ReadFeatureMap(input) : Read(input));
+        reads.push_back(Read(input, OperandNeed(KernelOf(id), reads.size())));
       }
       schedule_.steps.push_back({id, false, std::move(reads), *places_[id]});
     }

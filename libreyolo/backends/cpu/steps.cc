@@ -1,10 +1,17 @@
 #include "libreyolo/backends/cpu/steps.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "kernels/attention/attention.h"
+#include "kernels/deform/deform.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/expectation/expectation.h"
+#include "kernels/matmul/matmul.h"
 #include "kernels/pool/pool.h"
+#include "kernels/rows/rows.h"
+#include "libreyolo/backends/cpu/needs.h"
 #include "libreyolo/graph/evaluate.h"
 
 namespace libreyolo::cpu {
@@ -12,42 +19,131 @@ namespace {
 
 using graph::Op;
 using kernels::FeatureMap;
+using kernels::RowFunction;
 
-template <class Args>
-Plan::Step Call(const StepContext& context, std::string_view name, kernels::KernelSlot<Args>& slot,
-                Args args) {
-  const auto kernel = context.weights.Choose(slot, args)->run;
-  return {.name = context.graph[context.id].name,
-          .kernel = name,
-          .output_shape = context.write.layout.shape,
-          .run = [kernel, args = std::move(args)](ThreadPool& pool) { kernel(args, pool); }};
+int Side(const View& view, int axis) { return static_cast<int>(view.layout.shape[axis]); }
+
+// `token_axis` is 1 or 2; the other of those is the heads'.
+kernels::Heads HeadsOf(const View& view, int token_axis = 1) {
+  const Shape& strides = view.layout.strides;
+  return {view.data(), strides[0], strides[token_axis], strides[3 - token_axis]};
 }
 
-Plan::Step ElementwiseStep(const StepContext& context, kernels::Function function) {
+StepInfo InfoOf(const StepContext& context, std::string_view kernel, double flops_per_output = 0) {
+  const Shape& shape = context.write.layout.shape;
+  return {context.graph[context.id].name, kernel, shape,
+          flops_per_output * static_cast<double>(ElementCount(shape))};
+}
+
+template <class Args>
+Step Call(const StepContext& context, StepInfo info, kernels::KernelSlot<Args>& slot, Args args) {
+  const auto kernel = context.weights.Choose(slot, args)->run;
+  return {std::move(info),
+          [kernel, args = std::move(args)](ThreadPool& pool) { kernel(args, pool); }};
+}
+
+Step ElementwiseStep(const StepContext& context, kernels::Function function) {
   return Call(
-      context, function == kernels::Function::kCopy ? "copy" : "elementwise",
+      context, InfoOf(context, function == kernels::Function::kCopy ? "copy" : "elementwise"),
       kernels::ElementwiseSlot(),
       kernels::ElementwiseArgs(function, context.reads[0], context.reads.back(), context.write));
 }
 
-Plan::Step PoolStep(const StepContext& context, kernels::Pooling kind) {
-  const auto [window, stride, padding] = context.graph[context.id].get<graph::PoolOptions>();
+Step PoolStep(const StepContext& context, kernels::Pooling kind) {
+  const auto [window, stride, padding, trailing_zeros] =
+      context.graph[context.id].get<graph::PoolOptions>();
   const kernels::PoolArgs args = {kind,
                                   window,
                                   stride,
                                   padding,
                                   FeatureMap::Of(context.reads[0]),
-                                  FeatureMap::Of(context.write)};
-  return Call(context, "pool", kernels::PoolSlot(), args);
+                                  FeatureMap::Of(context.write),
+                                  trailing_zeros > 0};
+  return Call(context, InfoOf(context, "pool"), kernels::PoolSlot(), args);
 }
 
-Plan::Step ExpectationStep(const StepContext& context) {
+Step ExpectationStep(const StepContext& context) {
   const kernels::ExpectationArgs args = {FeatureMap::Of(context.reads[0]),
                                          FeatureMap::Of(context.write)};
-  return Call(context, "expectation", kernels::ExpectationSlot(), args);
+  return Call(context, InfoOf(context, "expectation"), kernels::ExpectationSlot(), args);
 }
 
-Plan::Step ConvStep(const StepContext& context, const FusedConv& fused) {
+Step RowsStep(const StepContext& context, std::string_view name, RowFunction function) {
+  const std::vector<View>& reads = context.reads;
+  const Layout in = *AsRows(reads[0].layout), out = *AsRows(context.write.layout);
+  const auto* norm = std::get_if<graph::NormOptions>(&context.graph[context.id].options);
+  const kernels::RowArgs args = {.function = function,
+                                 .rows = static_cast<int>(in.shape[0]),
+                                 .length = static_cast<int>(in.shape[1]),
+                                 .input = reads[0].data(),
+                                 .input_stride = in.strides[0],
+                                 .output = context.write.data(),
+                                 .output_stride = out.strides[0],
+                                 .weight = reads.size() > 1 ? reads[1].data() : nullptr,
+                                 .bias = reads.size() > 2 ? reads[2].data() : nullptr,
+                                 .eps = norm ? norm->eps : 0,
+                                 .k = static_cast<int>(out.shape[1])};
+  return Call(context, InfoOf(context, name), kernels::RowsSlot(), args);
+}
+
+// Indices are floats here. Top-k made them, so they are in range.
+Step GatherStep(const StepContext& context) {
+  const FeatureMap from = FeatureMap::Of(context.reads[0]), to = FeatureMap::Of(context.write);
+  return {InfoOf(context, "gather"), [from, to, indices = context.reads[1].data()](ThreadPool&) {
+            for (int image = 0; image < to.batch; ++image) {
+              for (int i = 0; i < to.width; ++i) {
+                const auto token = static_cast<int64_t>(indices[image * to.width + i]);
+                std::copy_n(from.Pixel(image % from.batch, token), to.channels, to.Pixel(image, i));
+              }
+            }
+          }};
+}
+
+Step MatMulStep(const StepContext& context) {
+  const View &left = context.reads[0], &out = context.write;
+  const kernels::MatMulArgs args = {Side(out, 0),
+                                    Side(out, 1),
+                                    Side(out, 2),
+                                    Side(left, 3),
+                                    Side(out, 3),
+                                    HeadsOf(left, 2),
+                                    HeadsOf(context.reads[1], 2),
+                                    HeadsOf(out, 2)};
+  return Call(context, InfoOf(context, "matmul", 2.0 * args.inner), kernels::MatMulSlot(), args);
+}
+
+Step AttentionStep(const StepContext& context) {
+  const View &query = context.reads[0], &key = context.reads[1];
+  const kernels::AttentionArgs args = {.batch = Side(query, 0),
+                                       .heads = Side(query, 2),
+                                       .queries = Side(query, 1),
+                                       .keys = Side(key, 1),
+                                       .depth = Side(query, 3),
+                                       .scale = 1 / std::sqrt(static_cast<float>(Side(query, 3))),
+                                       .query = HeadsOf(query),
+                                       .key = HeadsOf(key),
+                                       .value = HeadsOf(context.reads[2]),
+                                       .output = HeadsOf(context.write)};
+  return Call(context, InfoOf(context, "attention", 4.0 * args.keys), kernels::AttentionSlot(),
+              args);
+}
+
+Step DeformStep(const StepContext& context) {
+  const View& value = context.reads[0];
+  kernels::DeformArgs args = {
+      {Side(value, 0), Side(value, 1), Side(context.write, 1), Side(value, 2), Side(value, 3)},
+      HeadsOf(value),
+      context.reads[1].data(),
+      context.reads[2].data(),
+      context.write.data()};
+  for (const auto [height, width, points] : context.graph[context.id].get<graph::SampledLevels>()) {
+    args.shape.levels.push_back({height, width, points});
+  }
+  return Call(context, InfoOf(context, "deform", 8.0 * args.shape.points()), kernels::DeformSlot(),
+              args);
+}
+
+Step ConvStep(const StepContext& context, const FusedConv& fused) {
   kernels::ConvArgs args = {.output = FeatureMap::Of(context.write)};
   auto read = context.reads.begin();
   while (args.inputs.size() < fused.sources.size()) args.inputs.push_back(FeatureMap::Of(*read++));
@@ -61,16 +157,15 @@ Plan::Step ConvStep(const StepContext& context, const FusedConv& fused) {
   const int64_t weights =
       weight_count(fused.conv) + (fused.depthwise ? weight_count(*fused.depthwise) : 0);
   const kernels::Conv& kernel = context.weights.Packed(graph, fused);
-  return {.name = graph[fused.conv.node].name,
-          .kernel = kernel.name(),
-          .output_shape = context.write.layout.shape,
-          .flops = 2.0 * static_cast<double>(weights) * args.output.batch * args.output.pixels(),
-          .run = [&kernel, args](ThreadPool& pool) { kernel.Run(args, pool); }};
+  StepInfo info =
+      InfoOf(context, kernel.name(), 2.0 * static_cast<double>(weights) / args.output.channels);
+  info.name = graph[fused.conv.node].name;
+  return {std::move(info), [&kernel, args](ThreadPool& pool) { kernel.Run(args, pool); }};
 }
 
 }  // namespace
 
-Plan::Step MakeStep(const StepContext& context, const Fusion& fusion) {
+Step MakeStep(const StepContext& context, const Fusion& fusion) {
   if (const auto fused = fusion.convs.find(context.id); fused != fusion.convs.end()) {
     return ConvStep(context, fused->second);
   }
@@ -81,12 +176,34 @@ Plan::Step MakeStep(const StepContext& context, const Fusion& fusion) {
       return PoolStep(context, kernels::Pooling::kAverage);
     case Op::kBinExpectation:
       return ExpectationStep(context);
+    case Op::kSoftmax:
+      return RowsStep(context, "softmax", RowFunction::kSoftmax);
+    case Op::kLayerNorm:
+      return RowsStep(context, "norm", RowFunction::kLayerNorm);
+    case Op::kRmsNorm:
+      return RowsStep(context, "norm", RowFunction::kRmsNorm);
+    case Op::kRowMax:
+      return RowsStep(context, "reduce", RowFunction::kMax);
+    case Op::kRowSum:
+      return RowsStep(context, "reduce", RowFunction::kSum);
+    case Op::kTopValues:
+      return RowsStep(context, "top", RowFunction::kTopValues);
+    case Op::kTopIndices:
+      return RowsStep(context, "top", RowFunction::kTopIndices);
+    case Op::kGather:
+      return GatherStep(context);
+    case Op::kMatMul:
+      return MatMulStep(context);
+    case Op::kAttention:
+      return AttentionStep(context);
+    case Op::kDeform:
+      return DeformStep(context);
     default:
       return ElementwiseStep(context, graph::ElementwiseFunction(op).value());
   }
 }
 
-Plan::Step MakeCopyStep(const StepContext& context) {
+Step MakeCopyStep(const StepContext& context) {
   return ElementwiseStep(context, kernels::Function::kCopy);
 }
 

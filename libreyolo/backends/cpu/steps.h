@@ -18,8 +18,13 @@ struct StepContext {
   Weights& weights;
 };
 
-Plan::Step MakeStep(const StepContext& context, const Fusion& fusion);
-Plan::Step MakeCopyStep(const StepContext& context);
+struct Step {
+  StepInfo info;
+  std::function<void(ThreadPool&)> call;
+};
+
+Step MakeStep(const StepContext& context, const Fusion& fusion);
+Step MakeCopyStep(const StepContext& context);
 
 }  // namespace libreyolo::cpu
 

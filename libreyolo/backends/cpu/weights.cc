@@ -9,27 +9,34 @@ namespace {
 
 std::string Key(const graph::Graph& graph, const ActivatedConv& conv) {
   const graph::Node& node = graph[conv.node];
-  const auto [stride, padding, dilation, groups] = node.get<graph::ConvOptions>();
-  std::string key = absl::StrCat(stride, ",", padding, ",", dilation, ",", groups, ",",
-                                 static_cast<int>(conv.activation), ":");
+  const auto& options = node.get<graph::ConvOptions>();
+  std::string key = absl::StrCat(options.stride, ",", options.padding, ",", options.dilation, ",",
+                                 options.groups, ",", static_cast<int>(conv.activation), ":");
   for (size_t i = 1; i < node.inputs.size(); ++i) key += graph::ConstantKey(graph, node.inputs[i]);
+  if (conv.scale) key += "*" + graph::ConstantKey(graph, *conv.scale);
+  if (conv.shift) key += "+" + graph::ConstantKey(graph, *conv.shift);
   return key;
 }
 
 kernels::ConvLayer Layer(const graph::Graph& graph, const ActivatedConv& conv,
                          const StateDict& parameters) {
   const graph::Node& node = graph[conv.node];
-  const auto [stride, padding, dilation, groups] = node.get<graph::ConvOptions>();
-  const Tensor bias = node.inputs.size() > 2
-                          ? graph::Evaluate(graph, node.inputs[2], parameters)
-                          : Tensor::Zeros(DType::kFloat32, {node.dims[1].fixed()});
-  return {graph::Evaluate(graph, node.inputs[1], parameters),
+  const auto& options = node.get<graph::ConvOptions>();
+  const Tensor weights = graph::Evaluate(graph, node.inputs[1], parameters);
+  Shape shape = weights.shape();
+  shape.resize(4, 1);
+  const Tensor bias = node.inputs.size() > 2 ? graph::Evaluate(graph, node.inputs[2], parameters)
+                                             : Tensor::Zeros(DType::kFloat32, {shape[0]});
+  const auto scalar = [&](std::optional<graph::NodeId> id, float otherwise) {
+    return id ? graph::Evaluate(graph, *id, parameters).floats()[0] : otherwise;
+  };
+  return {weights.Reshaped(shape),
           bias,
-          stride,
-          padding,
-          dilation,
-          groups,
-          conv.activation};
+          options.stride,
+          options.padding,
+          options.dilation,
+          options.groups,
+          {conv.activation, scalar(conv.scale, 1), scalar(conv.shift, 0)}};
 }
 
 }  // namespace

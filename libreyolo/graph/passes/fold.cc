@@ -16,7 +16,9 @@ bool IsCentreOf(const Graph& graph, const Node& small, const Node& large) {
 
 }  // namespace
 
-Graph FoldForInference(const Graph& graph) { return MergeParallelBranches(FoldBatchNorm(graph)); }
+Graph FoldForInference(const Graph& graph) {
+  return FoldScales(MergeParallelBranches(FoldBatchNorm(graph)));
+}
 
 Graph FoldBatchNorm(const Graph& graph) {
   ABSL_CHECK(graph.mode() == Mode::kInfer);
@@ -40,6 +42,22 @@ Graph FoldBatchNorm(const Graph& graph) {
     const Value offset =
         conv.inputs.size() > 2 ? rewriter.Map(conv.inputs[2]) * scale + shift : shift;
     return Conv(input, filter, offset, conv.get<ConvOptions>()).Named(conv.name);
+  });
+}
+
+Graph FoldScales(const Graph& graph) {
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
+    const Node& product = graph[id];
+    if (product.op != Op::kMultiply || product.constant ||
+        !rewriter.IsPrivate(product.inputs[0], Op::kLinear))
+      return std::nullopt;
+    const Node& factors = graph[product.inputs[1]];
+    if (!factors.constant || factors.dims != Dims{product.dims.back()}) return std::nullopt;
+    const ConvOperands linear = rewriter.MapConv(product.inputs[0]);
+    const Value scale = rewriter.Map(product.inputs[1]);
+    return Linear(linear.input, linear.weights * Reshape(scale, {scale.dim(0), 1}),
+                  linear.bias * scale)
+        .Named(graph[product.inputs[0]].name);
   });
 }
 

@@ -7,7 +7,8 @@
 
 namespace libreyolo::graph {
 
-// FoldBatchNorm and then MergeParallelBranches: what every inference back end and exporter wants.
+// FoldBatchNorm, MergeParallelBranches and FoldScales: what every inference back end and exporter
+// wants.
 Graph FoldForInference(const Graph& graph);
 
 // Moves each BatchNorm into the convolution before it, or else into a multiplication and a sum.
@@ -15,6 +16,15 @@ Graph FoldBatchNorm(const Graph& graph);
 
 // Turns the sum of a convolution and a 1x1 convolution of the same input into one convolution.
 Graph MergeParallelBranches(const Graph& graph);
+
+// Moves a constant factor for each feature into the linear layer before it.
+Graph FoldScales(const Graph& graph);
+
+// Spells out attention as two products and a softmax: all of it, or only what is not `fused`.
+Graph DecomposeAttention(const Graph& graph, bool also_fused);
+
+// Sets the flag of every attention node.
+Graph WithFusedAttention(const Graph& graph, bool fused);
 
 // Turns convolutions that differ only in their weights, with their activations, into slices of one.
 Graph MergeSiblingConvs(const Graph& graph);

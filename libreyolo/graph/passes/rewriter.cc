@@ -30,11 +30,12 @@ Value Rewriter::Map(NodeId id) {
 
 ConvOperands Rewriter::MapConv(NodeId id) {
   const Node& conv = old_[id];
-  return {Map(conv.inputs[0]), Map(conv.inputs[1]),
-          conv.inputs.size() > 2
-              ? Map(conv.inputs[2])
-              : Constant(new_, Tensor::Zeros(DType::kFloat32, {conv.dims[1].fixed()})),
-          conv.get<ConvOptions>()};
+  return {
+      Map(conv.inputs[0]), Map(conv.inputs[1]),
+      conv.inputs.size() > 2
+          ? Map(conv.inputs[2])
+          : Constant(new_, Tensor::Zeros(DType::kFloat32, {old_[conv.inputs[1]].dims[0].fixed()})),
+      conv.get<ConvOptions>()};
 }
 
 bool IsPointwise(const Graph& graph, NodeId id) {

@@ -10,7 +10,7 @@
 
 namespace libreyolo::graph {
 
-// A convolution's operands, in the new graph.
+// A convolution's or linear layer's operands, in the new graph.
 struct ConvOperands {
   Value input, weights;
   Value bias;  // Zeros if it had none.

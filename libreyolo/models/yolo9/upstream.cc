@@ -17,15 +17,20 @@ using Layer = std::pair<std::string_view, std::string_view>;
 
 // The numbers that are missing are layers without weights.
 constexpr Layer kLayers[] = {
-    {"0", "backbone.conv0"}, {"1", "backbone.conv1"}, {"2", "backbone.elan1"}, {"3", "backbone.down2"},
-    {"4", "backbone.elan2"}, {"5", "backbone.down3"}, {"6", "backbone.elan3"}, {"7", "backbone.down4"},
-    {"8", "backbone.elan4"}, {"9", "backbone.spp"}, {"12", "neck.elan_up1"}, {"15", "neck.elan_up2"},
-    {"16", "neck.down1"}, {"18", "neck.elan_down1"}, {"19", "neck.down2"}, {"21", "neck.elan_down2"},
+    {"0", "backbone.conv0"}, {"1", "backbone.conv1"},
+    {"2", "backbone.elan1"}, {"3", "backbone.down2"},
+    {"4", "backbone.elan2"}, {"5", "backbone.down3"},
+    {"6", "backbone.elan3"}, {"7", "backbone.down4"},
+    {"8", "backbone.elan4"}, {"9", "backbone.spp"},
+    {"12", "neck.elan_up1"}, {"15", "neck.elan_up2"},
+    {"16", "neck.down1"},    {"18", "neck.elan_down1"},
+    {"19", "neck.down2"},    {"21", "neck.elan_down2"},
     {"22", "head"},
 };
 
 // The branch that only training uses. The sizes m and c have another, which is left out.
-constexpr Layer kAuxiliaryLayers[] = {{"23", "aux.spp"}, {"26", "aux.elan_a4"}, {"29", "aux.elan_a3"}, {"30", "aux_head"}};
+constexpr Layer kAuxiliaryLayers[] = {
+    {"23", "aux.spp"}, {"26", "aux.elan_a4"}, {"29", "aux.elan_a3"}, {"30", "aux_head"}};
 
 StateDict Rename(const StateDict& numbered) {
   // Each numbered "conv" becomes "cv", except the two branches inside a bottleneck's first.
@@ -69,14 +74,12 @@ std::string SizeOf(const StateDict& tensors) {
 
 // yolo9_e2e has a second head, and yolo9_p2 a fourth level.
 bool IsDerivedFamily(const StateDict& tensors) {
-  return std::ranges::any_of(tensors, [](const StateDict::Entry& entry) {
-    return entry.first.starts_with("head.one2one_") || entry.first.starts_with("neck.elan_up3.");
-  });
+  return HasTensorsUnder(tensors, "head.one2one_") || HasTensorsUnder(tensors, "neck.elan_up3.");
 }
 
 }  // namespace
 
-std::optional<Recognized> RecognizeYolo9(const StateDict& tensors) {
+std::optional<Recognized> RecognizeYolo9(const StateDict& tensors, const Clues&) {
   Recognized facts;
   if (tensors.Find("22.heads.0.class_conv.2.weight")) {
     facts.renamed = Rename(tensors);

@@ -8,7 +8,7 @@
 namespace libreyolo::models {
 
 // Takes LibreYOLO's names, and MultimediaTechLab's numbered layers.
-std::optional<Recognized> RecognizeYolo9(const StateDict& tensors);
+std::optional<Recognized> RecognizeYolo9(const StateDict& tensors, const Clues& clues);
 
 }  // namespace libreyolo::models
 

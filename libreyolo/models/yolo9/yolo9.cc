@@ -169,7 +169,7 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
   const Size& size = RowOf(kSizes, config);
   Graph graph(mode);
   const Scope s(graph);
-  const Value images = Input(graph, "images", {Dim::Batch(), 3, input.height, input.width});
+  const Value images = Images(graph, input);
   const Levels levels = Neck(s / "neck", Backbone(s / "backbone", images, size), size);
   const std::vector<Value> maps = Head(s / "head", levels, config);
   if (mode == Mode::kTrain) {

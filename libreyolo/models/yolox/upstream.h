@@ -8,7 +8,7 @@
 namespace libreyolo::models {
 
 // Megvii's checkpoints have LibreYOLO's names.
-std::optional<Recognized> RecognizeYolox(const StateDict& tensors);
+std::optional<Recognized> RecognizeYolox(const StateDict& tensors, const Clues& clues);
 
 }  // namespace libreyolo::models
 

@@ -104,7 +104,7 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
   const Size& size = RowOf(kSizes, config);
   Graph graph(mode);
   const Scope body = Scope(graph) / "backbone", head = Scope(graph) / "head";
-  const Value images = Input(graph, "images", {Dim::Batch(), 3, input.height, input.width});
+  const Value images = Images(graph, input);
   const Levels levels = Neck(body, Backbone(body / "backbone", images, size), size);
   std::vector<Value> maps;
   for (int i = 0; i < 3; ++i) maps.push_back(Head(head, levels[i], size, i, config.classes));

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <tuple>
 #include <utility>
 
 #include "libreyolo/base/status.h"
+#include "libreyolo/tasks/detect/candidates.h"
 #include "libreyolo/tasks/detect/nms.h"
 #include "libreyolo/tasks/detect/row_maxima.h"
 
@@ -16,37 +16,15 @@ namespace {
 // With every class of every anchor a candidate, only so many of the best are looked at.
 constexpr int kMaxCornerCandidates = 30000;
 
-struct Candidate {
-  float confidence;
-  int anchor;
-  int class_id;
-
-  // The greatest is taken first.
-  friend bool operator<(const Candidate& a, const Candidate& b) {
-    return std::tie(a.confidence, b.anchor, b.class_id) <
-           std::tie(b.confidence, a.anchor, a.class_id);
-  }
-};
-
-absl::Status NotANumber() {
-  return absl::DataLossError(
-      "the network's output holds NaN, so its weights are damaged or its training diverged. Use "
-      "another checkpoint.");
-}
-
-absl::StatusOr<std::vector<Candidate>> FindCandidates(const AnchorRows& output,
-                                                      const PredictOptions& options) {
+absl::Status Propose(const AnchorRows& output, const PredictOptions& options,
+                     DecodeScratch& scratch) {
   const bool has_objectness = output.layout == RowLayout::kCentreSizeObjectness;
   const int first_class = has_objectness ? 5 : 4;
-  std::vector<float> maxima(output.anchors);
+  auto& [maxima, wanted, proposals] = scratch;
   if (!RowMaxima(output.rows + first_class, output.row_stride, output.class_count, maxima)) {
     return NotANumber();
   }
-  std::vector<uint8_t> wanted(output.class_count, options.classes.empty());
-  for (const int class_id : options.classes) wanted[class_id] = true;
-
   const auto threshold = static_cast<float>(options.conf);  // PyTorch compares in single precision.
-  std::vector<Candidate> candidates;
   for (int anchor = 0; anchor < output.anchors; ++anchor) {
     const float* row = output.rows + anchor * output.row_stride;
     const float objectness = has_objectness ? row[4] : 1;
@@ -56,11 +34,11 @@ absl::StatusOr<std::vector<Candidate>> FindCandidates(const AnchorRows& output,
     for (int class_id = 0; class_id < output.class_count; ++class_id) {
       const float confidence = objectness * row[first_class + class_id];
       if (has_objectness ? confidence != best : confidence <= threshold) continue;
-      if (wanted[class_id]) candidates.push_back({confidence, anchor, class_id});
+      if (wanted[class_id]) proposals.push_back({confidence, anchor, class_id});
       if (has_objectness) break;
     }
   }
-  return candidates;
+  return absl::OkStatus();
 }
 
 Box BoxInInput(const AnchorRows& output, int anchor) {
@@ -85,14 +63,16 @@ absl::StatusOr<std::vector<Detection>> DecodeDetections(const AnchorRows& output
                                                         const Placement& placement,
                                                         ImageSize original_size,
                                                         const PredictOptions& options) {
-  LY_ASSIGN_OR_RETURN(std::vector<Candidate> heap, FindCandidates(output, options));
+  DecodeScratch& scratch = DecodeScratch::Prepared(output.anchors, output.class_count, options);
+  LY_RETURN_IF_ERROR(Propose(output, options, scratch));
+  std::vector<Proposal>& heap = scratch.proposals;
   int64_t left = std::ssize(heap);
   if (output.layout == RowLayout::kCorners) {
     left = std::min<int64_t>(left, std::max(options.max_det, kMaxCornerCandidates));
   }
   // A heap, not a sort: at a low threshold `max_det` is reached long before the last candidate.
   std::make_heap(heap.begin(), heap.end());
-  Suppressor suppressor(options, output.class_count);
+  Suppressor suppressor(options);
   for (; left > 0 && !suppressor.full(); --left) {
     std::pop_heap(heap.begin(), heap.end());
     const auto [confidence, anchor, class_id] = heap.back();

@@ -12,18 +12,15 @@ float Iou(const Box& a, const Box& b) {
   return shared / (a.width() * a.height() + b.width() * b.height() - shared);
 }
 
-Suppressor::Suppressor(const PredictOptions& options, int class_count)
-    : iou_(options.iou),
-      max_det_(options.max_det),
-      rivals_(options.agnostic_nms ? 1 : class_count) {}
+Suppressor::Suppressor(const PredictOptions& options)
+    : iou_(options.iou), max_det_(options.max_det), agnostic_(options.agnostic_nms) {}
 
 void Suppressor::Offer(const Detection& detection) {
-  std::vector<Box>& rivals = rivals_[rivals_.size() == 1 ? 0 : detection.class_id];
-  if (std::ranges::any_of(rivals, [&](const Box& box) { return Iou(box, detection.box) > iou_; })) {
-    return;
-  }
-  rivals.push_back(detection.box);
-  kept_.push_back(detection);
+  const auto suppresses = [&](const Detection& kept) {
+    return (agnostic_ || kept.class_id == detection.class_id) &&
+           Iou(kept.box, detection.box) > iou_;
+  };
+  if (iou_ >= 1 || std::ranges::none_of(kept_, suppresses)) kept_.push_back(detection);
 }
 
 }  // namespace libreyolo

@@ -18,7 +18,7 @@ float Iou(const Box& a, const Box& b);
 class Suppressor {
  public:
   // Uses `iou`, `max_det` and `agnostic_nms`.
-  Suppressor(const PredictOptions& options, int class_count);
+  explicit Suppressor(const PredictOptions& options);
 
   bool full() const { return std::ssize(kept_) >= max_det_; }
   // Keeps `detection` unless it overlaps one that was kept before. Requires !full().
@@ -28,7 +28,7 @@ class Suppressor {
  private:
   double iou_;
   int max_det_;
-  std::vector<std::vector<Box>> rivals_;  // By class id, or one list for all.
+  bool agnostic_;
   std::vector<Detection> kept_;
 };
 

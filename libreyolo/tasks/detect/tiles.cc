@@ -58,7 +58,7 @@ absl::StatusOr<Results> PredictTiled(
     whole.speed.postprocess_ms += parts[i].speed.postprocess_ms;
   }
   std::ranges::stable_sort(found, std::greater(), &Detection::confidence);
-  Suppressor suppressor(options, static_cast<int>(whole.names->size()));
+  Suppressor suppressor(options);
   for (size_t i = 0; i < found.size() && !suppressor.full(); ++i) suppressor.Offer(found[i]);
   whole.detections = std::move(suppressor).Finish();
   return whole;

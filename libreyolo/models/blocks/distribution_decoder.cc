@@ -1,0 +1,134 @@
+#include "libreyolo/models/blocks/distribution_decoder.h"
+
+#include <cstdlib>
+#include <optional>
+
+#include "libreyolo/models/blocks/hybrid_encoder.h"
+#include "libreyolo/models/blocks/queries.h"
+#include "libreyolo/models/blocks/transformer.h"
+
+namespace libreyolo::models {
+namespace {
+
+using namespace graph;
+using Options = DistributionDecoderOptions;
+
+constexpr int kBins = 33, kMiddle = kBins / 2;
+
+// The distance that each bin stands for, as [1, kBins]. They grow geometrically from the middle up
+// to `bound`, and the outermost are twice that.
+Value BinDistances(Value bound) {
+  const auto table = [&](auto value) {
+    return Table(bound.graph(), {1, kBins}, [&](int i) {
+      const int steps = std::abs(i - kMiddle);
+      return value(steps, i < kMiddle ? -1.0 : 1.0, steps == kMiddle);
+    });
+  };
+  const Value powers = table([](int steps, double, bool) { return steps / (kMiddle - 1.0); });
+  const Value inner = table([](int, double sign, bool outermost) { return outermost ? 0 : sign; });
+  const Value outer =
+      table([](int, double sign, bool outermost) { return outermost ? 2 * sign : 0; });
+  return (Exp(Log(bound + 1) * powers) + -1) * inner + bound * outer;
+}
+
+// `reach` is [batch, queries, 4]: how far the left, top, right and bottom sides move outwards.
+Value MoveSides(Value boxes, Value reach) {
+  const Value before = Features(reach, 0, 2), after = Features(reach, 2, 4),
+              size = Features(boxes, 2, 4);
+  return Concat(
+      {Features(boxes, 0, 2) + (after - before) * size * 0.5f, (after + before + 1) * size}, 2);
+}
+
+// Sharp distributions mean a box that can be trusted.
+Value Quality(const Scope& s, Value shares, const Options& options) {
+  const Value peaks = TopValues(shares, 4);
+  const Value statistics = Concat({peaks, RowSum(peaks) * 0.25f}, 2);
+  return Mlp(s / "reg_conf", Reshape(statistics, {shares.batch(), shares.dim(1) / 4, 20}), {64, 1},
+             {options.activation});
+}
+
+Value Layer(const Scope& s, Value x, Value positions, Value boxes, const Memory& memory,
+            const Options& options) {
+  const int width = options.width;
+  const auto norm = [&](const char* name, Value in) {
+    return options.light ? RmsNorm(s / name, in) : LayerNorm(s / name, in);
+  };
+  DeclareDropouts(s, {"dropout1", "dropout2", "dropout4"});
+  x = norm("norm1", AddSelfAttention(s, x, positions));
+  const Value seen = DeformableAttention(s / "cross_attn", x + positions, boxes, memory,
+                                         {.points = options.points, .projects = false});
+  if (options.tiny) {
+    x = norm("norm2", x + seen);
+  } else {
+    const Value gates = Sigmoid(Linear(s / "gateway.gate", Concat({x, seen}, 2), 2 * width));
+    x = norm("gateway.norm",
+             Features(gates, 0, width) * x + Features(gates, width, 2 * width) * seen);
+  }
+  if (!options.light) {
+    DeclareDropouts(s, {"dropout3"});
+    return norm("norm3", AddFeedForward(s, x, options.feed_forward, {options.activation}));
+  }
+  const int half = options.feed_forward / 2;
+  const Value both = Linear(s / "swish_ffn.w12", x, 2 * half);
+  return norm("norm3",
+              x + Linear(s / "swish_ffn.w3",
+                         Silu(Features(both, 0, half)) * Features(both, half, 2 * half), width));
+}
+
+}  // namespace
+
+void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options& options) {
+  const int width = options.width;
+  const auto mlp = [&](const Scope& at, Value in, const std::vector<int>& widths) {
+    return Mlp(at, in, widths, {options.activation});
+  };
+  for (int i = 0; i < std::ssize(maps); ++i)
+    maps[i] = ProjectIfNeeded(s / "input_proj" / i, maps[i], width);
+  const Memory memory(maps);
+  const Anchors anchors(memory);
+  Embedding(s / "denoising_class_embed", options.classes + 1, width);
+  (s / "integral").DeclareModule("Integral");
+  const Scope fixed = s.TiedTo(s / "decoder").Frozen();
+  const Value up = fixed.DeclareParameter("up", {1}, Initializer::Constant(0.5f));
+  const Value fineness =
+      Abs(fixed.DeclareParameter("reg_scale", {1}, Initializer::Constant(options.reg_scale)));
+  const Value distances = BinDistances(Abs(up) * fineness) / fineness;
+
+  Value candidates = memory.tokens * anchors.valid;
+  if (!options.light)
+    candidates = LayerNorm(s / "enc_output.norm", Linear(s / "enc_output.proj", candidates, width));
+  const Value chosen =
+      BestTokens(ClassScores(s / "enc_score_head", candidates, options.classes), options.queries);
+  Value x = Gather(candidates, chosen);
+  Value boxes =
+      Sigmoid(mlp(s / "enc_bbox_head", x, {width, width, 4}) + Gather(anchors.logits, chosen));
+
+  Scope shared_head = s / "dec_bbox_head" / 0;
+  for (int i = 1; i < options.layers; ++i)
+    shared_head = shared_head.TiedTo(s / "dec_bbox_head" / i);
+  std::optional<Value> positions, first_boxes, bins, logits;
+  for (int i = 0; i < options.layers; ++i) {
+    if (i == 0 || !options.light) {
+      const auto widths =
+          options.light ? std::vector{width, width, width} : std::vector{2 * width, width};
+      positions = Clamp(mlp((s / "query_pos_head").Again(i > 0), boxes, widths), -10, 10);
+    }
+    const Value previous = x;
+    x = Layer(s / "decoder.layers" / i, x, *positions, boxes, memory, options);
+    if (i == 0)
+      first_boxes = Sigmoid(mlp(s / "pre_bbox_head", x, {width, width, 4}) + InverseSigmoid(boxes));
+    const Value change = mlp(options.tiny ? shared_head.Again(i > 0) : s / "dec_bbox_head" / i,
+                             i == 0 ? x : x + previous, {width, width, 4 * kBins});
+    bins = i == 0 ? change : change + *bins;
+    const Value shares = Softmax(Reshape(*bins, {x.batch(), 4 * x.dim(1), kBins}));
+    boxes =
+        MoveSides(*first_boxes,
+                  Reshape(Linear(shares, distances, std::nullopt).Named((s / "integral").name()),
+                          boxes.dims()));
+    logits = ClassScores(s / "dec_score_head" / i, x, options.classes) +
+             Quality(s / "decoder.lqe_layers" / i, shares, options);
+  }
+  AddQueryOutputs(*logits, boxes);
+}
+
+}  // namespace libreyolo::models

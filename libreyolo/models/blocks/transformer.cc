@@ -1,0 +1,92 @@
+#include "libreyolo/models/blocks/transformer.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace libreyolo::models {
+
+using namespace graph;
+
+Value Tokens(Value map) {
+  return Permute(Reshape(map, {map.batch(), map.channels(), map.height() * map.width()}),
+                 {0, 2, 1});
+}
+
+Value FeatureMapOf(Value tokens, int height, int width) {
+  return Reshape(Permute(tokens, {0, 2, 1}), {tokens.batch(), tokens.features(), height, width});
+}
+
+Value ForEachImage(Value constant, Value like) {
+  return Expand(constant, {like.batch(), constant.dim(1), constant.dim(2)});
+}
+
+Value SplitHeads(Value tokens, int heads) {
+  return Reshape(tokens, {tokens.batch(), tokens.dim(1), heads, tokens.features() / heads});
+}
+
+Value JoinHeads(Value heads) {
+  return Reshape(heads, {heads.batch(), heads.dim(1), heads.dim(2) * heads.dim(3)});
+}
+
+void DeclareDropouts(const Scope& s, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) (s / name).DeclareModule("Dropout");
+}
+
+Value Mlp(const Scope& s, Value x, const std::vector<int>& widths, MlpOptions options) {
+  if (options.activation_is_module) DeclareActivation(s / "act", options.activation);
+  for (int i = 0; i < std::ssize(widths); ++i) {
+    x = Linear(s / "layers" / i, i == 0 ? x : Activate(x, options.activation), widths[i]);
+  }
+  return x;
+}
+
+Value MultiheadAttention(const Scope& s, Value query, Value key, Value value, int heads) {
+  const int width = query.features();
+  const float bound = std::sqrt(1.5f / static_cast<float>(width));
+  const Value weights = s.DeclareParameter("in_proj_weight", {3 * width, width}, {-bound, bound});
+  const Value bias = s.DeclareParameter("in_proj_bias", {3 * width}, {});
+  const auto project = [&](Value x, int first, int last) {
+    return Linear(x, Slice(weights, 0, first * width, last * width),
+                  Slice(bias, 0, first * width, last * width))
+        .Named(s.name() + ".in_proj");
+  };
+  const Value both = project(query, 0, 2);
+  const bool same = query.id() == key.id();
+  const Value mixed =
+      Attention(SplitHeads(same ? Features(both, 0, width) : project(query, 0, 1), heads),
+                SplitHeads(same ? Features(both, width, 2 * width) : project(key, 1, 2), heads),
+                SplitHeads(project(value, 2, 3), heads));
+  return Linear(s / "out_proj", JoinHeads(mixed.Named(s.name())), width,
+                {.kind = "NonDynamicallyQuantizableLinear"});
+}
+
+Value AddSelfAttention(const Scope& s, Value x, Value positions) {
+  const Value placed = x + positions;
+  return x + MultiheadAttention(s / "self_attn", placed, placed, x);
+}
+
+Value AddFeedForward(const Scope& s, Value x, int width, MlpOptions options) {
+  if (options.activation_is_module) DeclareActivation(s / "activation", options.activation);
+  return x + Linear(s / "linear2", Activate(Linear(s / "linear1", x, width), options.activation),
+                    x.features());
+}
+
+Value EncoderLayer(const Scope& s, Value x, Value positions, int width, MlpOptions options) {
+  DeclareDropouts(s, {"dropout", "dropout1", "dropout2"});
+  x = LayerNorm(s / "norm1", AddSelfAttention(s, x, positions));
+  return LayerNorm(s / "norm2", AddFeedForward(s, x, width, options));
+}
+
+Value SineEmbedding(Value fractions, int width) {
+  constexpr double kPi = std::numbers::pi;
+  Graph& graph = fractions.graph();
+  const Value rates = Table(graph, {width}, [&](int i) {
+    return 2 * kPi / std::pow(1e4, (i - i % 2) / static_cast<double>(width));
+  });
+  const Value phases = Table(graph, {width}, [](int i) { return i % 2 * kPi / 2; });
+  const Dims& dims = fractions.dims();
+  const Value waves = Sin(Reshape(fractions, {dims[0], dims[1] * dims[2], 1}) * rates + phases);
+  return Reshape(waves, {dims[0], dims[1], dims[2] * width});
+}
+
+}  // namespace libreyolo::models

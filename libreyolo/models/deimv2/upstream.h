@@ -1,0 +1,15 @@
+// Upstream's names are LibreYOLO's.
+#ifndef LIBREYOLO_MODELS_DEIMV2_UPSTREAM_H_
+#define LIBREYOLO_MODELS_DEIMV2_UPSTREAM_H_
+
+#include <optional>
+
+#include "libreyolo/weights/recognizer.h"
+
+namespace libreyolo::models {
+
+std::optional<Recognized> RecognizeDeimV2(const StateDict& tensors, const Clues& clues);
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_DEIMV2_UPSTREAM_H_

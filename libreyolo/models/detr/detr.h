@@ -1,0 +1,12 @@
+#ifndef LIBREYOLO_MODELS_DETR_DETR_H_
+#define LIBREYOLO_MODELS_DETR_DETR_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family Detr();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_DETR_DETR_H_

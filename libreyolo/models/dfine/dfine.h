@@ -1,0 +1,14 @@
+#ifndef LIBREYOLO_MODELS_DFINE_DFINE_H_
+#define LIBREYOLO_MODELS_DFINE_DFINE_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family Dfine();
+Family Deim();
+Family RtDetrV4();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_DFINE_DFINE_H_

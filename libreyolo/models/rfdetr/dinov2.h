@@ -1,0 +1,18 @@
+// DINOv2-small as RF-DETR uses it: most layers attend only within a quarter of the image.
+#ifndef LIBREYOLO_MODELS_RFDETR_DINOV2_H_
+#define LIBREYOLO_MODELS_RFDETR_DINOV2_H_
+
+#include <vector>
+
+#include "libreyolo/graph/layers.h"
+
+namespace libreyolo::models {
+
+// `table_side` is the side of the stored position table. Returns every third layer's patches, as
+// feature maps at stride 16.
+std::vector<graph::Value> WindowedDinoV2(const graph::Scope& s, graph::Value images,
+                                         int table_side);
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_RFDETR_DINOV2_H_

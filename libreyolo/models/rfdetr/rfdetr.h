@@ -1,0 +1,12 @@
+#ifndef LIBREYOLO_MODELS_RFDETR_RFDETR_H_
+#define LIBREYOLO_MODELS_RFDETR_RFDETR_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family RfDetr();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_RFDETR_RFDETR_H_

@@ -1,0 +1,123 @@
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/base/stopwatch.h"
+#include "libreyolo/image/sample.h"
+#include "nlohmann/json.hpp"
+#include "tools/cli/commands.h"
+#include "tools/cli/model_keys.h"
+
+namespace libreyolo::cli {
+namespace {
+
+constexpr int kLoads = 3, kLeastRuns = 5;
+
+// Per image. The first call plans the network and is left out.
+struct Samples {
+  std::vector<double> preprocess, forward, postprocess;
+};
+
+absl::StatusOr<Samples> Sample(const Model& model, const std::vector<ImageView>& batch,
+                               const PredictOptions& options, double seconds) {
+  LY_RETURN_IF_ERROR(model.PredictBatch(batch, options).status());
+  Samples samples;
+  Stopwatch watch;
+  for (double spent = 0; samples.forward.size() < kLeastRuns || spent < 1e3 * seconds;
+       spent += watch.LapMs()) {
+    LY_ASSIGN_OR_RETURN(const std::vector<Results> all, model.PredictBatch(batch, options));
+    for (const Results& results : all) {
+      samples.preprocess.push_back(results.speed.preprocess_ms);
+      samples.forward.push_back(results.speed.forward_ms);
+      samples.postprocess.push_back(results.speed.postprocess_ms);
+    }
+  }
+  return samples;
+}
+
+Json ShowLayers(const std::vector<LayerProfile>& layers, Console& console) {
+  console.Say(
+      absl::StrFormat("%9s %8s  %-12s %-18s %s", "ms", "GFLOP/s", "Kernel", "Output", "Layer"));
+  Json rows = Json::array();
+  for (const LayerProfile& layer : layers) {
+    const double rate = layer.ms > 0 ? layer.flops / layer.ms / 1e6 : 0;
+    console.Say(absl::StrFormat("%9.4f %8.1f  %-12s %-18s %s", layer.ms, rate, layer.kernel,
+                                absl::StrJoin(layer.output_shape, "x"), layer.name));
+    rows.push_back({{"name", layer.name},
+                    {"kernel", layer.kernel},
+                    {"output_shape", layer.output_shape},
+                    {"ms", Rounded(layer.ms, 4)},
+                    {"gflops", Rounded(rate, 1)}});
+  }
+  return rows;
+}
+
+absl::Status Run(const Arguments& arguments, Console& console) {
+  LY_ASSIGN_OR_RETURN(Model model, LoadModel(arguments));  // This one may download.
+  std::vector<double> loads;
+  while (loads.size() < kLoads) {
+    Stopwatch watch;
+    LY_ASSIGN_OR_RETURN(model, LoadModel(arguments));
+    loads.push_back(watch.LapMs());
+  }
+  LY_ASSIGN_OR_RETURN(const PredictOptions options, ReadPredictOptions(arguments, model));
+  LY_ASSIGN_OR_RETURN(
+      const Image image,
+      WithCode(kSourceNotFound, arguments.Has("source") ? ReadImage(arguments.Text("source"))
+                                                        : DecodeImage(SampleImageFile())));
+  Stopwatch watch;
+  LY_RETURN_IF_ERROR(model.Predict(image, options).status());
+  const double first_ms = watch.LapMs();
+  LY_ASSIGN_OR_RETURN(const Samples samples,
+                      Sample(model, std::vector<ImageView>(arguments.Integer("batch"), image),
+                             options, arguments.Number("seconds")));
+
+  const ModelInfo& info = model.info();
+  Json report = {{"model", arguments.Text("model")},
+                 {"model_family", info.family},
+                 {"backend", info.backend},
+                 {"threads", info.threads},
+                 {"image_size", {options.imgsz->height, options.imgsz->width}},
+                 {"batch", arguments.Integer("batch")},
+                 {"runs", samples.forward.size()}};
+  if (arguments.Flag("profile")) {
+    LY_ASSIGN_OR_RETURN(
+        const auto layers,
+        WithCode(kConfigUnsupported,
+                 model.Profile(image, static_cast<int>(samples.forward.size()), options)));
+    report["layers"] = ShowLayers(layers, console);
+  }
+  console.Say(absl::StrFormat("%s-%s at %dx%d, %d thread(s), medians of %d images:", info.family,
+                              info.size, options.imgsz->height, options.imgsz->width, info.threads,
+                              samples.forward.size()));
+  for (const auto& [stage, ms] : {std::pair<std::string, double>("load", Median(loads)),
+                                  {"first_predict", first_ms},
+                                  {"preprocess", Median(samples.preprocess)},
+                                  {"forward", Median(samples.forward)},
+                                  {"postprocess", Median(samples.postprocess)}}) {
+    console.Say(absl::StrFormat("  %-14s%9.3f ms", stage, ms));
+    report[stage + "_ms"] = Rounded(ms, 3);
+  }
+  console.Print(report);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command BenchCommand() {
+  return {
+      .name = "bench",
+      .summary = "Time loading a model and each stage of a prediction.",
+      .example = "model=LibreYOLOXn.pt threads=2 profile=true",
+      .options = Joined({ModelKeys(),
+                         {{"source", Type::kText, "", "An image; the sample photo by default."},
+                          {"batch", Type::kInteger, "1", "Images in each call.", 1, 1024},
+                          {"seconds", Type::kNumber, "2", "How long to keep predicting.", 0, 3600},
+                          {"profile", Type::kFlag, "", "Also show each layer's time and GFLOP/s."}},
+                         DetectionKeys()}),
+      .run = Run};
+}
+
+}  // namespace libreyolo::cli

@@ -1,0 +1,20 @@
+#include "tools/cli/commands.h"
+
+#include <string>
+#include <vector>
+
+#include "tools/cli/sibling.h"
+
+namespace libreyolo::cli {
+
+int Main(int argc, char** argv) {
+  RememberStart(argv);
+  // In the order of --help.
+  const Command commands[] = {
+      PredictCommand(), TrackCommand(),  BenchCommand(),    InfoCommand(),    MetadataCommand(),
+      ConvertCommand(), ModelsCommand(), DownloadCommand(), KernelsCommand(), VersionCommand(),
+  };
+  return RunCommand(commands, std::vector<std::string>(argv + 1, argv + argc));
+}
+
+}  // namespace libreyolo::cli

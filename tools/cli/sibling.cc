@@ -1,0 +1,31 @@
+#include "tools/cli/sibling.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "libreyolo/backends/backend.h"
+#include "libreyolo/base/files.h"
+#include "tools/cli/errors.h"
+
+namespace libreyolo::cli {
+namespace {
+
+char** command_line = nullptr;
+
+}  // namespace
+
+void RememberStart(char** argv) { command_line = argv; }
+
+absl::Status RequireTorch() {
+  if (FindBackend("torch").ok()) return absl::OkStatus();
+  std::error_code reported_by_exec;
+  const std::filesystem::path sibling =
+      std::filesystem::read_symlink("/proc/self/exe", reported_by_exec)
+          .replace_filename("libreyolo-torch");
+  execv(sibling.c_str(), command_line);
+  return Fail(kDeviceNotAvailable, FileError(sibling, "start it").message(),
+              "This needs LibTorch. Build it with: ./bazelw build //tools:libreyolo-torch");
+}
+
+}  // namespace libreyolo::cli

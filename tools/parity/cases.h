@@ -1,0 +1,40 @@
+// Every family and size, as the parity tests name them.
+#ifndef TOOLS_PARITY_CASES_H_
+#define TOOLS_PARITY_CASES_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "libreyolo/image/encode.h"
+#include "libreyolo/models/families.h"
+#include "libreyolo/testing/seeded_model.h"
+
+namespace libreyolo::parity {
+
+struct Case {
+  std::string family, size;
+
+  std::string name() const { return family + "_" + size; }
+};
+
+inline std::vector<Case> AllCases() {
+  std::vector<Case> cases;
+  for (const models::Family& family : models::Families()) {
+    for (const auto& size : family.sizes)
+      cases.push_back({std::string(family.name), std::string(size.name)});
+  }
+  return cases;
+}
+
+// Writes model.pt and image.png, from which the files in recorded/ were made.
+inline absl::Status WriteRecordedInputs(const Case& one, const std::filesystem::path& folder) {
+  const absl::Status image = WriteImage(folder / "image.png", SeededImage({150, 220}));
+  if (!image.ok()) return image;
+  return WriteCheckpoint(folder / "model.pt",
+                         SeededCheckpoint({one.family, {one.size, 5}, {192, 192}}));
+}
+
+}  // namespace libreyolo::parity
+
+#endif  // TOOLS_PARITY_CASES_H_
