@@ -49,6 +49,7 @@ struct Model::State : ModelParts {
 // For the jobs that are done with a model.
 struct ModelInternals {
   static const ModelParts& PartsOf(const Model& model) { return *model.state_; }
+  static ThreadPool& PoolOf(const Model& model) { return model.state_->pool; }
   static Model Make(ModelParts parts, std::unique_ptr<Executable> runner = nullptr) {
     return Model(std::make_shared<const Model::State>(std::move(parts), std::move(runner)));
   }

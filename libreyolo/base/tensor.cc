@@ -109,6 +109,8 @@ Tensor Tensor::ToFloat32() const {
   switch (dtype_) {
     case DType::kFloat64:
       return Converted<double>(*this, [](double value) { return static_cast<float>(value); });
+    case DType::kInt64:
+      return Converted<int64_t>(*this, [](int64_t value) { return static_cast<float>(value); });
     case DType::kFloat16:
       return Converted<uint16_t>(*this, FromFloat16);
     case DType::kBFloat16:

@@ -69,7 +69,7 @@ class Tensor {
 
   // The same memory under another shape with as many elements.
   Tensor Reshaped(Shape shape) const;
-  // Requires IsFloat(dtype()). Shares the memory of a tensor that is kFloat32 already.
+  // Requires IsFloat(dtype()) or kInt64. Shares the memory of a tensor that is kFloat32 already.
   Tensor ToFloat32() const;
 
  private:

@@ -37,6 +37,7 @@ enum class Op {
   kGather,
   kAttention,
   kDeform,
+  kGridSample,
   kExp,
   kLog,
   kSqrt,

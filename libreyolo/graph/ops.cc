@@ -180,6 +180,11 @@ Value Deform(Value value, Value locations, Value weights, SampledLevels levels) 
                std::move(levels));
 }
 
+Value GridSample(Value x, Value grid) {
+  ABSL_CHECK(grid.batch() == x.batch() && grid.dim(3) == 2);
+  return Apply(Op::kGridSample, {x, grid}, {x.batch(), x.channels(), grid.dim(1), grid.dim(2)});
+}
+
 Value Exp(Value x) { return Apply(Op::kExp, {x}, x.dims()); }
 Value Log(Value x) { return Apply(Op::kLog, {x}, x.dims()); }
 Value Sqrt(Value x) { return Apply(Op::kSqrt, {x}, x.dims()); }

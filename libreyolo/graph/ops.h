@@ -49,6 +49,10 @@ Value Gather(Value x, Value indices);
 Value Attention(Value query, Value key, Value value, AttentionOptions options = {});
 // Multi-scale deformable attention, as in kernels/deform/deform.h.
 Value Deform(Value value, Value locations, Value weights, SampledLevels levels);
+// Bilinear samples of `x` at `grid`, [batch, rows, columns, 2], whose (x, y) run from -1 to 1
+// across it, with zeros outside. Only DecomposeDeform makes these, so the cpu back end has no form
+// of it.
+Value GridSample(Value x, Value grid);
 
 Value Exp(Value x);
 Value Log(Value x);

@@ -35,6 +35,8 @@ absl::Status Check(const Parameter& parameter, const Tensor* tensor) {
     return refuse("has shape ", ShapeText(tensor->shape()), ", but this model needs ",
                   ShapeText(parameter.shape), ". Check the file's \"size\" and \"nc\".");
   }
+  // PyTorch keeps a frozen constant that was typed without a decimal point as an integer.
+  if (parameter.role == Role::kFrozen && tensor->dtype() == DType::kInt64) return absl::OkStatus();
   if (!IsFloat(tensor->dtype())) {
     return refuse("is ", DTypeName(tensor->dtype()), ". Use the floating-point checkpoint.");
   }

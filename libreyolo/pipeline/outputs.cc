@@ -7,10 +7,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "libreyolo/base/files.h"
+#include "libreyolo/base/io/file_names.h"
+#include "libreyolo/base/io/json_text.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/image/encode.h"
-#include "libreyolo/pipeline/json_text.h"
-#include "libreyolo/pipeline/names.h"
 #include "libreyolo/tasks/detect/draw.h"
 #include "libreyolo/video/writer.h"
 

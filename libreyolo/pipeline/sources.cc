@@ -13,11 +13,11 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "libreyolo/base/files.h"
+#include "libreyolo/base/io/file_names.h"
+#include "libreyolo/base/io/walk.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/text_file.h"
 #include "libreyolo/base/warning.h"
-#include "libreyolo/pipeline/names.h"
-#include "libreyolo/pipeline/walk.h"
 
 namespace libreyolo {
 namespace {

@@ -9,9 +9,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "libreyolo/base/files.h"
+#include "libreyolo/base/io/file_names.h"
+#include "libreyolo/base/io/json_text.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/pipeline/json_text.h"
-#include "libreyolo/pipeline/names.h"
 
 namespace libreyolo {
 namespace {

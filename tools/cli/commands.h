@@ -18,6 +18,7 @@ Command DownloadCommand();
 Command InfoCommand();
 Command PredictCommand();
 Command TrackCommand();
+Command ValCommand();
 Command VersionCommand();
 
 }  // namespace libreyolo::cli

@@ -27,6 +27,13 @@ absl::Status WithCode(ErrorCode code, absl::Status status) {
   return status;
 }
 
+ErrorCode CodeOfDataError(const absl::Status& status) {
+  if (absl::IsNotFound(status)) return kDataNotFound;
+  if (absl::IsFailedPrecondition(status)) return kDataImagesMissing;
+  if (absl::IsUnavailable(status)) return kDownloadFailed;
+  return absl::IsInvalidArgument(status) || absl::IsDataLoss(status) ? kDataInvalid : kIoError;
+}
+
 Failure FailureOf(const absl::Status& status) {
   const absl::Status coded = WithCode(kIoError, status);
   const auto payload = [&](std::string_view key) {

@@ -46,6 +46,9 @@ absl::StatusOr<T> WithCode(ErrorCode code, absl::StatusOr<T> result) {
   return WithCode(code, result.status());
 }
 
+// For an error of a job that reads a dataset.
+ErrorCode CodeOfDataError(const absl::Status& status);
+
 struct Failure {
   std::string code;
   int exit_code = 0;

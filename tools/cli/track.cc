@@ -2,8 +2,8 @@
 #include <string>
 #include <utility>
 
+#include "libreyolo/base/io/file_names.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/pipeline/names.h"
 #include "libreyolo/tracker.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/job.h"

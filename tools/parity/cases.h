@@ -3,6 +3,7 @@
 #define TOOLS_PARITY_CASES_H_
 
 #include <filesystem>
+#include <ostream>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct Case {
   std::string family, size;
 
   std::string name() const { return family + "_" + size; }
+  friend void PrintTo(const Case& one, std::ostream* out) { *out << one.name(); }
 };
 
 inline std::vector<Case> AllCases() {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "libreyolo/testing/testing.h"
+#include "libreyolo/torch.h"
 #include "nlohmann/json.hpp"
 
 namespace libreyolo::parity {
@@ -69,17 +70,21 @@ std::string Agreement::Summary() const {
 
 void ExpectAgreement(const std::filesystem::path& checkpoint, const Expected& expected,
                      const std::filesystem::path& image_folder) {
-  const CapturedWarnings warnings;
-  ASSERT_OK_AND_ASSIGN(const Model model, Model::Load(checkpoint));
-  EXPECT_THAT(warnings.messages(), ::testing::IsEmpty());
-  Agreement agreement(ToleranceOf(model.info()));
-  for (const auto& [name, want] : expected.images) {
-    ASSERT_OK_AND_ASSIGN(const Results got, model.Predict(image_folder / name, expected.options));
-    const bool full = std::ssize(want) == expected.options.max_det;
-    agreement.Add(got.detections, want, full ? want.back().confidence : expected.options.conf);
+  EnableTorch();
+  for (const std::string backend : {"cpu", "torch"}) {
+    const CapturedWarnings warnings;
+    ASSERT_OK_AND_ASSIGN(const Model model, Model::Load(checkpoint, {.backend = backend}));
+    EXPECT_THAT(warnings.messages(), ::testing::IsEmpty());
+    Agreement agreement(ToleranceOf(model.info()));
+    for (const auto& [name, want] : expected.images) {
+      ASSERT_OK_AND_ASSIGN(const Results got, model.Predict(image_folder / name, expected.options));
+      const bool full = std::ssize(want) == expected.options.max_det;
+      agreement.Add(got.detections, want, full ? want.back().confidence : expected.options.conf);
+    }
+    std::cout << checkpoint.filename().string() << " on " << backend << ": " << agreement.Summary()
+              << "\n";
+    EXPECT_TRUE(agreement.Holds()) << backend;
   }
-  std::cout << checkpoint.filename().string() << ": " << agreement.Summary() << "\n";
-  EXPECT_TRUE(agreement.Holds());
 }
 
 }  // namespace libreyolo::parity

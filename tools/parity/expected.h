@@ -44,7 +44,8 @@ class Agreement {
   float worst_pixels_ = 0, worst_score_ = 0;
 };
 
-// Predicts each image that `expected` names, and fails the test unless they agree.
+// Predicts each image that `expected` names on both back ends, and fails the test unless they
+// agree.
 void ExpectAgreement(const std::filesystem::path& checkpoint, const Expected& expected,
                      const std::filesystem::path& image_folder);
 

@@ -76,7 +76,9 @@ TEST_P(Seeded, MatchesTheOracle) {
   if (!fs::exists(expected)) {
     const ProcessResult run =
         RunProcess({OraclePython(), scripts / "expected.py", checkpoint,
-                    Photos() / "000000000139.jpg", Photos() / "000000000802.jpg"});
+                    Photos() / "000000000139.jpg", Photos() / "000000000802.jpg", "--conf",
+                    // An untrained softmax over 92 classes gives no score near the usual threshold.
+                    GetParam().family == "detr" ? "0.02" : "0.25"});
     ASSERT_EQ(run.exit_code, 0) << run.err;
     ASSERT_OK(WriteFile(expected, run.out));
   }

@@ -23,6 +23,32 @@ Graph DecomposeAttention(const Graph& graph, bool also_fused) {
   });
 }
 
+Graph DecomposeDeform(const Graph& graph) {
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
+    const Node& node = graph[id];
+    if (node.op != Op::kDeform) return std::nullopt;
+    const Value value = rewriter.Map(node.inputs[0]), weights = rewriter.Map(node.inputs[2]);
+    const int heads = value.dim(2), depth = value.dim(3), queries = weights.dim(1),
+              points = weights.dim(3);
+    const Dim maps = value.batch() * heads;
+    const Value tokens = Permute(value, {0, 2, 3, 1});
+    const Value grid = Reshape(Permute(rewriter.Map(node.inputs[1]) * 2 + -1, {0, 2, 1, 3, 4}),
+                               {maps, queries, points, 2});
+    std::vector<Value> samples;
+    int token = 0, point = 0;
+    for (const auto [height, width, count] : node.get<SampledLevels>()) {
+      const Value level = Features(tokens, token, token + height * width);
+      samples.push_back(GridSample(Reshape(level, {maps, depth, height, width}),
+                                   Slice(grid, 2, point, point + count)));
+      token += height * width;
+      point += count;
+    }
+    const Value sums = RowSum(Concat(samples, 3) *
+                              Reshape(Permute(weights, {0, 2, 1, 3}), {maps, 1, queries, points}));
+    return Permute(Reshape(sums, {value.batch(), heads, depth, queries}), {0, 3, 1, 2});
+  });
+}
+
 Graph WithFusedAttention(const Graph& graph, bool fused) {
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
     const Node& node = graph[id];

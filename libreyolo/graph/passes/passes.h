@@ -23,6 +23,9 @@ Graph FoldScales(const Graph& graph);
 // Spells out attention as two products and a softmax: all of it, or only what is not `fused`.
 Graph DecomposeAttention(const Graph& graph, bool also_fused);
 
+// Spells out deformable attention as a GridSample of each level and a weighted sum.
+Graph DecomposeDeform(const Graph& graph);
+
 // Sets the flag of every attention node.
 Graph WithFusedAttention(const Graph& graph, bool fused);
 

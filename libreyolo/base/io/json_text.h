@@ -1,5 +1,5 @@
-#ifndef LIBREYOLO_PIPELINE_JSON_TEXT_H_
-#define LIBREYOLO_PIPELINE_JSON_TEXT_H_
+#ifndef LIBREYOLO_BASE_IO_JSON_TEXT_H_
+#define LIBREYOLO_BASE_IO_JSON_TEXT_H_
 
 #include <string>
 #include <string_view>
@@ -11,4 +11,4 @@ std::string JsonText(std::string_view text);
 
 }  // namespace libreyolo
 
-#endif  // LIBREYOLO_PIPELINE_JSON_TEXT_H_
+#endif  // LIBREYOLO_BASE_IO_JSON_TEXT_H_

@@ -1,4 +1,4 @@
-#include "libreyolo/pipeline/names.h"
+#include "libreyolo/base/io/file_names.h"
 
 #include <algorithm>
 

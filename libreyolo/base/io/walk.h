@@ -1,6 +1,6 @@
 // Finding files by folder or by wildcard. Hidden entries and links to folders are not entered.
-#ifndef LIBREYOLO_PIPELINE_WALK_H_
-#define LIBREYOLO_PIPELINE_WALK_H_
+#ifndef LIBREYOLO_BASE_IO_WALK_H_
+#define LIBREYOLO_BASE_IO_WALK_H_
 
 #include <string>
 #include <vector>
@@ -19,4 +19,4 @@ std::vector<std::string> Glob(const std::string& pattern);
 
 }  // namespace libreyolo
 
-#endif  // LIBREYOLO_PIPELINE_WALK_H_
+#endif  // LIBREYOLO_BASE_IO_WALK_H_

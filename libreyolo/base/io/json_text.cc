@@ -1,4 +1,4 @@
-#include "libreyolo/pipeline/json_text.h"
+#include "libreyolo/base/io/json_text.h"
 
 #include "nlohmann/json.hpp"
 

@@ -1,6 +1,6 @@
 // What a path or URL says about a source, and file names made from users' text.
-#ifndef LIBREYOLO_PIPELINE_NAMES_H_
-#define LIBREYOLO_PIPELINE_NAMES_H_
+#ifndef LIBREYOLO_BASE_IO_FILE_NAMES_H_
+#define LIBREYOLO_BASE_IO_FILE_NAMES_H_
 
 #include <string>
 #include <string_view>
@@ -30,4 +30,4 @@ std::string SafeFileName(std::string_view text);
 
 }  // namespace libreyolo
 
-#endif  // LIBREYOLO_PIPELINE_NAMES_H_
+#endif  // LIBREYOLO_BASE_IO_FILE_NAMES_H_

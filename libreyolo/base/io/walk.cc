@@ -1,4 +1,4 @@
-#include "libreyolo/pipeline/walk.h"
+#include "libreyolo/base/io/walk.h"
 
 #include <glob.h>
 

@@ -1,0 +1,199 @@
+#include "libreyolo/backends/torch/interpreter.h"
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/avg_pool2d.h>
+#include <ATen/ops/batch_norm.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/conv2d.h>
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/gelu.h>
+#include <ATen/ops/grid_sampler.h>
+#include <ATen/ops/layer_norm.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/max_pool2d.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/silu.h>
+#include <ATen/ops/upsample_nearest2d.h>
+
+#include <algorithm>
+
+#include "libreyolo/backends/torch/deform.h"
+
+namespace libreyolo::aten {
+namespace {
+
+using graph::Node;
+using graph::NodeId;
+using graph::Op;
+
+at::Tensor WithTrailingZeros(const at::Tensor& x, int count) {
+  return count > 0 ? at::constant_pad_nd(x, {0, count, 0, count}) : x;
+}
+
+// topk leaves the order of equals open.
+std::tuple<at::Tensor, at::Tensor> Top(const at::Tensor& x, int64_t k) {
+  const auto [values, indices] = x.sort(/*stable=*/true, -1, /*descending=*/true);
+  return {values.narrow(-1, 0, k), indices.narrow(-1, 0, k)};
+}
+
+at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t batch) {
+  const Shape shape = ShapeForBatch(node.dims, batch);
+  const at::Tensor &x = in[0], bias = in.size() > 2 ? in[2] : at::Tensor();
+  switch (node.op) {
+    case Op::kConv: {
+      const auto [stride, padding, dilation, groups, zeros] = node.get<graph::ConvOptions>();
+      const auto both = [](int64_t value) { return Shape{value, value}; };
+      return at::conv2d(WithTrailingZeros(x, zeros), in[1], bias, both(stride), both(padding),
+                        both(dilation), groups);
+    }
+    case Op::kLinear:
+      return at::linear(x, in[1], bias);
+    case Op::kMatMul:
+      return x.matmul(in[1]);
+    case Op::kBatchNorm: {
+      const auto [eps, momentum, training] = node.get<graph::BatchNormOptions>();
+      return at::batch_norm(x, in[1], in[2], in[3], in[4], training, momentum, eps, true);
+    }
+    case Op::kMaxPool:
+    case Op::kAveragePool: {
+      const auto [window, stride, padding, zeros] = node.get<graph::PoolOptions>();
+      const at::Tensor padded = WithTrailingZeros(x, zeros);
+      return node.op == Op::kMaxPool
+                 ? at::max_pool2d(padded, {window, window}, {stride, stride}, {padding, padding})
+                 : at::avg_pool2d(padded, {window, window}, {stride, stride}, {padding, padding});
+    }
+    case Op::kUpsample:
+      return at::upsample_nearest2d(x, {shape[2], shape[3]});
+    case Op::kBinExpectation: {
+      const int64_t bins = x.size(1) / shape[1];
+      const at::Tensor shares =
+          x.reshape({shape[0], shape[1], bins, shape[2], shape[3]}).softmax(2);
+      return shares.mul(at::arange(bins, x.options()).view({bins, 1, 1})).sum(2);
+    }
+    case Op::kSoftmax:
+      return x.softmax(-1);
+    case Op::kLayerNorm:
+      return at::layer_norm(x, {shape.back()}, in[1], in[2], node.get<graph::NormOptions>().eps);
+    case Op::kRmsNorm:
+      return x.mul(x.square().mean(-1, true).add(node.get<graph::NormOptions>().eps).rsqrt())
+          .mul(in[1]);
+    case Op::kRowMax:
+      return x.amax(-1, true);
+    case Op::kRowSum:
+      return x.sum(-1, true);
+    case Op::kTopValues:
+      return std::get<0>(Top(x, shape.back()));
+    case Op::kTopIndices:
+      return std::get<1>(Top(x, shape.back()));
+    case Op::kGather:
+      return x.expand({shape[0], -1, -1}).gather(1, in[1].unsqueeze(2).expand(shape));
+    case Op::kAttention:
+      return at::scaled_dot_product_attention(x.transpose(1, 2), in[1].transpose(1, 2),
+                                              in[2].transpose(1, 2))
+          .transpose(1, 2);
+    case Op::kDeform:
+      return Deform(x, in[1], in[2], node.get<graph::SampledLevels>());
+    case Op::kGridSample:
+      return at::grid_sampler(x, in[1], /*interpolation_mode=*/0, /*padding_mode=*/0,
+                              /*align_corners=*/false);
+    case Op::kExp:
+      return x.exp();
+    case Op::kLog:
+      return x.log();
+    case Op::kSqrt:
+      return x.sqrt();
+    case Op::kSin:
+      return x.sin();
+    case Op::kAbs:
+      return x.abs();
+    case Op::kRelu:
+      return x.relu();
+    case Op::kSigmoid:
+      return x.sigmoid();
+    case Op::kSilu:
+      return at::silu(x);
+    case Op::kGelu:
+      return at::gelu(x);
+    case Op::kAdd:
+      return x.add(in[1]);
+    case Op::kSubtract:
+      return x.sub(in[1]);
+    case Op::kMultiply:
+      return x.mul(in[1]);
+    case Op::kDivide:
+      return x.div(in[1]);
+    case Op::kMinimum:
+      return x.minimum(in[1]);
+    case Op::kMaximum:
+      return x.maximum(in[1]);
+    case Op::kReshape:
+      return x.reshape(shape);
+    case Op::kPermute:
+      return x.permute(Shape(node.get<graph::Axes>().begin(), node.get<graph::Axes>().end()));
+    case Op::kSlice: {
+      const auto [axis, begin] = node.get<graph::AxisOptions>();
+      return x.narrow(axis, begin, shape[axis]);
+    }
+    case Op::kConcat:
+      return at::cat(in, node.get<graph::AxisOptions>().axis);
+    case Op::kExpand:
+      return x.expand(shape);
+    case Op::kInput:
+    case Op::kParameter:
+    case Op::kConstant:
+      break;
+  }
+  TORCH_CHECK(false, node.name, " is not computed from other nodes");
+}
+
+std::vector<at::Tensor> OperandsOf(const Node& node, const std::vector<at::Tensor>& values) {
+  std::vector<at::Tensor> operands;
+  for (const NodeId input : node.inputs) operands.push_back(values[input]);
+  return operands;
+}
+
+}  // namespace
+
+at::Tensor ToAten(const Tensor& tensor) {
+  const bool integers = tensor.dtype() == DType::kInt64;
+  const Tensor owner = integers ? tensor : tensor.ToFloat32();
+  return at::from_blob(
+      owner.bytes().data(), owner.shape(), [owner](void*) {},
+      at::TensorOptions(integers ? at::kLong : at::kFloat));
+}
+
+Interpreter::Interpreter(graph::Graph graph, const Parameters& parameters)
+    : graph_(std::move(graph)), constants_(graph_.size()), last_reader_(graph_.size()) {
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    const Node& node = graph_[id];
+    for (const NodeId input : node.inputs) last_reader_[input] = id;
+    if (node.op == Op::kParameter) {
+      constants_[id] = parameters(node.name);
+    } else if (node.op == Op::kConstant) {
+      constants_[id] = ToAten(node.get<Tensor>());
+    } else if (node.constant) {
+      constants_[id] = Compute(node, OperandsOf(node, constants_), 1);
+    }
+  }
+  for (const graph::Port& output : graph_.outputs()) last_reader_[output.node] = graph_.size();
+}
+
+std::vector<at::Tensor> Interpreter::Run(std::span<const at::Tensor> inputs) const {
+  TORCH_CHECK(inputs.size() == graph_.inputs().size());
+  std::vector<at::Tensor> values = constants_;
+  for (size_t i = 0; i < inputs.size(); ++i) values[graph_.inputs()[i].node] = inputs[i];
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    const Node& node = graph_[id];
+    if (values[id].defined()) continue;
+    values[id] = Compute(node, OperandsOf(node, values), inputs[0].size(0));
+    for (const NodeId input : node.inputs) {
+      if (last_reader_[input] == id) values[input].reset();
+    }
+  }
+  std::vector<at::Tensor> outputs;
+  for (const graph::Port& output : graph_.outputs()) outputs.push_back(values[output.node]);
+  return outputs;
+}
+
+}  // namespace libreyolo::aten

@@ -1,0 +1,21 @@
+// A Session around any function of ATen tensors.
+#ifndef LIBREYOLO_BACKENDS_TORCH_SESSION_H_
+#define LIBREYOLO_BACKENDS_TORCH_SESSION_H_
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <vector>
+
+#include "libreyolo/backends/backend.h"
+
+namespace libreyolo::aten {
+
+using Forward = std::function<std::vector<at::Tensor>(const at::Tensor& images)>;
+
+// Lends `use` a session that calls `forward` without gradients. What that throws becomes a Status.
+absl::Status UseForward(const Forward& forward, ImageSize size, int threads, Executable::User use);
+
+}  // namespace libreyolo::aten
+
+#endif  // LIBREYOLO_BACKENDS_TORCH_SESSION_H_

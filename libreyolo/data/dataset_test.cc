@@ -1,0 +1,143 @@
+#include "libreyolo/data/dataset.h"
+
+#include <zip.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "libreyolo/base/files.h"
+#include "libreyolo/base/net/test_server.h"
+#include "libreyolo/testing/testing.h"
+
+namespace libreyolo {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::ElementsAre;
+using Files = std::map<std::string, std::string>;
+
+absl::StatusOr<Dataset> Load(Files files, const std::string& data = "data.yaml") {
+  files.insert({{"data.yaml", "val: images/val\nnames: [cat, dog]\n"},
+                {"images/val/a.jpg", ""},
+                {"labels/val/a.txt", "1 0.5 0.5 0.5 0.25\n"}});
+  const fs::path folder = NewTempDir();
+  for (const auto& [name, text] : files) EXPECT_OK(WriteFile(folder / name, text));
+  return LoadDataset(folder / data, "val", {"cat", "dog"});
+}
+
+void ExpectTheDog(const Files& files, const std::string& data = "data.yaml") {
+  SCOPED_TRACE(::testing::PrintToString(files));
+  ASSERT_OK_AND_ASSIGN(const Dataset dataset, Load(files, data));
+  ASSERT_EQ(dataset.samples.size(), 1u);
+  EXPECT_TRUE(fs::exists(dataset.samples[0].path));
+  const std::vector<Label> labels = dataset.LabelsOf(dataset.samples[0], {80, 100});
+  ASSERT_EQ(labels.size(), 1u);
+  const Label& dog = labels[0];
+  EXPECT_THAT(
+      (std::vector<double>{1.0 * dog.class_id, dog.x, dog.y, dog.width, dog.height, dog.area}),
+      ElementsAre(1, 25, 30, 50, 20, 1000));
+}
+
+std::string Coco(const std::string& categories, const std::string& annotation) {
+  return R"({"images": [{"id": 7, "file_name": "val\\a.jpg"}], "categories": [)" + categories +
+         R"(], "annotations": [{)" + annotation + "}]}";
+}
+const std::string kCategories = R"({"id": 9, "name": "cat"}, {"id": 3, "name": "Dog"})";
+const std::string kDog = R"("image_id": 7, "category_id": 3, "bbox": [25, 30, 50, 20])";
+
+TEST(Dataset, ReadsLabelsAsPeopleSaveThem) {
+  for (const char* text : {"\xEF\xBB\xBF"
+                           "1 0.5 0.5 0.5 0.25\r\n\r\n",
+                           " 1.0\t.5\t5e-1  0.5 0.25 # dog", "1 0.25 0.375 0.75 0.375 0.5 0.625",
+                           "1 .5 .5 .5 .25\n1 .5 .5 .5 .25\n0 .5 .5 0 0"}) {
+    ExpectTheDog({{"labels/val/a.txt", text}});
+  }
+}
+
+TEST(Dataset, ReadsYamlAsPeopleSaveIt) {
+  for (const char* text :
+       {"val: images\\val\r\nnames:\r\n  '1': dog\r\n  0: cat\r\n",
+        "---\npath: .\nval: [images/val, ./images/val/]\nnc: 2",
+        "val: ../images/val\nnames: [no, 1]", "path: images\nval: val", "val: lists/val.txt"}) {
+    ExpectTheDog(
+        {{"data.yaml", text}, {"lists/val.txt", "# one\r\n\"..\\images\\val\\a.jpg\"\r\n"}});
+  }
+  ExpectTheDog({}, "data");
+  ExpectTheDog({}, "");
+}
+
+TEST(Dataset, NamesTheFileAndLineOfABadLabel) {
+  for (const auto& [row, cause] : Files{{"2 .5 .5 .1 .1", "class 2 is out of range"},
+                                        {"0.5 .5 .5 .1 .1", "class 0.5"},
+                                        {"0 50 40 10 10", "50 is not between 0 and 1"},
+                                        {"0 0,5 0,5 0,1 0,1", "'0,5' is not a number"},
+                                        {"0 .5 .5 .1 .1 .9", "it has 6 numbers"},
+                                        {"0 nan .5 .1 .1", "'nan'"}}) {
+    EXPECT_THAT(Load({{"labels/val/a.txt", "\n" + row}}), FailsWith("a.txt: line 2: " + cause));
+  }
+}
+
+TEST(Dataset, RefusesAmbiguousYaml) {
+  for (const auto& [text, cause] : Files{{"val: images\nval: other", "twice"},
+                                         {"val: images\nnc: 2\nnames: {1: a, 2: b}", "nc is 2"},
+                                         {"val: images\nnames: cat dog", "must be a list"},
+                                         {"train: images", "no 'val:'"},
+                                         {"val: [", "not valid YAML"},
+                                         {"", "empty"},
+                                         {"val: gone\ndownload: rm -r x", "never run"},
+                                         {std::string(9999, '['), "not valid YAML"}}) {
+    EXPECT_THAT(Load({{"data.yaml", text}}), FailsWith(cause));
+  }
+}
+
+TEST(Dataset, MatchesCocoCategoriesByNameAndElseByOrder) {
+  const std::string yaml = "val: images\nannotations: {val: x.json}\nnames: [cat, dog]";
+  ExpectTheDog({{"data.yaml", yaml}, {"x.json", Coco(kCategories, kDog)}});
+  ExpectTheDog({{"x.json", Coco(R"({"id": 0, "name": "pets"}, )" + kCategories, kDog)}}, "x.json");
+  ExpectTheDog({{"x.json", Coco(R"({"id": 3, "name": "b"}, {"id": 1, "name": "a"})", kDog)}},
+               "x.json");
+  ExpectTheDog(
+      {{"x.json",
+        Coco(kCategories,
+             R"("image_id": "7", "category_id": 3.0, "bbox": ["25", 30, 50, 20], "area": null)")}},
+      "x.json");
+}
+
+TEST(Dataset, RefusesBrokenCoco) {
+  for (const auto& [annotation, cause] :
+       Files{{R"("image_id": 8)", "image_id"},
+             {R"("image_id": 7, "category_id": 4)", "category_id"},
+             {R"("image_id": 7, "category_id": 3, "bbox": [1, 2])", "bbox"},
+             {R"("image_id": 7, "category_id": 3, "bbox": [0.1, 0.1, 0.5, 0.5])", "in pixels"},
+             {"[", "not valid JSON"}}) {
+    EXPECT_THAT(Load({{"x.json", Coco(kCategories, annotation)}}, "x.json"), FailsWith(cause));
+  }
+}
+
+std::string Zipped(const Files& files) {
+  const fs::path path = NewTempDir() / "x.zip";
+  zip_t* zip = zip_open(path.c_str(), ZIP_CREATE, nullptr);
+  for (const auto& [name, text] : files)
+    zip_file_add(zip, name.c_str(), zip_source_buffer(zip, text.data(), text.size(), 0), 0);
+  zip_close(zip);
+  return ReadFile(path, 1 << 20).value();
+}
+
+TEST(Dataset, DownloadsIntoTheRootAndUnpacksSafely) {
+  const fs::path root = NewTempDir();
+  setenv("LIBREYOLO_DATASETS_DIR", root.c_str(), 1);
+  const TestServer server([](const TestServer::Request& request) {
+    return TestServer::Reply{
+        .body = request.target == "/bad.zip"
+                    ? Zipped({{"../out.jpg", "x"}})
+                    : Zipped({{"pets/v/a.jpg", "x"}, {"pets/v/a.txt", "1 .5 .5 .5 .25"}})};
+  });
+  const std::string yaml = "path: pets\nval: v\ndownload: ";
+  EXPECT_THAT(Load({{"data.yaml", yaml + server.Url("/bad.zip")}}), FailsWith("leads out"));
+  EXPECT_FALSE(fs::exists(root / "out.jpg") || fs::exists(root / "pets"));
+  for (int run = 0; run < 2; ++run) ExpectTheDog({{"data.yaml", yaml + server.Url("/good.zip")}});
+  EXPECT_EQ(server.requests().size(), 2u);
+}
+
+}  // namespace
+}  // namespace libreyolo

@@ -1,0 +1,102 @@
+// Reading YOLO's label files.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/data/formats.h"
+
+namespace libreyolo::data {
+namespace {
+
+// Tools let a box stick out of its image. Much further out, the numbers must be pixels.
+constexpr double kSlack = 0.5;
+
+absl::StatusOr<std::vector<double>> NumbersOf(std::string_view line) {
+  std::vector<double> numbers;
+  for (const std::string_view word :
+       absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty())) {
+    if (!absl::SimpleAtod(word, &numbers.emplace_back()) || !std::isfinite(numbers.back())) {
+      return Invalid("'", word.substr(0, 40),
+                     "' is not a number. Write 'class cx cy w h', with spaces between them and "
+                     "decimal points.");
+    }
+  }
+  return numbers;
+}
+
+absl::StatusOr<Label> LabelOf(const std::vector<double>& row, int class_count) {
+  if (row.size() < 5 || row.size() % 2 == 0) {
+    return Invalid(
+        "it has ", row.size(),
+        " numbers. A row is a class with cx cy w h, or with the x y of three or more corners",
+        row.size() == 6 ? "; leave out confidences." : ".");
+  }
+  if (row[0] < 0 || row[0] >= class_count || row[0] != std::floor(row[0])) {
+    return Invalid("class ", row[0], " is out of range: the dataset has the classes 0 to ",
+                   class_count - 1, ".");
+  }
+  for (size_t i = 1; i < row.size(); ++i) {
+    if (row[i] < -kSlack || row[i] > 1 + kSlack) {
+      return Invalid(
+          row[i],
+          " is not between 0 and 1. Divide pixel coordinates by the image's width and height.");
+    }
+  }
+  double low[2], high[2];
+  for (const size_t axis : {0, 1}) {
+    low[axis] = high[axis] = row[1 + axis];
+    if (row.size() == 5) {
+      if (row[3 + axis] < 0) return Invalid("its width or height is negative.");
+      low[axis] -= row[3 + axis] / 2;
+      high[axis] += row[3 + axis] / 2;
+    }
+    for (size_t i = 3 + axis; row.size() > 5 && i < row.size(); i += 2) {
+      low[axis] = std::min(low[axis], row[i]);
+      high[axis] = std::max(high[axis], row[i]);
+    }
+    for (double* end : {low, high}) end[axis] = std::clamp(end[axis], 0.0, 1.0);
+  }
+  const double width = high[0] - low[0], height = high[1] - low[1];
+  return Label{static_cast<int>(row[0]), low[0], low[1], width, height, width * height};
+}
+
+}  // namespace
+
+std::filesystem::path LabelFileOf(const std::filesystem::path& image) {
+  constexpr std::string_view kImages = "/images/";
+  std::string path = std::filesystem::absolute(image).lexically_normal().replace_extension(".txt");
+  if (const size_t at = absl::AsciiStrToLower(path).rfind(kImages); at != path.npos) {
+    std::string elsewhere = path;
+    elsewhere.replace(at, kImages.size(), "/labels/");
+    std::error_code absent;
+    if (std::filesystem::exists(elsewhere, absent) || !std::filesystem::exists(path, absent))
+      return elsewhere;
+  }
+  return path;
+}
+
+absl::StatusOr<std::vector<Label>> ParseYoloLabels(std::string_view text, int class_count,
+                                                   int& repaired) {
+  std::vector<Label> labels;
+  std::set<std::vector<double>> seen;
+  int number = 0;
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    const std::string where = absl::StrCat("line ", ++number);
+    LY_ASSIGN_OR_RETURN(const std::vector<double> row,
+                        About(where, NumbersOf(line.substr(0, line.find('#')))));
+    if (row.empty()) continue;
+    LY_ASSIGN_OR_RETURN(const Label label, About(where, LabelOf(row, class_count)));
+    if (label.area > 0 && seen.insert(row).second) {
+      labels.push_back(label);
+    } else {
+      ++repaired;
+    }
+  }
+  return labels;
+}
+
+}  // namespace libreyolo::data

@@ -1,0 +1,103 @@
+#include "libreyolo/testing/operator_cases.h"
+
+#include <cmath>
+#include <random>
+
+#include "kernels/elementwise/elementwise.h"
+#include "libreyolo/backends/cpu/plan.h"
+#include "libreyolo/graph/ops.h"
+
+namespace libreyolo {
+namespace {
+
+using namespace graph;
+
+Value Noise(Value like, Shape shape) {
+  const int seed = like.graph().size();
+  return Table(like.graph(), std::move(shape), [&](int i) { return std::sin(i * i + seed) / 2; });
+}
+Value Tokens(Value x) { return Reshape(x, {x.batch(), 24, 8}); }
+Value Heads(Value x) { return Reshape(x, {x.batch(), 24, 2, 4}); }
+Value Positive(Value x) { return Abs(x) + 0.5f; }
+
+constexpr std::pair<const char*, Value (*)(Value)> kCases[] = {
+    {"conv", [](Value x) { return Conv(x, Noise(x, {6, 4, 3, 3}), Noise(x, {6}), {2, 1}); }},
+    {"grouped_conv", [](Value x) { return Conv(x, Noise(x, {6, 2, 3, 3}), {}, {1, 2, 2, 2}); }},
+    {"even_conv",
+     [](Value x) { return Conv(x, Noise(x, {5, 4, 2, 2}), {}, {.trailing_zeros = 1}); }},
+    {"linear", [](Value x) { return Linear(Tokens(x), Noise(x, {5, 8}), Noise(x, {5})); }},
+    {"matmul", [](Value x) { return MatMul(x, Permute(Sin(x), {0, 1, 3, 2})); }},
+    {"batch_norm",
+     [](Value x) {
+       return BatchNorm(x, Noise(x, {4}), Noise(x, {4}), Noise(x, {4}), Positive(Noise(x, {4})),
+                        {});
+     }},
+    {"max_pool", [](Value x) { return MaxPool(x, {3, 2, 1}); }},
+    {"even_max_pool", [](Value x) { return MaxPool(x, {2, 1, 0, 1}); }},
+    {"average_pool", [](Value x) { return AveragePool(x, {3, 2, 1}); }},
+    {"upsample", [](Value x) { return Upsample(x, 2); }},
+    {"bin_expectation", [](Value x) { return BinExpectation(Concat({x, x * 3}), 4); }},
+    {"softmax", [](Value x) { return Softmax(Tokens(x)); }},
+    {"layer_norm",
+     [](Value x) { return LayerNorm(Tokens(x), Noise(x, {8}), Noise(x, {8}), 0.1f); }},
+    {"rms_norm", [](Value x) { return RmsNorm(Tokens(x), Noise(x, {8}), 0.1f); }},
+    {"reductions", [](Value x) { return RowMax(Tokens(x)) - RowSum(Tokens(x)); }},
+    {"top_values", [](Value x) { return TopValues(Tokens(x), 3); }},
+    {"gather_with_ties",
+     [](Value x) {
+       const Value best =
+           TopIndices(Reshape(Clamp(RowMax(Tokens(x)), 0, 0.8f), {x.batch(), 24}), 15);
+       return Gather(Tokens(x), best) + Gather(Noise(x, {1, 24, 8}), best);
+     }},
+    {"attention", [](Value x) { return Attention(Heads(x), Heads(Sin(x * 3)), Heads(Exp(x))); }},
+    {"deform",
+     [](Value x) {
+       const Value locations = Reshape(x * 0.7f + 0.5f, {x.batch(), 16, 2, 3, 2});
+       const Value weights = Reshape(Features(Tokens(x), 0, 4), {x.batch(), 16, 2, 3});
+       return Deform(Heads(Sin(x * 5)), locations, weights, {{3, 6, 2}, {2, 3, 1}});
+     }},
+    {"functions", [](Value x) { return Concat({Exp(x), Log(Positive(x)), Sqrt(Positive(x))}); }},
+    {"activations", [](Value x) { return Concat({Relu(x), Sigmoid(x), Silu(x), Gelu(x)}, 3); }},
+    {"broadcasting", [](Value x) { return (x - Noise(x, {8})) / Positive(Noise(x, {4, 1, 1})); }},
+    {"expand",
+     [](Value x) {
+       return Concat({Slice(x, 2, 1, 4), Expand(Noise(x, {1, 8}), {x.batch(), 4, 2, 8})}, 2);
+     }},
+};
+
+void Copy(const View& from, const View& to) {
+  ThreadPool pool(1);
+  kernels::ReferenceElementwise({kernels::Function::kCopy, from, from, to}, pool);
+}
+
+}  // namespace
+
+std::vector<OperatorCase> OperatorCases() {
+  std::vector<OperatorCase> cases;
+  for (const auto& [name, build] : kCases) {
+    Graph graph;
+    graph.AddOutput("output", build(Input(graph, "images", {Dim::Batch(), 4, 6, 8})));
+    cases.push_back({name, std::move(graph)});
+  }
+  return cases;
+}
+
+Tensor OperatorInput(int batch) {
+  const Tensor input = Tensor::Uninitialized(DType::kFloat32, {batch, 4, 6, 8});
+  std::mt19937 random(1);
+  for (float& value : input.floats()) value = static_cast<float>(random() >> 8) * 0x1p-23f - 1;
+  return input;
+}
+
+Tensor RunOnCpu(const Graph& graph, const Tensor& input) {
+  ThreadPool pool(1);
+  cpu::Weights none({});
+  cpu::Plan plan(graph, static_cast<int>(input.shape()[0]), none, pool);
+  Copy(View::Of(input), plan.inputs()[0]);
+  ABSL_CHECK_OK(plan.Run(pool, {}));
+  const Tensor output = Tensor::Zeros(DType::kFloat32, plan.outputs()[0].layout.shape);
+  Copy(plan.outputs()[0], View::Of(output));
+  return output;
+}
+
+}  // namespace libreyolo

@@ -1,0 +1,9 @@
+#include "libreyolo/torch.h"
+
+#include "libreyolo/backends/torch/backend.h"
+
+namespace libreyolo {
+
+void EnableTorch() { RegisterBackend("torch", aten::MakeExecutable); }
+
+}  // namespace libreyolo

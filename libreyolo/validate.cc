@@ -1,0 +1,136 @@
+#include "libreyolo/validate.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "libreyolo/base/progress/progress_bar.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/base/warning.h"
+#include "libreyolo/data/dataset.h"
+#include "libreyolo/eval/reports.h"
+#include "libreyolo/model_state.h"
+
+namespace libreyolo {
+namespace {
+
+// Class i of the model is class i of the dataset, so say when their names show otherwise.
+void WarnAboutNames(const std::vector<std::string>& model,
+                    const std::vector<std::string>& dataset) {
+  std::map<std::string, size_t> ids;
+  for (size_t id = 0; id < model.size(); ++id) ids.emplace(absl::AsciiStrToLower(model[id]), id);
+  for (size_t id = 0; id < dataset.size(); ++id) {
+    const std::string name = absl::AsciiStrToLower(dataset[id]);
+    if (ids.contains(name) && (id >= model.size() || absl::AsciiStrToLower(model[id]) != name)) {
+      return Warn(absl::StrCat("'", dataset[id], "' is class ", id, " in the dataset but ",
+                               ids[name], " in the model. Classes are compared by id."));
+    }
+  }
+  if (!dataset.empty() && dataset.size() != model.size()) {
+    Warn(absl::StrCat("The dataset has ", dataset.size(), " classes and the model ", model.size(),
+                      ". Classes are compared by id."));
+  }
+}
+
+struct Visit {
+  ScoredImage image;  // Without a sample unless it was predicted.
+  Speed speed;
+  absl::Status unreadable;
+};
+
+absl::Status Predict(const Model& model, const Dataset& dataset, const Sample& sample,
+                     const ValidateOptions& options, Visit& visit) {
+  const absl::StatusOr<Image> image = ReadImage(sample.path);
+  visit.unreadable = image.status();
+  if (!image.ok()) return absl::OkStatus();
+  const ImageSize size = image->size(), stated = sample.stated_size;
+  if (stated.height > 0 && stated.width > 0 && stated != size) {
+    visit.unreadable = absl::InvalidArgumentError(
+        absl::StrCat(sample.path, ": upright, it is ", size.width, "x", size.height,
+                     ", but its labels are for ", stated.width, "x", stated.height,
+                     ". Was it resized, or labelled without its EXIF rotation?"));
+    return absl::OkStatus();
+  }
+  LY_ASSIGN_OR_RETURN(Results results, model.Predict(*image, options.predict));
+  visit.speed = results.speed;
+  visit.image = {&sample, dataset.LabelsOf(sample, size), std::move(results.detections)};
+  const std::vector<int>& classes = options.predict.classes;
+  std::erase_if(visit.image.labels, [&](const Label& label) {
+    return !classes.empty() && std::ranges::count(classes, label.class_id) == 0;
+  });
+  if (options.single_cls) {
+    for (Label& label : visit.image.labels) label.class_id = 0;
+    for (Detection& detection : visit.image.detections) detection.class_id = 0;
+  }
+  return absl::OkStatus();
+}
+
+// Each thread decodes and predicts an image of its own.
+absl::StatusOr<std::vector<Visit>> PredictAll(const Model& model, const Dataset& dataset,
+                                              const ValidateOptions& options) {
+  std::vector<Visit> visits(dataset.samples.size());
+  ProgressBar bar("Validating", std::ssize(visits));
+  std::mutex mutex;
+  absl::Status failure;
+  std::atomic<bool> failed = false;
+  ModelInternals::PoolOf(model).ParallelFor(std::ssize(visits), [&](int64_t i) {
+    if (failed || (options.stop && *options.stop)) return;
+    const absl::Status status = Predict(model, dataset, dataset.samples[i], options, visits[i]);
+    const std::lock_guard lock(mutex);
+    failure.Update(status);
+    failed = !failure.ok();
+    bar.Advance();
+  });
+  LY_RETURN_IF_ERROR(failure);
+  return visits;
+}
+
+}  // namespace
+
+absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::path& data,
+                                    const ValidateOptions& options) {
+  LY_RETURN_IF_ERROR(model.InputSize(options.predict).status());
+  if (options.eval_max_det < 1)
+    return absl::InvalidArgumentError("eval_max_det must be 1 or more.");
+  const std::vector<std::string>& model_names = model.info().names;
+  LY_ASSIGN_OR_RETURN(const Dataset dataset, LoadDataset(data, options.split, model_names));
+  if (!options.single_cls) WarnAboutNames(model_names, dataset.names);
+  LY_ASSIGN_OR_RETURN(std::vector<Visit> visits, PredictAll(model, dataset, options));
+
+  Validation validation;
+  std::vector<ScoredImage> images;
+  size_t classes = std::max(model_names.size(), dataset.names.size());
+  for (Visit& visit : visits) {
+    if (!visit.unreadable.ok()) validation.skipped.push_back(visit.unreadable);
+    if (!visit.image.sample) continue;
+    for (const Label& label : visit.image.labels)
+      classes = std::max<size_t>(classes, label.class_id + 1);
+    images.push_back(std::move(visit.image));
+    for (const auto stage : {&Speed::preprocess_ms, &Speed::forward_ms, &Speed::postprocess_ms}) {
+      validation.speed.*stage +=
+          (visit.speed.*stage - validation.speed.*stage) / static_cast<double>(images.size());
+    }
+  }
+  if (images.empty() && !validation.skipped.empty()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        data.string(), ": none of its images can be used. ", validation.skipped[0].message()));
+  }
+  std::vector<std::string> names = dataset.names;
+  for (size_t id = names.size(); id < classes; ++id)
+    names.push_back(id < model_names.size() ? model_names[id] : absl::StrCat("class_", id));
+  if (options.single_cls) names = {"object"};
+
+  validation.images = std::ssize(images);
+  validation.metrics = Score(images, names, options.eval_max_det, ModelInternals::PoolOf(model));
+  if (validation.metrics.classes.empty())
+    Warn(absl::StrCat(data.string(), ": no object is labelled, so there is nothing to score."));
+  if (!options.predictions_file.empty())
+    LY_RETURN_IF_ERROR(WritePredictions(options.predictions_file, images, dataset.category_ids));
+  if (!options.plots_folder.empty())
+    LY_RETURN_IF_ERROR(WritePlots(options.plots_folder, images, names, validation.metrics));
+  return validation;
+}
+
+}  // namespace libreyolo
