@@ -13,6 +13,9 @@ void RegisterBuiltinKernels();
 // What the built-in kernels use on this CPU, in Highway's words: "AVX3" is AVX-512.
 std::string_view InstructionSetName();
 
+// Whether kernels gain from bfloat16 here.
+bool MultipliesBf16();
+
 }  // namespace libreyolo::kernels
 
 #endif  // KERNELS_BUILTIN_H_

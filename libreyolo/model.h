@@ -32,6 +32,8 @@ struct LoadOptions {
   int threads = 0;
   // "cpu" is our own engine. "torch" runs the same graph with LibTorch, after EnableTorch().
   std::string backend = "cpu";
+  // Multiplies in bfloat16 and sums in fp32 where that is faster. Warns if the CPU cannot.
+  bool half = false;
 };
 
 struct ModelInfo {
@@ -63,7 +65,8 @@ class Model {
   // Reads a checkpoint as untrusted data: nothing that it names is run. A path with a folder part
   // is literal. A bare name, such as "LibreYOLO9t.pt" or "yolo9-t", is sought in weights/ and the
   // working directory, and else downloaded to weights/, as is "hf://owner/repo/file". An upstream
-  // checkpoint is converted. NotFound means no such file or name, and Unavailable a failed
+  // checkpoint is converted. Exported ".onnx" and ".torchscript" files load too; the latter hold
+  // code, so trust their source. NotFound means no such file or name, and Unavailable a failed
   // download.
   static absl::StatusOr<Model> Load(const std::filesystem::path& path_or_name,
                                     const LoadOptions& options = {});

@@ -81,9 +81,13 @@ absl::StatusOr<Model> Model::Open(const TorchFile& file, const std::filesystem::
 
 absl::StatusOr<Model> Model::Load(const std::filesystem::path& path_or_name,
                                   const LoadOptions& options) {
+  std::error_code absent;
+  if (IsExportedPath(path_or_name) && std::filesystem::exists(path_or_name, absent))
+    return LoadExported(path_or_name, options);
   LY_ASSIGN_OR_RETURN(const WeightsLocation location, LocateWeights(path_or_name.string()));
   LY_RETURN_IF_ERROR(CheckRunnable(location));
   LY_RETURN_IF_ERROR(FetchWeights(location));
+  if (IsExportedPath(location.path)) return LoadExported(location.path, options);
   LY_ASSIGN_OR_RETURN(const TorchFile file, ReadWeights(location.path, kWithStandIns));
   return About(location.path.string(), Open(file, location.path, options));
 }
@@ -95,6 +99,9 @@ absl::StatusOr<Model> Model::LoadFromMemory(std::span<const std::byte> bytes,
 }
 
 absl::Status Model::Save(const std::filesystem::path& path) const {
+  if (state_->exported())
+    return absl::FailedPreconditionError(
+        "an exported model cannot be saved as a checkpoint. Load its .pt file.");
   return WriteCheckpoint(path, state_->checkpoint);
 }
 

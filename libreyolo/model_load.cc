@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/builtin.h"
 #include "libreyolo/backends/cpu/plan_cache.h"
 #include "libreyolo/base/cpu.h"
 #include "libreyolo/base/status.h"
@@ -52,7 +53,7 @@ Model::State::State(ModelParts parts, std::unique_ptr<Executable> runner)
       executable(runner ? std::move(runner)
                         : BackendNamed(options.backend)
                               .value()({[this](ImageSize size) { return Build(size); }, parameters,
-                                        info.threads})) {}
+                                        info.threads, options.half})) {}
 
 absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
                                                     const std::filesystem::path& path,
@@ -62,6 +63,11 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
                                                    kMaxThreads, ", or 0 for every core."));
   }
   LY_RETURN_IF_ERROR(BackendNamed(options.backend).status());
+  if (options.half && (options.backend != "cpu" || checkpoint.tensors.empty())) {
+    Warn("half applies to checkpoints on the cpu back end; this model runs as it is.");
+  } else if (options.half && !kernels::MultipliesBf16()) {
+    Warn("half needs a CPU with AVX-512 bfloat16 products; the model runs in fp32.");
+  }
   LY_ASSIGN_OR_RETURN(models::Definition definition, models::Define(checkpoint));
   ModelInfo info = {.path = path,
                     .family = checkpoint.family,

@@ -58,11 +58,19 @@ struct ModelInternals {
   static absl::StatusOr<ModelParts> Describe(Checkpoint checkpoint,
                                              const std::filesystem::path& path,
                                              const LoadOptions& options);
+  // Checks that the network gives what its family's would, by running it once.
+  static absl::StatusOr<Model> FromExport(Checkpoint described, std::unique_ptr<Executable> runner,
+                                          const std::filesystem::path& path,
+                                          const LoadOptions& options);
   // Also checks the weights against their family's declarations.
   static absl::StatusOr<Model> FromCheckpoint(Checkpoint checkpoint,
                                               const std::filesystem::path& path,
                                               const LoadOptions& options);
 };
+
+// Whether the path's ending is that of an exported model.
+bool IsExportedPath(const std::filesystem::path& path);
+absl::StatusOr<Model> LoadExported(const std::filesystem::path& path, const LoadOptions& options);
 
 }  // namespace libreyolo
 

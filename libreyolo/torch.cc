@@ -4,6 +4,9 @@
 
 namespace libreyolo {
 
-void EnableTorch() { RegisterBackend("torch", aten::MakeExecutable); }
+void EnableTorch() {
+  RegisterBackend("torch", aten::MakeExecutable);
+  RegisterTorchScript(&aten::kTorchScript);
+}
 
 }  // namespace libreyolo

@@ -4,7 +4,7 @@
 
 namespace libreyolo {
 
-// Lets models load with `backend = "torch"`. Thread-safe.
+// Lets models load with `backend = "torch"`, and TorchScript be written and loaded. Thread-safe.
 void EnableTorch();
 
 }  // namespace libreyolo

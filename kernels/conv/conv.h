@@ -29,6 +29,8 @@ struct ConvLayer {
   int dilation = 1;
   int groups = 1;
   Response response;
+  // Lets a kernel round the inputs and weights to bfloat16 where that is faster. Sums stay fp32.
+  bool allow_bf16 = false;
 };
 
 // A depthwise layer and then a pointwise one of one group, which takes the addend and residual.

@@ -12,6 +12,7 @@ namespace {
 
 // Sums are reordered and in single precision; Winograd's transforms cost another digit.
 constexpr double kTolerance = 3e-6, kWinogradTolerance = 2e-5;
+constexpr double kBf16Tolerance = 1e-2;  // Both factors keep 8 bits.
 
 struct Geometry {
   int size = 1, stride = 1, padding = 0, dilation = 1;
@@ -44,7 +45,8 @@ ConvLayer RandomLayer(Trial& trial, LayerSize layer) {
           dilation,
           layer.groups,
           {static_cast<Activation>(trial.random()() % kActivationCount),
-           trial.Pick({1.0f, 1.0f, -0.7f}), trial.Pick({0.0f, 0.0f, 0.3f})}};
+           trial.Pick({1.0f, 1.0f, -0.7f}), trial.Pick({0.0f, 0.0f, 0.3f})},
+          trial.round() % 3 == 2};
 }
 
 // Compares on a random size and epilogue. `first` is the layer that meets the input.
@@ -105,15 +107,18 @@ void Parity(Trial& trial, const ConvFactorySlot<ConvLayer>::Function& kernel) {
                         shape.dilation == 1 && !shape.depthwise();
   Compare(trial, shape, shape.out_channels,
           joins ? std::min(shape.in_channels, trial.Pick({1, 2, 4})) : 1,
-          winograd ? kWinogradTolerance : kTolerance, *ReferenceConv(layer),
-          [&] { return kernel(layer); });
+          layer.allow_bf16 ? kBf16Tolerance
+          : winograd       ? kWinogradTolerance
+                           : kTolerance,
+          *ReferenceConv(layer), [&] { return kernel(layer); });
 }
 
 void SeparableParity(Trial& trial, const ConvFactorySlot<SeparableLayers>::Function& kernel) {
   const int channels = Channels(trial), out_channels = Channels(trial);
   const SeparableLayers layers = {RandomLayer(trial, {1, 1, channels, AnyGeometry(trial)}),
                                   RandomLayer(trial, {channels, out_channels, 1})};
-  Compare(trial, ConvShape(layers.depthwise), out_channels, 1, kTolerance,
+  Compare(trial, ConvShape(layers.depthwise), out_channels, 1,
+          layers.pointwise.allow_bf16 ? kBf16Tolerance : kTolerance,
           *ReferenceSeparableConv(layers), [&] { return kernel(layers); });
 }
 

@@ -59,6 +59,7 @@ struct NetworkSource {
   std::function<graph::Graph(ImageSize)> build;
   StateDict parameters;
   int threads = 1;
+  bool half = false;
 };
 
 using Backend = std::unique_ptr<Executable> (*)(NetworkSource network);

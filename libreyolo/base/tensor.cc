@@ -105,6 +105,16 @@ Tensor Tensor::Reshaped(Shape shape) const {
   return Tensor(dtype_, std::move(shape), data_);
 }
 
+Tensor Tensor::Narrowed(DType dtype) const {
+  const Tensor wide = ToFloat32(), narrow = Uninitialized(dtype, shape_);
+  auto* to = reinterpret_cast<uint16_t*>(narrow.data_.get());
+  for (const float value : wide.floats()) {
+    *to++ = dtype == DType::kFloat16 ? std::bit_cast<uint16_t>(static_cast<_Float16>(value))
+                                     : BFloat16Bits(value);
+  }
+  return narrow;
+}
+
 Tensor Tensor::ToFloat32() const {
   switch (dtype_) {
     case DType::kFloat64:

@@ -2,6 +2,7 @@
 #ifndef LIBREYOLO_BASE_TENSOR_H_
 #define LIBREYOLO_BASE_TENSOR_H_
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -41,6 +42,12 @@ std::string_view DTypeName(DType dtype);
 // True for the real floating-point types.
 bool IsFloat(DType dtype);
 
+// The nearest bfloat16, ties to even.
+inline uint16_t BFloat16Bits(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
 using Shape = std::vector<int64_t>;
 
 int64_t ElementCount(std::span<const int64_t> shape);
@@ -71,6 +78,9 @@ class Tensor {
   Tensor Reshaped(Shape shape) const;
   // Requires IsFloat(dtype()) or kInt64. Shares the memory of a tensor that is kFloat32 already.
   Tensor ToFloat32() const;
+
+  // Rounds to kFloat16 or kBFloat16, ties to even. Requires IsFloat(dtype()).
+  Tensor Narrowed(DType dtype) const;
 
  private:
   DType dtype_ = DType::kFloat32;

@@ -53,7 +53,7 @@ std::vector<Recognizer> Recognizers() {
   return recognizers;
 }
 
-absl::StatusOr<Definition> Define(const Checkpoint& checkpoint) {
+absl::StatusOr<Definition> Define(const Checkpoint& checkpoint, int columns) {
   LY_ASSIGN_OR_RETURN(const Family* family, FindFamily(checkpoint.family, checkpoint.size));
   if (checkpoint.task != "detect") {
     return absl::UnimplementedError(absl::StrCat(
@@ -61,6 +61,7 @@ absl::StatusOr<Definition> Define(const Checkpoint& checkpoint) {
   }
   Config config = {checkpoint.size, static_cast<int>(checkpoint.names.size())};
   if (family->infer_config) family->infer_config(checkpoint, config);
+  if (columns > 0) config.settings["columns"] = columns;
   return family->define(config);
 }
 

@@ -18,7 +18,9 @@ absl::StatusOr<const Family*> FindFamily(std::string_view name, std::string_view
 std::vector<Recognizer> Recognizers();
 
 // The model that a checkpoint's weights belong to.
-absl::StatusOr<Definition> Define(const Checkpoint& checkpoint);
+// `columns` is the width of the class scores, for an exported file, which has no tensors to show
+// it.
+absl::StatusOr<Definition> Define(const Checkpoint& checkpoint, int columns = 0);
 
 }  // namespace libreyolo::models
 

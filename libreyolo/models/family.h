@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,6 +18,7 @@
 #include "libreyolo/checkpoint/checkpoint.h"
 #include "libreyolo/graph/ops.h"
 #include "libreyolo/image/preprocess.h"
+#include "libreyolo/tasks/detect/decode.h"
 #include "libreyolo/weights/recognizer.h"
 
 namespace libreyolo::models {
@@ -47,6 +49,12 @@ struct RawOutputs {
   ImageSize input_size, original_size;
 };
 
+// Of a network whose one output has a row or a column for each anchor.
+struct AnchorOutput {
+  int anchor_axis;
+  RowLayout layout;
+};
+
 // A model without its weights: its networks, and the work on the host around them.
 struct Definition {
   std::vector<Network> networks;  // The first takes the image.
@@ -56,6 +64,8 @@ struct Definition {
   int stride = 32;  // Each side of the input is a multiple of this.
   // Prefixes of tensors that checkpoints may hold and no network declares.
   std::vector<std::string_view> unused_tensors;
+  std::optional<AnchorOutput> anchors;  // Lets an export hold its NMS.
+  bool exports_rectangles = false;      // Whether other readers of an export know how to fill one.
 
   // The smallest input size that the networks take and that covers `size`.
   ImageSize Allowed(ImageSize size) const {

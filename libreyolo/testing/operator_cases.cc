@@ -76,14 +76,15 @@ std::vector<OperatorCase> OperatorCases() {
   std::vector<OperatorCase> cases;
   for (const auto& [name, build] : kCases) {
     Graph graph;
-    graph.AddOutput("output", build(Input(graph, "images", {Dim::Batch(), 4, 6, 8})));
+    const Value images = Input(graph, "images", {Dim::Batch(), 3, 6, 8});
+    graph.AddOutput("output", build(Concat({images, Sin(Slice(images, 1, 0, 1) * 7)})));
     cases.push_back({name, std::move(graph)});
   }
   return cases;
 }
 
 Tensor OperatorInput(int batch) {
-  const Tensor input = Tensor::Uninitialized(DType::kFloat32, {batch, 4, 6, 8});
+  const Tensor input = Tensor::Uninitialized(DType::kFloat32, {batch, 3, 6, 8});
   std::mt19937 random(1);
   for (float& value : input.floats()) value = static_cast<float>(random() >> 8) * 0x1p-23f - 1;
   return input;

@@ -11,7 +11,7 @@ namespace libreyolo {
 
 struct OperatorCase {
   std::string name;
-  graph::Graph graph;  // From "images", [batch, 4, 6, 8], to one output.
+  graph::Graph graph;  // From "images", [batch, 3, 6, 8], to one output.
 };
 
 std::vector<OperatorCase> OperatorCases();

@@ -15,6 +15,8 @@ Command MetadataCommand();
 Command ConvertCommand();
 Command ModelsCommand();
 Command DownloadCommand();
+Command ExportCommand();
+Command FormatsCommand();
 Command InfoCommand();
 Command PredictCommand();
 Command TrackCommand();

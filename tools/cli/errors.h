@@ -32,6 +32,10 @@ inline constexpr ErrorCode kDataImagesMissing = {"data_images_missing", 3};
 inline constexpr ErrorCode kModelNotFound = {"model_not_found", 4};
 inline constexpr ErrorCode kModelLoadFailed = {"model_load_failed", 4};
 inline constexpr ErrorCode kCheckpointNotFound = {"checkpoint_not_found", 4};
+inline constexpr ErrorCode kExportFormatUnknown = {"export_format_unknown", 5};
+inline constexpr ErrorCode kExportDepMissing = {"export_dep_missing", 5};
+inline constexpr ErrorCode kFormatPrecisionUnsupported = {"format_precision_unsupported", 5};
+inline constexpr ErrorCode kNmsUnsupportedFormat = {"nms_unsupported_format", 5};
 inline constexpr ErrorCode kSaveFailed = {"save_failed", 5};
 inline constexpr ErrorCode kInterrupted = {"interrupted", 130};
 

@@ -2,7 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "export/formats.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/models/families.h"
 #include "nlohmann/json.hpp"
 #include "tools/cli/commands.h"
 #include "tools/cli/model_keys.h"
@@ -33,6 +35,12 @@ absl::Status Run(const Arguments& arguments, Console& console) {
     names.push_back({absl::StrCat(names.size()), name});  // emplace would search for the key.
   }
   console.Say(line);
+  Json support;
+  LY_ASSIGN_OR_RETURN(
+      const models::Definition definition,
+      models::Define({.family = info.family, .size = info.size, .names = info.names}));
+  for (const exporting::Format& format : exporting::Formats())
+    support[std::string(format.name)] = SupportOf(format, definition).tier;
   console.Print({{"model", arguments.Text("model")},
                  {"model_path", info.path.string()},
                  {"model_family", info.family},
@@ -46,7 +54,7 @@ absl::Status Run(const Arguments& arguments, Console& console) {
                  {"non_trainable_parameters", info.parameters - info.trainable_parameters},
                  {"layers", info.layers},
                  {"device", "cpu"},
-                 {"export_support", Json::object()}});
+                 {"export_support", support}});
   return absl::OkStatus();
 }
 

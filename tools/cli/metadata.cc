@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "export/metadata.h"
+#include "libreyolo/backends/onnxruntime/backend.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/checkpoint/schema.h"
 #include "nlohmann/json.hpp"
@@ -85,9 +87,36 @@ void SayMetadata(const PyDict& metadata, Console& console) {
     console.Say(absl::StrCat("  ", key.Str(), ": ", value.Str()));
 }
 
+absl::StatusOr<Checkpoint> DescribeExport(const std::filesystem::path& path,
+                                          const exporting::Format& format) {
+  if (!format.sidecar.empty()) return ReadSidecar(path, format);
+  std::string json;
+  if (format.name == "onnx") {
+    LY_ASSIGN_OR_RETURN(const OpenedExport opened, ort::Open(path, 1));
+    json = opened.metadata;
+  } else if (format.name == "torchscript") {  // Read as a zip file, so that none of its code runs.
+    LY_ASSIGN_OR_RETURN(json, exporting::ReadScriptMetadata(path));
+  } else {
+    return absl::UnimplementedError("only Apple's coremltools reads the metadata of this format.");
+  }
+  return exporting::ParseMetadata(json);
+}
+
+absl::StatusOr<TorchFile> ReadKeys(const Arguments& arguments) {
+  const std::filesystem::path path = arguments.Text("path");
+  const exporting::Format* format = exporting::FormatOfPath(path);
+  std::error_code absent;
+  if (!format || !std::filesystem::exists(path, absent))
+    return ReadGivenCheckpoint(arguments, {.read_elements = false});
+  LY_ASSIGN_OR_RETURN(
+      const Checkpoint described,
+      WithCode(kModelLoadFailed, About(path.string(), DescribeExport(path, *format))));
+  LY_ASSIGN_OR_RETURN(PyValue keys, Wrap(described));
+  return TorchFile{std::move(keys)};
+}
+
 absl::Status Run(const Arguments& arguments, Console& console) {
-  LY_ASSIGN_OR_RETURN(const TorchFile file,
-                      ReadGivenCheckpoint(arguments, {.read_elements = false}));
+  LY_ASSIGN_OR_RETURN(const TorchFile file, ReadKeys(arguments));
   const std::vector<std::string> errors = SchemaErrors(file.value);
   const PyDict metadata = MetadataOf(file.value);
   if (!errors.empty()) console.set_exit_code(1);

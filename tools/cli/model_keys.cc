@@ -63,24 +63,27 @@ Options ModelKeys(std::string_view default_model) {
           {"threads", Type::kInteger, "0", "Threads for the model; 0 for every core.", 0, 1024},
           {"device", Type::kText, "auto", "auto or cpu."},
           {"backend", Type::kText, "cpu", "cpu, our own engine, or torch."},
-          {"half", Type::kFlag, "", "Has no effect on a CPU."}};
+          {"half", Type::kFlag, "",
+           "16-bit products: bf16 where the CPU has it, or fp16 in an export."}};
 }
 
-absl::StatusOr<Model> LoadModel(const Arguments& arguments) {
+absl::StatusOr<Model> LoadModel(const Arguments& arguments, bool obey_half) {
   const std::string& device = arguments.Text("device");
   if (!absl::EqualsIgnoreCase(device, "auto") && !absl::EqualsIgnoreCase(device, "cpu")) {
     return Fail(kDeviceNotAvailable, absl::StrCat("Device '", device, "' is not available."),
                 "Use device=cpu.");
   }
-  if (arguments.Flag("half")) Warn("half has no effect on a CPU; the model runs in fp32.");
   const std::string& backend = arguments.Text("backend");
   if (backend != "cpu" && backend != "torch") {
     return Fail(kConfigRangeError, absl::StrCat("There is no back end '", backend, "'."),
                 "Use cpu or torch.");
   }
-  if (backend == "torch") LY_RETURN_IF_ERROR(RequireTorch());
-  absl::StatusOr<Model> model = Model::Load(
-      arguments.Text("model"), {.threads = arguments.Integer("threads"), .backend = backend});
+  if (backend == "torch" || absl::EndsWithIgnoreCase(arguments.Text("model"), ".torchscript"))
+    LY_RETURN_IF_ERROR(RequireTorch());
+  absl::StatusOr<Model> model =
+      Model::Load(arguments.Text("model"), {.threads = arguments.Integer("threads"),
+                                            .backend = backend,
+                                            .half = obey_half && arguments.Flag("half")});
   if (absl::IsUnavailable(model.status())) {
     return Fail(kDownloadFailed, model.status().message(),
                 arguments.Has("model") ? ""

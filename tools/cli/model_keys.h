@@ -12,7 +12,8 @@ namespace libreyolo::cli {
 
 // model, threads, device, backend and half. Without a default, `model` is required.
 Options ModelKeys(std::string_view default_model = {});
-absl::StatusOr<Model> LoadModel(const Arguments& arguments);
+// Without `obey_half`, that key is left to the caller.
+absl::StatusOr<Model> LoadModel(const Arguments& arguments, bool obey_half = true);
 
 // conf, iou, imgsz, classes, max_det and agnostic_nms.
 Options DetectionKeys(std::string_view default_conf = "0.25",

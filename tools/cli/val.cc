@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/str_format.h"
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/io/json_text.h"

@@ -38,6 +38,16 @@ struct Source {
   int depth;
 };
 
+// What each 32-bit word of both matrices holds. Depths and strides count words.
+enum class Words { kFloat, kBf16Pair };
+
+// Whether this instruction set multiplies pairs of bfloat16 on this CPU.
+bool HasBf16Products();
+
+// Rounds `rows` of the sources, side by side, to bfloat16. An odd row is ended with a zero.
+// Requires HasBf16Products(), and room for a vector after each row.
+void NarrowToBf16(std::span<const Source> sources, int rows, float* to, int64_t row_stride);
+
 struct Product {
   std::span<const Source> sources;  // Side by side.
   int rows;
@@ -50,6 +60,7 @@ struct Product {
   // sources that lie `source_step` further on.
   int repeats = 1;
   int64_t source_step = 0;
+  Words words = Words::kFloat;
 };
 
 void Multiply(const Product& product);

@@ -1,6 +1,9 @@
 #include <algorithm>
 
+#include <cstring>
+
 #include "kernels/common/work.h"
+#include "libreyolo/base/cpu.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/gemm.cc"
@@ -12,7 +15,17 @@ HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
 namespace {
 
-template <int kRows, int kVectors>
+template <Words kWords>
+HWY_INLINE Vector Accumulate(Vector left, Vector right, Vector sum) {
+  if constexpr (kWords == Words::kFloat) return hn::MulAdd(left, right, sum);
+#if HWY_TARGET == HWY_AVX3
+  // Highway has this instruction only in further targets, each of which would lengthen the build.
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+#endif
+  return sum;
+}
+
+template <Words kWords, int kRows, int kVectors>
 HWY_INLINE void MultiplyTile(const Product& product, int64_t row, int64_t source_offset,
                              const float* HWY_RESTRICT weights, float* HWY_RESTRICT out) {
   Vector sums[kRows][kVectors];
@@ -31,7 +44,7 @@ HWY_INLINE void MultiplyTile(const Product& product, int64_t row, int64_t source
       LY_UNROLL for (int r = 0; r < kRows; ++r) {
         const Vector value = Splat(left[r * stride]);
         LY_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = hn::MulAdd(value, right[v], sums[r][v]);
+          sums[r][v] = Accumulate<kWords>(value, right[v], sums[r][v]);
         }
       }
       weights += kVectors * kLanes;
@@ -47,21 +60,21 @@ HWY_INLINE void MultiplyTile(const Product& product, int64_t row, int64_t source
 }
 
 // Multiplies the last rows, of which there are at most kRows.
-template <int kRows, int kVectors>
+template <Words kWords, int kRows, int kVectors>
 HWY_NOINLINE void MultiplyRest(const Product& product, int row, int64_t source_offset,
                                const float* weights, float* out) {
   if constexpr (kRows > 1) {
     if (product.rows - row < kRows) {
-      return MultiplyRest<kRows - 1, kVectors>(product, row, source_offset, weights, out);
+      return MultiplyRest<kWords, kRows - 1, kVectors>(product, row, source_offset, weights, out);
     }
   }
-  MultiplyTile<kRows, kVectors>(product, row, source_offset, weights, out);
+  MultiplyTile<kWords, kRows, kVectors>(product, row, source_offset, weights, out);
 }
 
-template <int kVectors>
+template <Words kWords, int kVectors>
 HWY_NOINLINE void MultiplyPanel(const Product& product) {
   if constexpr (kVectors > 1) {
-    if (product.width < kVectors * kLanes) return MultiplyPanel<kVectors - 1>(product);
+    if (product.width < kVectors * kLanes) return MultiplyPanel<kWords, kVectors - 1>(product);
   }
   // The sums, a row of weights and one input value must all fit in registers.
   constexpr int kRows = std::min(kTileRows, (HWY_REGISTERS - 1) / kVectors - 1);
@@ -73,10 +86,10 @@ HWY_NOINLINE void MultiplyPanel(const Product& product) {
     float* out = product.out + repeat * kVectors * kLanes;
     int row = 0;
     for (; row + kRows <= product.rows; row += kRows) {
-      MultiplyTile<kRows, kVectors>(product, row, source_offset, weights, out);
+      MultiplyTile<kWords, kRows, kVectors>(product, row, source_offset, weights, out);
     }
     if (row < product.rows) {
-      MultiplyRest<kRows - 1, kVectors>(product, row, source_offset, weights, out);
+      MultiplyRest<kWords, kRows - 1, kVectors>(product, row, source_offset, weights, out);
     }
   }
 }
@@ -100,7 +113,37 @@ std::vector<Panel> SplitIntoPanels(const ConvShape& shape) {
   return panels;
 }
 
-void Multiply(const Product& product) { MultiplyPanel<kMaxPanelVectors>(product); }
+bool HasBf16Products() { return HWY_TARGET == HWY_AVX3 && CpuHasBf16(); }
+
+void NarrowToBf16([[maybe_unused]] std::span<const Source> sources, [[maybe_unused]] int rows,
+                  [[maybe_unused]] float* to, [[maybe_unused]] int64_t row_stride) {
+#if HWY_TARGET == HWY_AVX3
+  for (int row = 0; row < rows; ++row) {
+    auto* next = reinterpret_cast<uint16_t*>(to + row * row_stride);
+    for (const Source& source : sources) {
+      const float* from = source.data + row * source.row_stride;
+      const auto narrow = [&](int i, Vector wide) LY_INLINE_LAMBDA {
+        __m256i halves;
+        asm("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(wide.raw));
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(next + i), halves);
+      };
+      int i = 0;
+      for (; i + kLanes <= source.depth; i += kLanes) narrow(i, hn::LoadU(kFloats, from + i));
+      if (i < source.depth) narrow(i, hn::LoadN(kFloats, from + i, source.depth - i));
+      next += source.depth;
+    }
+    std::memset(next, 0, sizeof *next);
+  }
+#endif
+}
+
+void Multiply(const Product& product) {
+#if HWY_TARGET == HWY_AVX3
+  if (product.words == Words::kBf16Pair)
+    return MultiplyPanel<Words::kBf16Pair, kMaxPanelVectors>(product);
+#endif
+  MultiplyPanel<Words::kFloat, kMaxPanelVectors>(product);
+}
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -73,9 +73,12 @@ class Gemm final : public Conv {
       : shape_(layer),
         response_(layer.response),
         depth_(shape_.taps() * shape_.group_inputs()),
+        // In thinner layers, rounding the inputs costs more than it saves.
+        bf16_(layer.allow_bf16 && HasBf16Products() && shape_.groups == 1 && depth_ >= 24),
+        words_(bf16_ ? DivideUp(depth_, 2) : depth_),
         panels_(SplitIntoPanels(shape_)),
         columns_(panels_.back().column + panels_.back().width),
-        memory_(Tensor::Zeros(DType::kFloat32, {columns_, 1 + depth_})),
+        memory_(Tensor::Zeros(DType::kFloat32, {columns_, 1 + words_})),
         packed_(memory_.floats().data()) {
     if (depthwise) depthwise_.emplace(*depthwise);
     const float* bias = layer.bias.floats().data();
@@ -83,11 +86,16 @@ class Gemm final : public Conv {
     const int taps = shape_.taps(), inputs = shape_.group_inputs();
     for (const Panel& panel : panels_) {
       std::copy_n(bias + panel.first_channel, panel.channels, Packed(panel));
-      float* to = Packed(panel) + panel.width;
-      for (int tap = 0; tap < taps; ++tap) {
-        for (int i = 0; i < inputs; ++i, to += panel.width) {
-          const float* from = weights + int64_t{panel.first_channel} * depth_ + i * taps + tap;
-          for (int64_t c = 0; c < panel.channels; ++c) to[c] = from[c * depth_];
+      float* const to = Packed(panel) + panel.width;
+      for (int64_t k = 0; k < depth_; ++k) {
+        const float* from =
+            weights + int64_t{panel.first_channel} * depth_ + k % inputs * taps + k / inputs;
+        if (bf16_) {
+          uint16_t* pairs = reinterpret_cast<uint16_t*>(to + k / 2 * panel.width) + k % 2;
+          for (int64_t c = 0; c < panel.channels; ++c)
+            pairs[2 * c] = BFloat16Bits(from[c * depth_]);
+        } else {
+          for (int64_t c = 0; c < panel.channels; ++c) to[k * panel.width + c] = from[c * depth_];
         }
       }
     }
@@ -113,7 +121,7 @@ class Gemm final : public Conv {
 
  private:
   // A panel's bias, and then its weights as [tap][input channel][width].
-  float* Packed(const Panel& panel) const { return packed_ + panel.column * (1 + depth_); }
+  float* Packed(const Panel& panel) const { return packed_ + panel.column * (1 + words_); }
 
   // Small layers keep a block in the first-level cache. Large ones need longer blocks, since each
   // block reads all the weights from further away.
@@ -127,7 +135,8 @@ class Gemm final : public Conv {
     // Rows a power of two apart would crowd into a few cache sets.
     const int64_t left_stride = in_place ? 0 : RoundUp(depth_ * shape_.groups, 16) | 16;
     const int rows = RoundUp(pixels.size(), 4);
-    float* const sums = ThreadScratch(rows * (kMaxPassWidth + left_stride));
+    const int64_t narrow_stride = bf16_ ? RoundUp(words_ + 16, 16) | 16 : 0;
+    float* const sums = ThreadScratch(rows * (kMaxPassWidth + left_stride + narrow_stride));
     float* const left = sums + rows * kMaxPassWidth;
 
     absl::InlinedVector<Source, 8> sources;
@@ -144,7 +153,14 @@ class Gemm final : public Conv {
     }
     if (!in_place) sources.push_back({left, left_stride, depth_});
 
-    const float* const first_group = in_place ? args.inputs[0].Pixel(image, pixels.begin) : left;
+    if (bf16_) {
+      float* const narrow = left + rows * left_stride;
+      NarrowToBf16(sources, pixels.size(), narrow, narrow_stride);
+      sources.resize(1);
+      sources[0] = {narrow, narrow_stride, words_};
+    }
+
+    const float* const first_group = sources[0].data;
     for (int first = panels.begin; first < panels.end; first += kPanelsPerPass) {
       const std::span pass(&panels_[first], std::min(kPanelsPerPass, panels.end - first));
       const Range channels = {pass.front().first_channel,
@@ -158,7 +174,8 @@ class Gemm final : public Conv {
                   .width = panel.width,
                   .bias = Packed(panel),
                   .out = sums + panel.first_channel - channels.begin,
-                  .out_row_stride = stride});
+                  .out_row_stride = stride,
+                  .words = bf16_ ? Words::kBf16Pair : Words::kFloat});
       }
       Finish(sums, stride, pixels, channels, Destination(args, image, response_));
     }
@@ -168,6 +185,8 @@ class Gemm final : public Conv {
   ConvShape shape_;
   Response response_;
   int depth_;
+  bool bf16_;
+  int words_;  // That a column of weights takes.
   std::vector<Panel> panels_;
   int64_t columns_;
   Tensor memory_;

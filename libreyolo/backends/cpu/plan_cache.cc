@@ -7,7 +7,8 @@ namespace libreyolo::cpu {
 
 PlanCache::PlanCache(NetworkSource network)
     : build_(std::move(network.build)),
-      weights_(std::make_shared<Weights>(std::move(network.parameters))) {}
+      weights_(std::make_shared<Weights>(std::move(network.parameters), KernelSet::kFast,
+                                         network.half)) {}
 
 PlanCache::Loan PlanCache::Borrow(Key key, ThreadPool& pool) {
   Return loan = {this, key};
@@ -15,7 +16,8 @@ PlanCache::Loan PlanCache::Borrow(Key key, ThreadPool& pool) {
     const std::lock_guard lock(mutex_);
     if (weights_->stale()) {
       shelves_.clear();
-      weights_ = std::make_shared<Weights>(weights_->parameters());
+      weights_ = std::make_shared<Weights>(weights_->parameters(), KernelSet::kFast,
+                                           weights_->allow_bf16());
     }
     loan.weights = weights_;
     auto shelf = std::ranges::find(shelves_, key, &Shelf::key);

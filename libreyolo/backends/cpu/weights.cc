@@ -41,7 +41,8 @@ kernels::ConvLayer Layer(const graph::Graph& graph, const ActivatedConv& conv,
 
 }  // namespace
 
-Weights::Weights(StateDict parameters, KernelSet kernel_set) : parameters_(std::move(parameters)) {
+Weights::Weights(StateDict parameters, KernelSet kernel_set, bool allow_bf16)
+    : parameters_(std::move(parameters)), allow_bf16_(allow_bf16) {
   kernels::RegisterBuiltinKernels();
   generation_ = kernels::RegistryGeneration();
   kernels_ = kernels::ReferencesOnly() ? KernelSet::kReference : kernel_set;
@@ -56,7 +57,8 @@ const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv&
 
   const std::lock_guard packing(entry.packing);
   if (entry.conv) return *entry.conv;
-  const kernels::ConvLayer layer = Layer(graph, fused.conv, parameters_);
+  kernels::ConvLayer layer = Layer(graph, fused.conv, parameters_);
+  layer.allow_bf16 = allow_bf16_;
   if (fused.depthwise) {
     const kernels::SeparableLayers layers = {Layer(graph, *fused.depthwise, parameters_), layer};
     entry.conv = Choose(kernels::SeparableConvSlot(), layers)->run(layers);

@@ -23,9 +23,11 @@ enum class KernelSet {
 // A model's parameters and their packed forms, which all its plans share. Thread-safe.
 class Weights {
  public:
-  explicit Weights(StateDict parameters, KernelSet kernel_set = KernelSet::kFast);
+  explicit Weights(StateDict parameters, KernelSet kernel_set = KernelSet::kFast,
+                   bool allow_bf16 = false);
 
   const StateDict& parameters() const { return parameters_; }
+  bool allow_bf16() const { return allow_bf16_; }
   KernelSet kernels() const { return kernels_; }
   // Whether the registry has changed since, so that other kernels may be chosen now.
   bool stale() const { return generation_ != kernels::RegistryGeneration(); }
@@ -45,6 +47,7 @@ class Weights {
   };
 
   const StateDict parameters_;
+  bool allow_bf16_;
   KernelSet kernels_;
   uint64_t generation_;
   std::mutex mutex_;

@@ -4,11 +4,13 @@
 
 #include <memory>
 
-#include "libreyolo/backends/backend.h"
+#include "libreyolo/backends/exported.h"
 
 namespace libreyolo::aten {
 
 std::unique_ptr<Executable> MakeExecutable(NetworkSource network);
+
+extern const TorchScript kTorchScript;
 
 }  // namespace libreyolo::aten
 

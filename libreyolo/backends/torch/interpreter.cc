@@ -177,6 +177,13 @@ Interpreter::Interpreter(graph::Graph graph, const Parameters& parameters)
     }
   }
   for (const graph::Port& output : graph_.outputs()) last_reader_[output.node] = graph_.size();
+  const std::vector<std::vector<NodeId>> readers = graph_.Readers();
+  const auto folded = [&](NodeId id) {
+    return id != graph::Graph::kOutside && graph_[id].constant;
+  };
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    if (std::ranges::all_of(readers[id], folded)) constants_[id].reset();
+  }
 }
 
 std::vector<at::Tensor> Interpreter::Run(std::span<const at::Tensor> inputs) const {
@@ -185,7 +192,7 @@ std::vector<at::Tensor> Interpreter::Run(std::span<const at::Tensor> inputs) con
   for (size_t i = 0; i < inputs.size(); ++i) values[graph_.inputs()[i].node] = inputs[i];
   for (NodeId id = 0; id < graph_.size(); ++id) {
     const Node& node = graph_[id];
-    if (values[id].defined()) continue;
+    if (node.constant || node.op == Op::kInput) continue;
     values[id] = Compute(node, OperandsOf(node, values), inputs[0].size(0));
     for (const NodeId input : node.inputs) {
       if (last_reader_[input] == id) values[input].reset();

@@ -26,6 +26,9 @@ class Interpreter {
 
   const graph::Graph& graph() const { return graph_; }
 
+  // By node; undefined unless a run reads it.
+  const std::vector<at::Tensor>& constants() const { return constants_; }
+
   // Inputs and outputs are in the graph's order. Thread-safe.
   std::vector<at::Tensor> Run(std::span<const at::Tensor> inputs) const;
 

@@ -25,7 +25,7 @@ TEST(Interpreter, AgreesWithTheCpuBackEndOnEveryOperator) {
   for (const auto& [name, graph] : OperatorCases()) {
     const at::Tensor ours = ToAten(RunOnCpu(graph, input));
     EXPECT_LT(Distance(OutputOf(graph, ToAten(input)), ours), 1e-5) << name;
-    const Graph portable = DecomposeDeform(DecomposeAttention(graph, true));
+    const Graph portable = PortableForm(graph);
     EXPECT_LT(Distance(OutputOf(portable, ToAten(input)), ours), 1e-5) << name;
   }
 }
@@ -47,7 +47,7 @@ TEST(Interpreter, DeformHasTheGradientsOfGridSample) {
 TEST(Interpreter, TrainingReachesParametersAndUpdatesStatistics) {
   Graph graph(Mode::kTrain);
   const Scope root(graph);
-  const Value x = Input(graph, "images", {Dim::Batch(), 4, 6, 8});
+  const Value x = Input(graph, "images", {Dim::Batch(), 3, 6, 8});
   graph.AddOutput("y", Silu(BatchNorm(root / "bn", Conv(root / "conv", x, 5, {.size = 3}))));
   std::map<std::string, at::Tensor> store;
   for (const auto& [name, tensor] : InitializeParameters(graph.declarations(), 1)) {

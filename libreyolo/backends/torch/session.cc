@@ -47,7 +47,7 @@ absl::Status UseForward(const Forward& forward, ImageSize size, int threads, Exe
     return use(session);
   } catch (const c10::Error& error) {
     return absl::InternalError(absl::StrCat("LibTorch failed: ", error.what_without_backtrace()));
-  } catch (const std::runtime_error& error) {
+  } catch (const std::exception& error) {
     return absl::InternalError(absl::StrCat("LibTorch failed: ", error.what()));
   }
 }

@@ -20,6 +20,10 @@ Graph FoldForInference(const Graph& graph) {
   return FoldScales(MergeParallelBranches(FoldBatchNorm(graph)));
 }
 
+Graph PortableForm(const Graph& graph) {
+  return FoldForInference(DecomposeDeform(DecomposeAttention(graph, /*also_fused=*/true)));
+}
+
 Graph FoldBatchNorm(const Graph& graph) {
   ABSL_CHECK(graph.mode() == Mode::kInfer);
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {

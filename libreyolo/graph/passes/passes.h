@@ -11,6 +11,9 @@ namespace libreyolo::graph {
 // wants.
 Graph FoldForInference(const Graph& graph);
 
+// Folded, and with every composite operator spelled out: what exporters write.
+Graph PortableForm(const Graph& graph);
+
 // Moves each BatchNorm into the convolution before it, or else into a multiplication and a sum.
 Graph FoldBatchNorm(const Graph& graph);
 

@@ -33,19 +33,27 @@ void AddLevelOutputs(const std::vector<Value>& maps) {
     maps[i].graph().AddOutput("level" + std::to_string(i), maps[i]);
 }
 
-absl::StatusOr<std::vector<Detection>> DecodeAnchors(const RawOutputs& raw, int anchor_axis,
-                                                     RowLayout layout,
+absl::StatusOr<std::vector<Detection>> DecodeAnchors(AnchorOutput anchors, const RawOutputs& raw,
                                                      const PredictOptions& options) {
   const View& output = raw.outputs[0];
-  const int channel_axis = 3 - anchor_axis;
+  const int channel_axis = 3 - anchors.anchor_axis;
   const Shape &shape = output.layout.shape, &strides = output.layout.strides;
-  ABSL_CHECK_EQ(strides[channel_axis], 1);
-  const AnchorRows rows = {.layout = layout,
-                           .rows = output.data(),
-                           .anchors = static_cast<int>(shape[anchor_axis]),
-                           .row_stride = strides[anchor_axis],
-                           .class_count = static_cast<int>(shape[channel_axis]) -
-                                          (layout == RowLayout::kCorners ? 4 : 5)};
+  const int channels = static_cast<int>(shape[channel_axis]);
+  AnchorRows rows = {.layout = anchors.layout,
+                     .rows = output.data(),
+                     .anchors = static_cast<int>(shape[anchors.anchor_axis]),
+                     .row_stride = strides[anchors.anchor_axis],
+                     .class_count = channels - (anchors.layout == RowLayout::kCorners ? 4 : 5)};
+  std::vector<float> transposed;  // Only our own engine gives columns as rows.
+  if (strides[channel_axis] != 1) {
+    transposed.reserve(int64_t{rows.anchors} * channels);
+    for (int anchor = 0; anchor < rows.anchors; ++anchor) {
+      for (int i = 0; i < channels; ++i)
+        transposed.push_back(rows.rows[anchor * rows.row_stride + i * strides[channel_axis]]);
+    }
+    rows.rows = transposed.data();
+    rows.row_stride = channels;
+  }
   return DecodeDetections(rows, raw.placement, raw.original_size, options);
 }
 

@@ -192,15 +192,15 @@ void InferConfig(const Checkpoint& checkpoint, Config& config) {
 }
 
 Definition Define(const Config& config) {
+  constexpr AnchorOutput kAnchors = {2, RowLayout::kCorners};
   return {.networks = {{"detector", std::bind_front(Build, config)}},
           .preprocessing = {.filter = ResizeFilter::kOpenCvBilinear,
                             .fit = config.Setting("centred", false) ? Fit::kCentre : Fit::kTopLeft,
                             .divisor = 255},
-          .decode =
-              [](const RawOutputs& raw, const PredictOptions& options) {
-                return DecodeAnchors(raw, 2, RowLayout::kCorners, options);
-              },
-          .unused_tensors = {"aux.", "aux_head.", "head.dfl."}};
+          .decode = std::bind_front(DecodeAnchors, kAnchors),
+          .unused_tensors = {"aux.", "aux_head.", "head.dfl."},
+          .anchors = kAnchors,
+          .exports_rectangles = true};
 }
 
 }  // namespace

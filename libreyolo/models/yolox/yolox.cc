@@ -120,11 +120,11 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
 }
 
 Definition Define(const Config& config) {
+  constexpr AnchorOutput kAnchors = {1, RowLayout::kCentreSizeObjectness};
   return {.networks = {{"detector", std::bind_front(Build, config)}},
           .preprocessing = {.channel_order = ChannelOrder::kBgr},
-          .decode = [](const RawOutputs& raw, const PredictOptions& options) {
-            return DecodeAnchors(raw, 1, RowLayout::kCentreSizeObjectness, options);
-          }};
+          .decode = std::bind_front(DecodeAnchors, kAnchors),
+          .anchors = kAnchors};
 }
 
 }  // namespace

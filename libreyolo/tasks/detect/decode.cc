@@ -13,9 +13,6 @@
 namespace libreyolo {
 namespace {
 
-// With every class of every anchor a candidate, only so many of the best are looked at.
-constexpr int kMaxCornerCandidates = 30000;
-
 absl::Status Propose(const AnchorRows& output, const PredictOptions& options,
                      DecodeScratch& scratch) {
   const bool has_objectness = output.layout == RowLayout::kCentreSizeObjectness;

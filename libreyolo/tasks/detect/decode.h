@@ -18,6 +18,9 @@ enum class RowLayout {
   kCorners,               // YOLO9. An anchor proposes every class above the threshold.
 };
 
+// With every class of every anchor a candidate, only so many of the best are looked at.
+inline constexpr int kMaxCornerCandidates = 30000;
+
 // One image's output, with a row for each anchor.
 struct AnchorRows {
   RowLayout layout = RowLayout::kCorners;

@@ -12,8 +12,19 @@ float Iou(const Box& a, const Box& b) {
   return shared / (a.width() * a.height() + b.width() * b.height() - shared);
 }
 
+namespace {
+
+thread_local std::vector<Detection> kept_by_this_thread;
+
+}  // namespace
+
 Suppressor::Suppressor(const PredictOptions& options)
-    : iou_(options.iou), max_det_(options.max_det), agnostic_(options.agnostic_nms) {}
+    : iou_(options.iou),
+      max_det_(options.max_det),
+      agnostic_(options.agnostic_nms),
+      kept_(kept_by_this_thread) {
+  kept_.clear();
+}
 
 void Suppressor::Offer(const Detection& detection) {
   const auto suppresses = [&](const Detection& kept) {

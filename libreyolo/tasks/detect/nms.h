@@ -14,7 +14,7 @@ namespace libreyolo {
 float Iou(const Box& a, const Box& b);
 
 // Takes detections one at a time, most confident first, so that the caller can stop once `max_det`
-// are kept without having sorted or decoded the rest.
+// are kept without having sorted or decoded the rest. A thread may use one at a time.
 class Suppressor {
  public:
   // Uses `iou`, `max_det` and `agnostic_nms`.
@@ -23,13 +23,13 @@ class Suppressor {
   bool full() const { return std::ssize(kept_) >= max_det_; }
   // Keeps `detection` unless it overlaps one that was kept before. Requires !full().
   void Offer(const Detection& detection);
-  std::vector<Detection> Finish() && { return std::move(kept_); }
+  std::vector<Detection> Finish() && { return kept_; }
 
  private:
   double iou_;
   int max_det_;
   bool agnostic_;
-  std::vector<Detection> kept_;
+  std::vector<Detection>& kept_;  // This thread's, so that only the result is allocated.
 };
 
 }  // namespace libreyolo

@@ -1,0 +1,94 @@
+#include "export/metadata.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/base/warning.h"
+#include "libreyolo/checkpoint/schema.h"
+
+namespace libreyolo::exporting {
+namespace {
+
+constexpr int kMaxDepth = 8;
+
+// Sorted, since an ordered object takes quadratic time to fill.
+using Parsed = nlohmann::json;
+
+PyValue ToPy(const Parsed& json, int depth = 0) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_integer()) return json.get<int64_t>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return json.get<std::string>();
+  if (json.is_null() || depth > kMaxDepth) return {};
+  PySequence list;
+  PyDict dictionary;
+  for (const auto& [key, item] : json.items()) {
+    json.is_array() ? list.items.push_back(ToPy(item, depth + 1))
+                    : dictionary.Append(key, ToPy(item, depth + 1));
+  }
+  return json.is_array() ? PyValue(std::move(list)) : PyValue(std::move(dictionary));
+}
+
+}  // namespace
+
+Json MetadataOf(const Checkpoint& checkpoint, ImageSize size) {
+  Json::object_t names;
+  for (const std::string& name : checkpoint.names)
+    names.push_back({absl::StrCat(names.size()), name});
+  Json metadata = {{"schema_version", kSchemaVersion},
+                   {"libreyolo_version", kVersion},
+                   {"model_family", checkpoint.family},
+                   {"size", checkpoint.size},
+                   {"model_size", checkpoint.size},
+                   {"task", checkpoint.task},
+                   {"supported_tasks", {checkpoint.task}},
+                   {"default_task", checkpoint.task},
+                   {"nc", names.size()},
+                   {"nb_classes", names.size()},
+                   {"names", names},
+                   {"imgsz", std::max(size.height, size.width)},
+                   {"imgsz_h", size.height},
+                   {"imgsz_w", size.width},
+                   {"obb", false}};
+  if (const std::string padding = checkpoint.extras.GetString("letterbox_pad"); !padding.empty())
+    metadata["letterbox_pad"] = padding;
+  return metadata;
+}
+
+absl::StatusOr<Checkpoint> ParseMetadata(std::string_view text) {
+  Parsed json = Parsed::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object() || !json.contains("model_family")) {
+    return absl::InvalidArgumentError(
+        "it has no LibreYOLO metadata, a JSON object with model_family. Export it again with "
+        "`libreyolo export`.");
+  }
+  for (const auto& [key, older] :
+       {std::pair("size", "model_size"), {"nc", "nb_classes"}, {"task", "default_task"}}) {
+    if (!json.contains(key) && json.contains(older)) json[key] = ToPy(json[older]).Str();
+  }
+  for (const char* key : {"nc", "names", "imgsz", "imgsz_h", "imgsz_w", "supported_tasks"}) {
+    if (!json.contains(key) || !json[key].is_string()) continue;
+    Parsed typed = Parsed::parse(json[key].get<std::string>(), nullptr, /*allow_exceptions=*/false);
+    if (!typed.is_discarded()) json[key] = std::move(typed);
+  }
+  PyDict keys = *ToPy(json).As<PyDict>();
+  if (const PyValue& version = keys["schema_version"]; version.Str() != kSchemaVersion) {
+    Warn(absl::StrCat("The export's schema_version is ", version.Repr(), "; reading it as ",
+                      kSchemaVersion, "."));
+  }
+  keys.Set("schema_version", kSchemaVersion);
+  keys.Set("libreyolo_version", keys.GetString("libreyolo_version", "unknown"));
+  keys.Set("task", keys.GetString("task", "detect"));
+  keys.Set("model", PyDict());
+  if (const auto* tasks = keys["supported_tasks"].As<PySequence>();
+      tasks && std::ranges::count(tasks->items, keys["task"].Str(), &PyValue::Str) == 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("its supported_tasks do not hold its task, ", keys["task"].Repr(), "."));
+  }
+  return Unwrap(keys);
+}
+
+}  // namespace libreyolo::exporting

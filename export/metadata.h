@@ -1,0 +1,33 @@
+// The flat metadata of an exported model.
+#ifndef EXPORT_METADATA_H_
+#define EXPORT_METADATA_H_
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "export/formats.h"
+#include "libreyolo/checkpoint/checkpoint.h"
+
+namespace libreyolo::exporting {
+
+using Json = nlohmann::ordered_json;
+
+// The keys that describe the model itself, in native types.
+Json MetadataOf(const Checkpoint& checkpoint, ImageSize size);
+
+// Takes native types or ONNX's strings. The result has no tensors, and the other keys as extras.
+absl::StatusOr<Checkpoint> ParseMetadata(std::string_view json);
+
+// Reads the metadata beside a converted model, and applies its format's rules. Names the file.
+absl::StatusOr<Checkpoint> ReadSidecar(const std::filesystem::path& model, const Format& format);
+
+// The metadata inside a TorchScript file, without loading its code. Empty if it has none.
+absl::StatusOr<std::string> ReadScriptMetadata(const std::filesystem::path& path);
+
+std::string SidecarText(const Json& metadata);
+
+}  // namespace libreyolo::exporting
+
+#endif  // EXPORT_METADATA_H_

@@ -1,0 +1,250 @@
+#include "export/onnx/writer.h"
+
+#include <algorithm>
+#include <map>
+#include <numbers>
+#include <numeric>
+
+#include "export/onnx/builder.h"
+#include "export/onnx/nms.h"
+#include "libreyolo/graph/evaluate.h"
+
+namespace libreyolo::exporting {
+namespace {
+
+using graph::Node;
+using graph::NodeId;
+using graph::Op;
+
+constexpr std::pair<Op, const char*> kSameInOnnx[] = {
+    {Op::kMatMul, "MatMul"},   {Op::kSoftmax, "Softmax"}, {Op::kGridSample, "GridSample"},
+    {Op::kExp, "Exp"},         {Op::kLog, "Log"},         {Op::kSqrt, "Sqrt"},
+    {Op::kSin, "Sin"},         {Op::kAbs, "Abs"},         {Op::kRelu, "Relu"},
+    {Op::kSigmoid, "Sigmoid"}, {Op::kAdd, "Add"},         {Op::kSubtract, "Sub"},
+    {Op::kMultiply, "Mul"},    {Op::kDivide, "Div"},      {Op::kMinimum, "Min"},
+    {Op::kMaximum, "Max"}};
+
+// In fp16, convolutions and linear layers are half, and so are these while all their inputs are.
+// Norms, softmax, sampling and box arithmetic, which fp16 overflows or blurs, never are.
+constexpr Op kFollowsItsInputs[] = {Op::kRelu,        Op::kSilu,     Op::kAdd,     Op::kMaxPool,
+                                    Op::kAveragePool, Op::kUpsample, Op::kReshape, Op::kPermute,
+                                    Op::kSlice,       Op::kConcat};
+
+Tensor Transposed(const Tensor& matrix) {
+  const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1],
+                size = ElementSize(matrix.dtype());
+  const Tensor result = Tensor::Uninitialized(matrix.dtype(), {columns, rows});
+  const std::byte* from = matrix.bytes().data();
+  std::byte* to = result.bytes().data();
+  for (int64_t i = 0; i < rows * columns; ++i)
+    std::copy_n(from + (i % rows * columns + i / rows) * size, size, to + i * size);
+  return result;
+}
+
+class Translator {
+ public:
+  Translator(const graph::Graph& graph, const StateDict& parameters, const OnnxOptions& options,
+             OnnxBuilder& onnx)
+      : graph_(graph),
+        parameters_(parameters),
+        batch_(options.batch),
+        onnx_(onnx),
+        half_(graph.size()) {
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      const Node& node = graph[id];
+      if (node.constant) continue;
+      if (!node.name.empty()) onnx_.SetScope(node.name);
+      const bool follows =
+          std::ranges::count(kFollowsItsInputs, node.op) > 0 &&
+          std::ranges::all_of(node.inputs, [&](NodeId input) { return half_[input]; });
+      half_[id] = options.half && (node.op == Op::kConv || node.op == Op::kLinear || follows);
+      names_[{id, half_[id]}] = Translate(node, half_[id]);
+    }
+  }
+
+  Shape ShapeOf(const Node& node) const {
+    Shape shape;
+    for (const graph::Dim dim : node.dims)
+      shape.push_back(dim.batched() && batch_ == 0 ? -1 : dim.ForBatch(batch_));
+    return shape;
+  }
+
+  Name NameOf(NodeId id, bool half) {
+    Name& name = names_[{id, half}];
+    if (!name.empty()) return name;
+    if (graph_[id].constant) return name = Constant(Evaluate(graph_, id, parameters_), half);
+    return name = onnx_.Cast(names_.at({id, !half}), half ? DType::kFloat16 : DType::kFloat32);
+  }
+
+ private:
+  Name Constant(const Tensor& tensor, bool half) {
+    return onnx_.Constant(half ? tensor.Narrowed(DType::kFloat16) : tensor);
+  }
+
+  // `node`'s shape as a tensor, which a free batch makes the graph compute.
+  Name ShapeTensor(const Node& node) {
+    if (batch_ > 0) return onnx_.Ints(ShapeOf(node));
+    const Name batch = onnx_.Slice(onnx_.Node("Shape", {graph_.inputs()[0].name}), 0, 0, 1);
+    std::vector<Name> sides;
+    for (const graph::Dim dim : node.dims) {
+      sides.push_back(onnx_.Ints({dim.ForBatch(1)}));
+      if (dim.batched()) sides.back() = onnx_.Node("Mul", {batch, sides.back()});
+    }
+    return onnx_.Concat(sides, 0);
+  }
+
+  Name Linear(const Node& node, bool half) {
+    const Name weights = Constant(Transposed(Evaluate(graph_, node.inputs[1], parameters_)), half);
+    const Name product = onnx_.Node("MatMul", {NameOf(node.inputs[0], half), weights});
+    return node.inputs.size() > 2 ? onnx_.Node("Add", {product, NameOf(node.inputs[2], half)})
+                                  : product;
+  }
+
+  Name Pool(const Node& node, Name x) {
+    const auto [window, stride, padding, zeros] = node.get<graph::PoolOptions>();
+    if (zeros > 0) x = onnx_.Node("Pad", {x, onnx_.Ints({0, 0, 0, 0, 0, 0, zeros, zeros})});
+    std::vector<Attribute> attributes = {{"kernel_shape", Shape(2, window)},
+                                         {"strides", Shape(2, stride)},
+                                         {"pads", Shape(4, padding)}};
+    if (node.op == Op::kAveragePool) attributes.push_back({"count_include_pad", 1});
+    return onnx_.Node(node.op == Op::kMaxPool ? "MaxPool" : "AveragePool", {x}, attributes);
+  }
+
+  Name BinExpectation(const Shape& shape, int64_t bins, const Name& x) {
+    std::vector<float> steps(bins);
+    std::iota(steps.begin(), steps.end(), 0.0f);
+    const Name runs = onnx_.Transpose(
+        onnx_.Reshape(x, {shape[0], shape[1], bins, shape[2] * shape[3]}), {0, 2, 1, 3});
+    const Name shares = onnx_.Node("Softmax", {runs}, {{"axis", 1}});
+    return onnx_.Reshape(onnx_.Node("Conv", {shares, onnx_.Floats(steps, {1, bins, 1, 1})},
+                                    {{"kernel_shape", Shape{1, 1}}}),
+                         shape);
+  }
+
+  Name Translate(const Node& node, bool half) {
+    const Shape shape = ShapeOf(node);
+    if (node.op == Op::kInput) {
+      onnx_.AddInput(node.name, shape);
+      return node.name;
+    }
+    if (node.op == Op::kLinear) return Linear(node, half);
+    std::vector<Name> in;
+    for (const NodeId input : node.inputs) in.push_back(NameOf(input, half));
+    const Name& x = in[0];
+    const Shape from = ShapeOf(graph_[node.inputs[0]]);
+    switch (node.op) {
+      case Op::kConv: {
+        const auto [stride, padding, dilation, groups, zeros] = node.get<graph::ConvOptions>();
+        const Shape filter = ShapeOf(graph_[node.inputs[1]]);
+        return onnx_.Node("Conv", in,
+                          {{"kernel_shape", Shape{filter[2], filter[3]}},
+                           {"strides", Shape(2, stride)},
+                           {"pads", Shape{padding, padding, padding + zeros, padding + zeros}},
+                           {"dilations", Shape(2, dilation)},
+                           {"group", groups}});
+      }
+      case Op::kMaxPool:
+      case Op::kAveragePool:
+        return Pool(node, x);
+      case Op::kUpsample: {
+        const auto factor = static_cast<float>(shape[2]) / static_cast<float>(from[2]);
+        return onnx_.Node("Resize", {x, "", onnx_.Floats({1, 1, factor, factor}, {4})},
+                          {{"mode", "nearest"},
+                           {"coordinate_transformation_mode", "asymmetric"},
+                           {"nearest_mode", "floor"}});
+      }
+      case Op::kBinExpectation:
+        return BinExpectation(shape, from[1] / shape[1], x);
+      case Op::kLayerNorm:
+        return onnx_.Node("LayerNormalization", in,
+                          {{"axis", -1}, {"epsilon", node.get<graph::NormOptions>().eps}});
+      case Op::kRmsNorm: {
+        const Name mean = onnx_.Reduce("ReduceMean", onnx_.Node("Pow", {x, onnx_.Floats({2})}));
+        const Name root = onnx_.Node(
+            "Sqrt",
+            {onnx_.Node("Add", {mean, onnx_.Floats({node.get<graph::NormOptions>().eps})})});
+        return onnx_.Node("Mul", {onnx_.Node("Div", {x, root}), in[1]});
+      }
+      case Op::kRowMax:
+        return onnx_.Reduce("ReduceMax", x);
+      case Op::kRowSum:
+        return onnx_.Reduce("ReduceSum", x);
+      case Op::kTopValues:
+      case Op::kTopIndices:
+        return onnx_.Nodes("TopK", {x, onnx_.Ints({shape.back()})},
+                           {{"axis", std::ssize(shape) - 1}}, 2)[node.op == Op::kTopIndices];
+      case Op::kGather: {
+        if (from[0] == 1)
+          return onnx_.Node("Gather", {onnx_.Reshape(x, {from[1], from[2]}), in[1]});
+        const Name indices = onnx_.Node("Expand", {onnx_.Reshape(in[1], {shape[0], shape[1], 1}),
+                                                   onnx_.Ints({1, 1, shape[2]})});
+        return onnx_.Node("GatherElements", {x, indices}, {{"axis", 1}});
+      }
+      case Op::kSilu:
+        return onnx_.Node("Mul", {x, onnx_.Node("Sigmoid", {x})});
+      case Op::kGelu: {  // In the form that runtimes recognise.
+        const Name erf = onnx_.Node(
+            "Erf", {onnx_.Node("Div", {x, onnx_.Floats({std::numbers::sqrt2_v<float>})})});
+        return onnx_.Node("Mul",
+                          {onnx_.Node("Mul", {x, onnx_.Node("Add", {erf, onnx_.Floats({1})})}),
+                           onnx_.Floats({0.5f})});
+      }
+      case Op::kReshape:
+        return onnx_.Reshape(x, shape);
+      case Op::kPermute:
+        return onnx_.Transpose(
+            x, Shape(node.get<graph::Axes>().begin(), node.get<graph::Axes>().end()));
+      case Op::kSlice: {
+        const auto [axis, begin] = node.get<graph::AxisOptions>();
+        return onnx_.Slice(x, axis, begin, begin + shape[axis]);
+      }
+      case Op::kConcat:
+        return onnx_.Concat(in, node.get<graph::AxisOptions>().axis);
+      case Op::kExpand:
+        return onnx_.Node("Expand", {x, ShapeTensor(node)});
+      default: {
+        const auto* same =
+            std::ranges::find(kSameInOnnx, node.op, &std::pair<Op, const char*>::first);
+        ABSL_CHECK(same != std::end(kSameInOnnx)) << node.name << " was not decomposed.";
+        return onnx_.Node(same->second, in);
+      }
+    }
+  }
+
+  const graph::Graph& graph_;
+  const StateDict& parameters_;
+  int batch_;
+  OnnxBuilder& onnx_;
+  std::vector<bool> half_;
+  std::map<std::pair<NodeId, bool>, Name> names_;  // By node, and whether in fp16.
+};
+
+}  // namespace
+
+int LeastOpset(const graph::Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == Op::kLayerNorm || graph[id].op == Op::kGridSample) return 17;
+  }
+  return 13;
+}
+
+absl::Status WriteOnnx(const graph::Graph& graph, const StateDict& parameters,
+                       const OnnxOptions& options, const std::filesystem::path& path) {
+  OnnxBuilder onnx(options.opset);
+  Translator translator(graph, parameters, options, onnx);
+  for (const auto& [name, id] : graph.outputs()) {
+    const Name value = translator.NameOf(id, false);
+    const Shape shape = translator.ShapeOf(graph[id]);
+    if (options.nms) {
+      const Shape input = translator.ShapeOf(graph[graph.inputs()[0].node]);
+      const ImageSize canvas = {static_cast<int>(input[2]), static_cast<int>(input[3])};
+      onnx.AddOutput(name, AddNms(onnx, value, shape, canvas, *options.nms),
+                     {1, options.nms->limits.max_det, 6});
+    }
+    onnx.AddOutput(options.nms ? "raw" : name, value, shape);
+  }
+  for (const auto& [key, value] : options.metadata) onnx.AddMetadata(key, value);
+  return onnx.Write(path);
+}
+
+}  // namespace libreyolo::exporting

@@ -1,0 +1,41 @@
+#include "export/onnx/writer.h"
+
+#include "libreyolo/backends/onnxruntime/backend.h"
+#include "libreyolo/graph/passes/passes.h"
+#include "libreyolo/testing/operator_cases.h"
+#include "libreyolo/testing/testing.h"
+
+namespace libreyolo::exporting {
+namespace {
+
+void ExpectOutput(const std::filesystem::path& path, const Tensor& want, float tolerance) {
+  ThreadPool pool(1);
+  ASSERT_OK_AND_ASSIGN(const OpenedExport opened, ort::Open(path, 1));
+  ASSERT_OK(opened.executable->Use({6, 8}, pool, [&](Session& session) {
+    const Tensor input = OperatorInput(1);
+    for (int i = 0; i < 3 * 48; ++i)
+      session.inputs()[0].data()[i % 48 * 3 + i / 48] = input.floats()[i];
+    LY_RETURN_IF_ERROR(session.Run(pool, {}));
+    const View& got = session.outputs()[0];
+    EXPECT_EQ(ElementCount(got.layout.shape) / got.layout.shape[0], want.size());
+    EXPECT_THAT(std::span(got.data(), want.size()),
+                ::testing::Pointwise(::testing::FloatNear(tolerance), want.floats()));
+    return absl::OkStatus();
+  }));
+}
+
+TEST(Onnx, AgreesWithTheCpuBackEndOnEveryOperator) {
+  const std::filesystem::path path = NewTempDir() / "one.onnx";
+  for (const auto& [name, graph] : OperatorCases()) {
+    const Tensor want = RunOnCpu(graph, OperatorInput(1));
+    const graph::Graph portable = PortableForm(graph);
+    for (const OnnxOptions& options : {OnnxOptions{1, LeastOpset(portable)}, {0}, {2, 18, true}}) {
+      SCOPED_TRACE(name + " at opset " + std::to_string(options.opset));
+      ASSERT_OK(WriteOnnx(portable, {}, options, path));
+      ExpectOutput(path, want, options.half ? 5e-3f : 1e-5f);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace libreyolo::exporting

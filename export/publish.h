@@ -1,0 +1,40 @@
+// Where an export goes, and moving it there whole.
+#ifndef EXPORT_PUBLISH_H_
+#define EXPORT_PUBLISH_H_
+
+#include <filesystem>
+#include <string>
+
+#include "export/formats.h"
+#include "libreyolo/checkpoint/checkpoint.h"
+
+namespace libreyolo::exporting {
+
+// Tells one model's weights and classes from another's. Every export holds it in its metadata.
+std::string Fingerprint(const Checkpoint& checkpoint);
+
+// Whether `path` is free, or holds an earlier export of the same model.
+bool MayReplace(const std::filesystem::path& path, const Format& format,
+                const std::string& fingerprint);
+
+// A hidden folder beside an export's place, which goes away with all that was not published.
+class Staging {
+ public:
+  static absl::StatusOr<Staging> Beside(const std::filesystem::path& target, const Format& format);
+
+  const std::filesystem::path& folder() const { return *folder_; }
+  // Where to write the model.
+  std::filesystem::path model() const;
+
+  // Moves the model and its sidecar into place.
+  absl::Status Publish() const;
+
+ private:
+  std::shared_ptr<const std::filesystem::path> folder_;
+  std::filesystem::path target_;
+  const Format* format_ = nullptr;
+};
+
+}  // namespace libreyolo::exporting
+
+#endif  // EXPORT_PUBLISH_H_

@@ -1,0 +1,221 @@
+#include "libreyolo/backends/onnxruntime/backend.h"
+
+#include <onnxruntime/core/session/onnxruntime_c_api.h>
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "libreyolo/base/io/json_text.h"
+#include "libreyolo/base/io/shared_library.h"
+#include "libreyolo/base/status.h"
+
+namespace libreyolo::ort {
+namespace {
+
+// The oldest that has all that is called here, so that a user's own library will do.
+constexpr int kApiVersion = 17;
+
+struct Runtime {
+  SharedLibrary library{"libonnxruntime.so.1"};
+  LY_LIBRARY_FUNCTION(library, OrtGetApiBase);
+  const OrtApi* api = OrtGetApiBase ? OrtGetApiBase()->GetApi(kApiVersion) : nullptr;
+};
+
+const Runtime& TheRuntime() {
+  static const auto* const runtime = new Runtime;
+  return *runtime;
+}
+const OrtApi& Api() { return *TheRuntime().api; }
+
+absl::Status Checked(OrtStatus* status) {
+  if (!status) return absl::OkStatus();
+  const std::shared_ptr<OrtStatus> owner(status, Api().ReleaseStatus);
+  return absl::InvalidArgumentError(
+      absl::StrCat("ONNX Runtime refused it: ", Api().GetErrorMessage(status)));
+}
+
+// Calls a function whose last argument receives an object for `release`.
+template <class T, class Create, class... Args>
+absl::StatusOr<std::shared_ptr<T>> New(void (*release)(T*), Create create, Args... args) {
+  T* object = nullptr;
+  LY_RETURN_IF_ERROR(Checked(create(args..., &object)));
+  return std::shared_ptr<T>(object, release);
+}
+
+struct TensorType {
+  Shape shape;
+  ONNXTensorElementDataType element = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
+
+  bool half() const { return element == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16; }
+};
+
+absl::StatusOr<TensorType> TypeOf(const OrtTensorTypeAndShapeInfo* info) {
+  TensorType type;
+  size_t rank = 0;
+  if (info) LY_RETURN_IF_ERROR(Checked(Api().GetTensorElementType(info, &type.element)));
+  if (!type.half() && type.element != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT)
+    return absl::InvalidArgumentError("its input and outputs must be fp32 or fp16 tensors.");
+  LY_RETURN_IF_ERROR(Checked(Api().GetDimensionsCount(info, &rank)));
+  type.shape.resize(rank);
+  LY_RETURN_IF_ERROR(Checked(Api().GetDimensions(info, type.shape.data(), rank)));
+  return type;
+}
+
+struct Network {
+  std::shared_ptr<OrtEnv> environment;
+  std::shared_ptr<OrtSession> session;
+  OrtAllocator* allocator = nullptr;
+  std::string input;
+  TensorType input_type;
+  std::vector<std::string> outputs;
+
+  std::string Take(char* text) const {
+    std::string copy = text;
+    allocator->Free(allocator, text);
+    return copy;
+  }
+};
+
+// From [pixels][3] to [batch][3][pixels]. A file with a fixed batch gets the image in each place.
+template <class T>
+void Spread(std::span<const float> image, int64_t batch, T* planes) {
+  for (int64_t plane = 0; plane < 3 * batch; ++plane) {
+    for (size_t i = plane % 3; i < image.size(); i += 3) *planes++ = static_cast<T>(image[i]);
+  }
+}
+
+class Call : public Session {
+ public:
+  Call(const Network& network, ImageSize size)
+      : network_(network),
+        image_(Tensor::Uninitialized(DType::kFloat32, {1, size.height, size.width, 3})) {
+    inputs_ = {{image_.floats().data(),
+                Layout::RowMajor(image_.shape()).Permuted(std::array{0, 3, 1, 2})}};
+  }
+
+  absl::Status Run(ThreadPool&, std::span<double>) override {
+    const TensorType& type = network_.input_type;
+    const Shape shape = {std::max<int64_t>(type.shape[0], 1), 3, image_.shape()[1],
+                         image_.shape()[2]};
+    LY_ASSIGN_OR_RETURN(const auto input,
+                        New(Api().ReleaseValue, Api().CreateTensorAsOrtValue, network_.allocator,
+                            shape.data(), shape.size(), type.element));
+    void* data = nullptr;
+    LY_RETURN_IF_ERROR(Checked(Api().GetTensorMutableData(input.get(), &data)));
+    type.half() ? Spread(image_.floats(), shape[0], static_cast<_Float16*>(data))
+                : Spread(image_.floats(), shape[0], static_cast<float*>(data));
+
+    std::vector<const char*> names;
+    for (const std::string& name : network_.outputs) names.push_back(name.c_str());
+    std::vector<OrtValue*> values(names.size());
+    const char* input_name = network_.input.c_str();
+    const OrtValue* input_value = input.get();
+    LY_RETURN_IF_ERROR(Checked(Api().Run(network_.session.get(), nullptr, &input_name, &input_value,
+                                         1, names.data(), names.size(), values.data())));
+    std::vector<std::shared_ptr<OrtValue>> owners;
+    for (OrtValue* value : values) owners.emplace_back(value, Api().ReleaseValue);
+    results_.clear();
+    outputs_.clear();
+    for (const auto& owner : owners) {
+      LY_ASSIGN_OR_RETURN(const auto info, New(Api().ReleaseTensorTypeAndShapeInfo,
+                                               Api().GetTensorTypeAndShape, owner.get()));
+      LY_ASSIGN_OR_RETURN(const TensorType out, TypeOf(info.get()));
+      LY_RETURN_IF_ERROR(Checked(Api().GetTensorMutableData(owner.get(), &data)));
+      results_.push_back(Tensor(out.half() ? DType::kFloat16 : DType::kFloat32, out.shape,
+                                {owner, static_cast<std::byte*>(data)})
+                             .ToFloat32());
+      outputs_.push_back(View::Of(results_.back()));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const Network& network_;
+  Tensor image_;
+  std::vector<Tensor> results_;
+};
+
+struct OnnxFile : Executable {
+  absl::Status Use(ImageSize size, ThreadPool&, User use) override {
+    Call call(network, size);
+    return use(call);
+  }
+
+  Network network;
+};
+
+absl::Status ReadPorts(Network& network) {
+  OrtSession* session = network.session.get();
+  size_t count = 0;
+  char* name = nullptr;
+  LY_RETURN_IF_ERROR(Checked(Api().SessionGetOutputCount(session, &count)));
+  for (size_t i = 0; i < count; ++i) {
+    LY_RETURN_IF_ERROR(Checked(Api().SessionGetOutputName(session, i, network.allocator, &name)));
+    network.outputs.push_back(network.Take(name));
+  }
+  if (std::ranges::count(network.outputs, "raw") > 0) network.outputs = {"raw"};
+  LY_RETURN_IF_ERROR(Checked(Api().SessionGetInputCount(session, &count)));
+  if (count != 1)
+    return absl::InvalidArgumentError(
+        absl::StrCat("it has ", count, " inputs, but LibreYOLO's exports have one."));
+  LY_RETURN_IF_ERROR(Checked(Api().SessionGetInputName(session, 0, network.allocator, &name)));
+  network.input = network.Take(name);
+  LY_ASSIGN_OR_RETURN(const auto type, New(Api().ReleaseTypeInfo, Api().SessionGetInputTypeInfo,
+                                           session, size_t{0}));
+  const OrtTensorTypeAndShapeInfo* info = nullptr;
+  LY_RETURN_IF_ERROR(Checked(Api().CastTypeInfoToTensorInfo(type.get(), &info)));
+  LY_ASSIGN_OR_RETURN(network.input_type, TypeOf(info));
+  const Shape& shape = network.input_type.shape;
+  if (shape.size() != 4 || shape[0] > 4096)
+    return absl::InvalidArgumentError(
+        absl::StrCat("its input is ", ShapeText(shape), ", which is no batch of images."));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> MetadataOf(const Network& network) {
+  LY_ASSIGN_OR_RETURN(
+      const auto metadata,
+      New(Api().ReleaseModelMetadata, Api().SessionGetModelMetadata, network.session.get()));
+  char** keys = nullptr;
+  int64_t count = 0;
+  LY_RETURN_IF_ERROR(Checked(Api().ModelMetadataGetCustomMetadataMapKeys(
+      metadata.get(), network.allocator, &keys, &count)));
+  std::string json = "{";
+  for (int64_t i = 0; i < count; ++i) {
+    const std::string key = network.Take(keys[i]);
+    char* value = nullptr;
+    LY_RETURN_IF_ERROR(Checked(Api().ModelMetadataLookupCustomMetadataMap(
+        metadata.get(), network.allocator, key.c_str(), &value)));
+    absl::StrAppend(&json, i ? "," : "", JsonText(key), ":",
+                    JsonText(value ? network.Take(value) : ""));
+  }
+  if (keys) network.allocator->Free(network.allocator, keys);
+  return json + "}";
+}
+
+}  // namespace
+
+absl::StatusOr<OpenedExport> Open(const std::filesystem::path& path, int threads) {
+  LY_RETURN_IF_ERROR(TheRuntime().library.status());
+  if (!TheRuntime().api)
+    return absl::FailedPreconditionError("ONNX Runtime 1.17 or later is needed.");
+  auto file = std::make_unique<OnnxFile>();
+  Network& network = file->network;
+  LY_ASSIGN_OR_RETURN(network.environment,
+                      New(Api().ReleaseEnv, Api().CreateEnv, ORT_LOGGING_LEVEL_FATAL, "libreyolo"));
+  LY_RETURN_IF_ERROR(Checked(Api().GetAllocatorWithDefaultOptions(&network.allocator)));
+  LY_ASSIGN_OR_RETURN(const auto options,
+                      New(Api().ReleaseSessionOptions, Api().CreateSessionOptions));
+  LY_RETURN_IF_ERROR(Checked(Api().SetIntraOpNumThreads(options.get(), threads)));
+  // Its threads would otherwise spin against ours between runs.
+  LY_RETURN_IF_ERROR(
+      Checked(Api().AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1")));
+  LY_ASSIGN_OR_RETURN(network.session, New(Api().ReleaseSession, Api().CreateSession,
+                                           network.environment.get(), path.c_str(), options.get()));
+  LY_RETURN_IF_ERROR(ReadPorts(network));
+  LY_ASSIGN_OR_RETURN(std::string metadata, MetadataOf(network));
+  return OpenedExport{std::move(metadata), std::move(file)};
+}
+
+}  // namespace libreyolo::ort

@@ -1,0 +1,16 @@
+// Runs ONNX files with ONNX Runtime, which is loaded at first use.
+#ifndef LIBREYOLO_BACKENDS_ONNXRUNTIME_BACKEND_H_
+#define LIBREYOLO_BACKENDS_ONNXRUNTIME_BACKEND_H_
+
+#include <filesystem>
+
+#include "libreyolo/backends/exported.h"
+
+namespace libreyolo::ort {
+
+// Of a graph with NMS inside, gives the output "raw" alone. Errors do not name the file.
+absl::StatusOr<OpenedExport> Open(const std::filesystem::path& path, int threads);
+
+}  // namespace libreyolo::ort
+
+#endif  // LIBREYOLO_BACKENDS_ONNXRUNTIME_BACKEND_H_

@@ -1,0 +1,242 @@
+#include "libreyolo/export.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_cat.h"
+#include "export/makers.h"
+#include "export/onnx/writer.h"
+#include "export/publish.h"
+#include "libreyolo/backends/exported.h"
+#include "libreyolo/base/files.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/base/warning.h"
+#include "libreyolo/graph/passes/passes.h"
+#include "libreyolo/image/sample.h"
+#include "libreyolo/model_state.h"
+
+namespace libreyolo {
+namespace {
+
+namespace fs = std::filesystem;
+using exporting::Format;
+using exporting::Json;
+
+constexpr int kMaxBatch = 4096, kMaxEmbeddedDetections = 100'000;
+// In fp32, a converter that moves a confidence by more has changed the model.
+constexpr double kMostConvertedDifference = 0.02;
+
+struct Job {
+  const ModelParts& model;
+  const ExportOptions& options;
+  const Format& format;
+  ImageSize size;
+  graph::Graph graph;
+  Json metadata;
+};
+
+absl::Status Check(const Job& job) {
+  const auto& [model, options, format, size, graph, metadata] = job;
+  absl::Status status;
+  const auto refuse = [&](bool when, const auto&... parts) {
+    if (when) status.Update(absl::InvalidArgumentError(absl::StrCat(parts...)));
+  };
+  const exporting::Support support = SupportOf(format, model.definition);
+  refuse(support.tier == "blocked", "format: ", support.reason, " Use onnx.");
+  refuse(options.half && !format.fp16, "half: ", format.name, " exports are fp32.");
+  refuse(options.nms && format.name != "onnx", "nms: only ONNX exports can hold NMS.");
+  refuse(options.nms && !job.model.definition.anchors, "nms: ", model.info.family,
+         " needs no NMS. Leave it out.");
+  refuse(options.nms && (options.dynamic || options.batch != 1),
+         "nms: it needs batch=1 and dynamic=false.");
+  refuse(options.nms && options.predict.max_det > kMaxEmbeddedDetections, "max_det: use at most ",
+         kMaxEmbeddedDetections, ".");
+  refuse(options.dynamic && !format.dynamic, "dynamic: ", format.name,
+         " exports have a fixed batch.");
+  refuse(options.batch < 1 || options.batch > (format.batches ? kMaxBatch : 1),
+         "batch: ", format.name, " takes 1 to ", format.batches ? kMaxBatch : 1, ".");
+  refuse(size.height != size.width && !(format.rectangles && model.definition.exports_rectangles),
+         "imgsz: ", format.name, " exports of ", model.info.family,
+         " are square. Give one number.");
+  const int least = exporting::LeastOpset(graph);
+  refuse(options.opset != 0 && (options.opset < least || options.opset > exporting::kNewestOpset),
+         "opset: ", model.info.family, " takes ", least, " to ", exporting::kNewestOpset, ".");
+  return status;
+}
+
+absl::StatusOr<fs::path> TargetOf(const Job& job) {
+  const std::string fingerprint = job.metadata["source_weights"],
+                    precision = job.metadata["precision"];
+  const ModelInfo& info = job.model.info;
+  const fs::path& out = job.options.out;
+  std::error_code absent;
+  if (exporting::FormatOfPath(out) == &job.format) {
+    const fs::path path = out.has_filename() ? out : out.parent_path();
+    if (MayReplace(path, job.format, fingerprint)) return path;
+    if (fs::is_directory(path, absent)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("out: the folder ", path.string(),
+                       " is not an export of this model. Remove it, or choose another."));
+    }
+    Warn(absl::StrCat("Replacing ", path.string(), ", which was not exported from this model."));
+    return path;
+  }
+  if (out.has_extension() && !fs::is_directory(out, absent)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("out: it must be a folder or end in ", job.format.ending, "."));
+  }
+  const std::string stem =
+      info.path.empty() ? absl::StrCat(info.family, "-", info.size) : info.path.stem().string();
+  for (int number = 1;; ++number) {
+    const fs::path path =
+        (out.empty() ? "weights" : out) /
+        absl::StrCat(stem, number > 1 ? absl::StrCat("-", number) : "",
+                     precision == "fp32" ? "" : "_" + precision, job.format.ending);
+    if (!MayReplace(path, job.format, fingerprint)) continue;
+    if (number > 1)
+      Warn(absl::StrCat("Another model's export has the usual name, so this one is ", path.string(),
+                        "."));
+    return path;
+  }
+}
+
+absl::Status WriteAsOnnx(const Job& job, const fs::path& path) {
+  const ExportOptions& options = job.options;
+  // OpenVINO narrows the weights itself, and computes as the device prefers.
+  exporting::OnnxOptions onnx = {
+      .batch = options.dynamic ? 0 : options.batch,
+      .opset = options.opset ? options.opset : exporting::LeastOpset(job.graph),
+      .half = options.half && job.format.name != "openvino"};
+  Json metadata = job.metadata;
+  metadata.update({{"dynamic", options.dynamic ? "True" : "False"},
+                   {"half", options.half ? "True" : "False"},
+                   {"segmentation", false}});
+  if (options.nms) {
+    onnx.nms = {*job.model.definition.anchors, options.predict};
+    metadata.update({{"nms", true},
+                     {"nms_conf", options.predict.conf},
+                     {"nms_iou", options.predict.iou},
+                     {"max_det", options.predict.max_det},
+                     {"nms_raw_output", true}});
+  }
+  for (const auto& [key, value] : metadata.items()) {
+    onnx.metadata.emplace_back(
+        key, value.is_string() ? value.get<std::string>()
+                               : value.dump(-1, ' ', true, Json::error_handler_t::replace));
+  }
+  return WriteOnnx(job.graph, job.model.parameters, onnx, path);
+}
+
+absl::Status WriteNative(const Job& job, std::string_view format, const fs::path& path) {
+  if (format == "onnx") return WriteAsOnnx(job, path);
+  LY_ASSIGN_OR_RETURN(const TorchScript* script, FindTorchScript());
+  return script->write(job.graph, job.model.parameters, job.options.batch,
+                       exporting::SidecarText(job.metadata), path);
+}
+
+absl::Status WriteConverted(const Job& job, const Shape& shape, const exporting::Staging& staging) {
+  const std::string source = absl::StrCat("source.", job.format.made_from);
+  LY_RETURN_IF_ERROR(WriteNative(job, job.format.made_from, staging.folder() / source));
+  Json outputs;
+  for (const graph::Port& output : job.graph.outputs()) outputs.push_back(output.name);
+  LY_ASSIGN_OR_RETURN(const Json added, Convert(job.format,
+                                                {{"format", job.format.name},
+                                                 {"source", source},
+                                                 {"target", staging.model().filename().string()},
+                                                 {"input", job.graph.inputs()[0].name},
+                                                 {"outputs", outputs},
+                                                 {"shape", shape},
+                                                 {"half", job.options.half},
+                                                 {"dynamic", job.options.dynamic},
+                                                 {"metadata", job.metadata}},
+                                                staging.folder()));
+  if (job.format.sidecar.empty()) return absl::OkStatus();
+  Json metadata = job.metadata;
+  metadata.update(added);
+  LY_RETURN_IF_ERROR(WriteFile(absl::StrCat(staging.model().string(), job.format.sidecar),
+                               exporting::SidecarText(metadata)));
+  return ReadSidecar(staging.model(), job.format).status();
+}
+
+// Without suppression, a near tie cannot turn a small difference into a missing box.
+absl::StatusOr<Exported::Difference> Compare(const Model& ours, const Model& theirs,
+                                             ImageSize size) {
+  LY_ASSIGN_OR_RETURN(const Image image, DecodeImage(SampleImageFile()));
+  LY_ASSIGN_OR_RETURN(const Results want,
+                      ours.Predict(image, {.conf = 0, .iou = 1, .imgsz = size, .max_det = 10}));
+  LY_ASSIGN_OR_RETURN(const Results got,
+                      theirs.Predict(image, {.conf = 0, .iou = 1, .max_det = 1000}));
+  Exported::Difference worst;
+  for (const Detection& one : want.detections) {
+    Exported::Difference nearest = {1.0 * std::max(image.width(), image.height()), one.confidence};
+    for (const auto& [box, confidence, class_id] : got.detections) {
+      const Exported::Difference difference = {
+          std::max({std::abs(box.x1 - one.box.x1), std::abs(box.y1 - one.box.y1),
+                    std::abs(box.x2 - one.box.x2), std::abs(box.y2 - one.box.y2)}),
+          std::abs(confidence - one.confidence)};
+      const auto cost = [](const Exported::Difference& d) { return d.pixels + 100 * d.confidence; };
+      if (class_id == one.class_id && cost(difference) < cost(nearest)) nearest = difference;
+    }
+    worst = {std::max(worst.pixels, nearest.pixels),
+             std::max(worst.confidence, nearest.confidence)};
+  }
+  return worst;
+}
+
+absl::StatusOr<Model> OpenStaged(const Job& job, const exporting::Staging& staging) {
+  const LoadOptions options = {.threads = job.model.info.threads};
+  if (job.format.made_from.empty()) return LoadExported(staging.model(), options);
+  LY_ASSIGN_OR_RETURN(Checkpoint described, ReadSidecar(staging.model(), job.format));
+  return ModelInternals::FromExport(
+      std::move(described), ConvertedModel(job.format, staging.folder()), staging.model(), options);
+}
+
+}  // namespace
+
+absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& options) {
+  const ModelParts& parts = ModelInternals::PartsOf(model);
+  const Format* format = exporting::FindFormat(options.format);
+  if (!format)
+    return absl::NotFoundError(
+        absl::StrCat("there is no format '", options.format, "'. `libreyolo formats` lists them."));
+  if (parts.exported())
+    return absl::InvalidArgumentError("model: it is an export already. Give its checkpoint.");
+  LY_ASSIGN_OR_RETURN(const ImageSize size, model.InputSize(options.predict));
+  Job job = {parts,
+             options,
+             *format,
+             size,
+             PortableForm(parts.Build(size)),
+             exporting::MetadataOf(parts.checkpoint, size)};
+  LY_RETURN_IF_ERROR(Check(job));
+  Exported exported = {.format = std::string(format->name),
+                       .precision = options.half ? "fp16" : "fp32",
+                       .input_shape = {options.batch, 3, size.height, size.width}};
+  job.metadata.update({{"precision", exported.precision},
+                       {"dynamic", options.dynamic},
+                       {"source_weights", exporting::Fingerprint(parts.checkpoint)}});
+  LY_ASSIGN_OR_RETURN(exported.path, TargetOf(job));
+
+  LY_ASSIGN_OR_RETURN(const auto staging, exporting::Staging::Beside(exported.path, *format));
+  const bool converted = !format->made_from.empty();
+  LY_RETURN_IF_ERROR(converted ? WriteConverted(job, exported.input_shape, staging)
+                               : WriteNative(job, format->name, staging.model()));
+  if (options.verify && !format->runs_here)
+    Warn(absl::StrCat("A ", format->name, " export cannot be verified here."));
+  if ((options.verify || converted) && format->runs_here) {
+    LY_ASSIGN_OR_RETURN(const Model theirs, OpenStaged(job, staging));
+    LY_ASSIGN_OR_RETURN(exported.difference, Compare(model, theirs, size));
+    if (converted && exported.precision == "fp32" &&
+        exported.difference->confidence > kMostConvertedDifference) {
+      return absl::InternalError(absl::StrCat(
+          format->name,
+          "'s runtime gives other results for the converted model: a confidence differs by ",
+          exported.difference->confidence, ". Use onnx."));
+    }
+  }
+  LY_RETURN_IF_ERROR(staging.Publish());
+  return exported;
+}
+
+}  // namespace libreyolo

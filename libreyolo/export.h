@@ -1,0 +1,47 @@
+// Writes a model for another runtime. docs/export.md has the formats.
+#ifndef LIBREYOLO_EXPORT_H_
+#define LIBREYOLO_EXPORT_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "libreyolo/model.h"
+
+namespace libreyolo {
+
+struct ExportOptions {
+  // onnx, torchscript, openvino, ncnn, mnn, executorch, tensorrt or coreml.
+  std::string format = "onnx";
+  // By default weights/<stem><ending>, with a number added if another model's export is there.
+  std::filesystem::path out;
+  int batch = 1;
+  bool dynamic = false;  // Leaves the batch free.
+  bool half = false;
+  int opset = 0;           // Of ONNX; 0 for the oldest that will do.
+  bool nms = false;        // Puts NMS into an ONNX graph.
+  PredictOptions predict;  // Its imgsz, and for `nms` its conf, iou and max_det.
+  bool verify = false;     // Runs the export. Converted ones always are, where that needs no GPU.
+};
+
+struct Exported {
+  std::filesystem::path path;
+  std::string format, precision;
+  std::vector<int64_t> input_shape;
+  // The largest, over the model's ten most confident detections on the sample photo.
+  struct Difference {
+    double pixels = 0, confidence = 0;
+  };
+  std::optional<Difference> difference;
+};
+
+// Leaves nothing behind if it fails. Fails with NotFound (the format), InvalidArgument (an option,
+// which the message begins with) or FailedPrecondition (a missing converter).
+absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& options = {});
+
+}  // namespace libreyolo
+
+#endif  // LIBREYOLO_EXPORT_H_

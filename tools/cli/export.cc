@@ -1,0 +1,104 @@
+#include "libreyolo/export.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "export/formats.h"
+#include "libreyolo/base/status.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/model_keys.h"
+#include "tools/cli/sibling.h"
+
+namespace libreyolo::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+ErrorCode CodeOf(const absl::Status& status) {
+  if (absl::IsNotFound(status)) return kExportFormatUnknown;
+  if (absl::IsFailedPrecondition(status)) return kExportDepMissing;
+  if (!absl::IsInvalidArgument(status)) return kSaveFailed;
+  const std::string_view key = status.message().substr(0, status.message().find(':'));
+  return key == "half" || key == "int8" ? kFormatPrecisionUnsupported
+         : key == "nms"                 ? kNmsUnsupportedFormat
+         : key == "imgsz"               ? kInvalidImgsz
+                                        : kConfigUnsupported;
+}
+
+double Megabytes(const fs::path& path) {
+  std::error_code no_folder;
+  uintmax_t bytes = fs::is_regular_file(path) ? fs::file_size(path) : 0;
+  for (const auto& entry : fs::recursive_directory_iterator(path, no_folder))
+    bytes += entry.is_regular_file() ? entry.file_size() : 0;
+  return static_cast<double>(bytes) / (1 << 20);
+}
+
+absl::Status Run(const Arguments& arguments, Console& console) {
+  const exporting::Format* format = exporting::FindFormat(arguments.Text("format"));
+  if (format && (format->name == "torchscript" || format->made_from == "torchscript"))
+    LY_RETURN_IF_ERROR(RequireTorch());
+  const int bits = arguments.Integer("quantize");
+  if (bits != 32 && bits != 16 && bits != 8)
+    return Fail(kConfigRangeError, "quantize must be 32, 16 or 8.");
+  ExportOptions options = {.format = arguments.Text("format"),
+                           .out = arguments.Text("out"),
+                           .batch = arguments.Integer("batch"),
+                           .dynamic = arguments.Flag("dynamic"),
+                           .half = arguments.Flag("half") || bits == 16,
+                           .opset = arguments.Integer("opset"),
+                           .nms = arguments.Flag("nms"),
+                           .verify = arguments.Flag("verify")};
+  LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments, /*obey_half=*/false));
+  LY_ASSIGN_OR_RETURN(options.predict, ReadPredictOptions(arguments, model));
+  if (arguments.Has("classes") || options.predict.agnostic_nms)
+    return Fail(kConfigUnsupported, "An export keeps all classes apart.",
+                "Give classes and agnostic_nms to predict.");
+  const absl::StatusOr<Exported> exported = Export(model, options);
+  if (!exported.ok()) return WithCode(CodeOf(exported.status()), exported.status());
+
+  const double megabytes = Megabytes(exported->path);
+  Json report = {{"source_model", arguments.Text("model")},
+                 {"model_family", model.info().family},
+                 {"format", exported->format},
+                 {"output_path", exported->path.string()},
+                 {"file_size_mb", Rounded(megabytes, 1)},
+                 {"input_shape", exported->input_shape},
+                 {"dynamic", options.dynamic},
+                 {"half", exported->precision == "fp16"},
+                 {"int8", exported->precision == "int8"}};
+  console.Say(absl::StrFormat("Exported %s (%s, %.1f MB, input %s)", exported->path.string(),
+                              exported->precision, megabytes, ShapeText(exported->input_shape)));
+  if (const auto& difference = exported->difference) {
+    report["verify"] = {{"max_box_difference", difference->pixels},
+                        {"max_confidence_difference", difference->confidence}};
+    console.Say(absl::StrFormat(
+        "On the sample photo it differs by at most %.2g px, and %.2g in confidence.",
+        difference->pixels, difference->confidence));
+  }
+  console.Print(report);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command ExportCommand() {
+  return {
+      .name = "export",
+      .summary = "Write a model for another runtime.",
+      .example = "model=LibreYOLOXn.pt format=onnx verify=true",
+      .options = Joined(
+          {ModelKeys(),
+           {{"format", Type::kText, "onnx", "One that `libreyolo formats` lists."},
+            {"out", Type::kText, "", "A file or folder; weights/ by default."},
+            {"batch", Type::kInteger, "1", "Images in the input.", 1},
+            {"dynamic", Type::kFlag, "", "Leave the batch free."},
+            {"quantize", Type::kInteger, "32", "Bits: 32, 16 (as half) or 8 (as int8)."},
+            {"opset", Type::kInteger, "0", "Of ONNX; 0 for the oldest that will do."},
+            {"simplify", Type::kFlag, "", "Has no effect: the graph is always folded."},
+            {"nms", Type::kFlag, "", "Put NMS, with conf, iou and max_det, into an ONNX graph."},
+            {"verify", Type::kFlag, "", "Run the sample photo through the export and compare."}},
+           DetectionKeys()}),
+      .run = Run};
+}
+
+}  // namespace libreyolo::cli

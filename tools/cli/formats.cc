@@ -1,0 +1,65 @@
+#include "export/formats.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/models/families.h"
+#include "tools/cli/commands.h"
+
+namespace libreyolo::cli {
+namespace {
+
+absl::Status Run(const Arguments& arguments, Console& console) {
+  std::optional<models::Definition> definition;
+  if (arguments.Has("family")) {
+    const auto family =
+        std::ranges::find(models::Families(), arguments.Text("family"), &models::Family::name);
+    const std::string size(family == models::Families().end() ? "" : family->sizes[0].name);
+    LY_ASSIGN_OR_RETURN(
+        definition, WithCode(kConfigUnsupported, models::Define({.family = arguments.Text("family"),
+                                                                 .size = size,
+                                                                 .task = arguments.Text("task"),
+                                                                 .names = {"object"}})));
+  }
+  Json rows;
+  console.Say("Format       Ending        Precisions      Needs");
+  for (const exporting::Format& format : exporting::Formats()) {
+    Json row = {{"name", format.name},
+                {"extension", format.ending},
+                {"int8", format.int8},
+                {"fp16", format.fp16},
+                {"requires_onnx", format.made_from == "onnx"}};
+    if (!format.alias.empty()) row["aliases"] = {format.alias};
+    const exporting::Support support =
+        definition ? SupportOf(format, *definition) : exporting::Support();
+    if (definition)
+      row.update(
+          {{"tier", support.tier},
+           {"reason", support.reason},
+           {"constraint",
+            format.rectangles && definition->exports_rectangles ? Json() : Json("square input")}});
+    console.Say(absl::StrFormat(
+        "%-12s %-13s %-15s %-18s %s %s", format.name, format.ending,
+        absl::StrFormat("fp32%s%s", format.fp16 ? " fp16" : "", format.int8 ? " int8" : ""),
+        format.packages, support.tier, support.reason));
+    rows.push_back(std::move(row));
+  }
+  console.Print({{"formats", rows},
+                 {"family", definition ? Json(arguments.Text("family")) : Json()},
+                 {"task", definition ? Json(arguments.Text("task")) : Json()}});
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command FormatsCommand() {
+  return {.name = "formats",
+          .summary = "List the formats that export writes.",
+          .example = "family=yolo9",
+          .options = {{"family", Type::kText, "", "Also say how far each is supported for it."},
+                      {"task", Type::kText, "detect", "Of that family."}},
+          .run = Run};
+}
+
+}  // namespace libreyolo::cli

@@ -1,0 +1,155 @@
+#!/usr/bin/env python3
+"""Times our forward pass and the peers' in alternating rounds, and prints a table.
+
+It builds the command and installs the peers into the cache. A model is a checkpoint's path, or
+FAMILY-SIZE for seeded weights. The peers run our ONNX export of it, unless --onnx names a folder
+with a file of the same stem.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMAND = ROOT / "bazel-bin/tools/libreyolo"
+PACKAGES = ["onnxruntime==1.32.0", "openvino==2026.5.1"]
+MODELS = ["yolox-n", "yolo9-t", "yolo9-s", "deimv2-atto", "dfine-n", "rfdetr-n", "rtdetr-r18"]
+TITLES = {"libreyolo": "LibreYOLO", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+Rounds = dict[str, list[float]]
+
+
+def peers_python() -> Path:
+    sys.path.insert(0, str(ROOT / "third_party/conda"))
+    from install import cache_dir
+
+    folder: Path = cache_dir() / "peers"
+    if not (folder / "bin/pip").exists():
+        venv.create(folder, with_pip=True)
+    subprocess.run([folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *PACKAGES], check=True)
+    return folder / "bin/python"
+
+
+def load_peer(peer: str, graph: str, threads: int, half: bool) -> Callable[[], object]:
+    import numpy
+
+    random = numpy.random.default_rng(0)
+    if peer == "onnxruntime":
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        session = onnxruntime.InferenceSession(graph, options)
+        feed = {port.name: random.random(port.shape, dtype="float32") for port in session.get_inputs()}
+        return lambda: session.run(None, feed)
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It would report usage over the network.
+    import openvino
+
+    precision = "bf16" if half else "f32"
+    config = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision, "ENABLE_HYPER_THREADING": True}
+    model = openvino.Core().compile_model(graph, "CPU", config)
+    request, images = model.create_infer_request(), random.random(list(model.input().shape), dtype="float32")
+    return lambda: request.infer([images], share_inputs=True, share_outputs=True)
+
+
+def time_peer(args: argparse.Namespace) -> None:
+    """Runs in a process of its own, so that no idle thread pool spins against another."""
+    run = load_peer(args.peer, args.models[0], args.threads, args.half)
+    run()
+    times: list[float] = []
+    while len(times) < 5 or sum(times) < 1e3 * args.seconds:
+        start = time.perf_counter()
+        run()
+        times.append(1e3 * (time.perf_counter() - start))
+    print(json.dumps({"forward_ms": statistics.median(times)}))
+
+
+def measure(model: str, python: Path, args: argparse.Namespace, folder: Path) -> Rounds:
+    checkpoint = Path(model)
+    if not checkpoint.is_file():
+        checkpoint = folder / f"{model}.pt"
+        subprocess.run([ROOT / "bazel-bin/tools/peers/seeded_checkpoint", *model.split("-"), checkpoint], check=True)
+    graph = (args.onnx or folder) / f"{checkpoint.stem}.onnx"
+    if not args.onnx:
+        subprocess.run(
+            [COMMAND, "export", f"model={checkpoint}", f"out={graph}"], check=True, stdout=subprocess.DEVNULL
+        )
+    shared = [f"--threads={args.threads}", f"--seconds={args.seconds}", *["--half"] * args.half]
+    commands = {"libreyolo": [str(COMMAND), "bench", f"model={checkpoint}", "--json", *shared]}
+    # ONNX Runtime has no bf16 on a CPU, and cannot be held to AVX2.
+    for peer in ["openvino"] if args.half or args.avx2 else ["onnxruntime", "openvino"]:
+        commands[peer] = [str(python), __file__, str(graph), f"--peer={peer}", *shared]
+    held = {"LIBREYOLO_MAX_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"} if args.avx2 else {}
+    rounds: Rounds = {side: [] for side in commands}
+    for _ in range(args.rounds):
+        for side, command in commands.items():
+            rounds[side].append(json.loads(subprocess.check_output(command, env=os.environ | held))["forward_ms"])
+    return rounds
+
+
+def ratio(rounds: Rounds) -> float:
+    ours, *peers = map(statistics.median, rounds.values())
+    return float(min(peers) / ours)
+
+
+def chart(results: dict[str, Rounds]) -> str:
+    """Bars of each side's speed, with the faster peer's as 1."""
+    colours = dict(zip(TITLES, ["#1a66cc", "#aaaaaa", "#666666"], strict=True))
+    unit = 440 / max(1, *map(ratio, results.values()))
+    parts = [f'<text x="{110 + 150 * i}" y="20" fill="{colours[s]}">■ {TITLES[s]}</text>' for i, s in enumerate(TITLES)]
+    y = 36
+    for model, rounds in results.items():
+        parts.append(f'<text x="8" y="{y + 24}">{model}</text>')
+        best = min(map(statistics.median, list(rounds.values())[1:]))
+        for side, times in rounds.items():
+            ms = statistics.median(times)
+            width = round(unit * best / ms)
+            parts.append(f'<rect x="110" y="{y}" width="{width}" height="12" fill="{colours[side]}"/>')
+            parts.append(f'<text x="{115 + width}" y="{y + 10}" font-size="11">{best / ms:.2f}x, {ms:.1f} ms</text>')
+            y += 14
+        y += 10
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="660" height="{y}" font-family="sans-serif" font-size="13">'
+    return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>\n"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("models", nargs="*", default=MODELS)
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=1, help="for each side and round")
+    parser.add_argument("--half", action="store_true", help="bf16 on both sides")
+    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
+    parser.add_argument("--onnx", type=Path, help="a folder of ONNX files for the peers")
+    parser.add_argument("--chart", type=Path, help="an SVG file to write")
+    parser.add_argument("--peer", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.peer:
+        return time_peer(args)
+
+    targets = ["//tools:libreyolo", "//tools/peers:seeded_checkpoint"]
+    subprocess.run([ROOT / "bazelw", "build", "--show_result=0", *targets], cwd=ROOT, check=True)
+    python = peers_python()
+    results: dict[str, Rounds] = {}
+    for model in args.models:
+        with tempfile.TemporaryDirectory() as folder:
+            rounds = results[Path(model).stem] = measure(model, python, args, Path(folder))
+        if len(results) == 1:
+            print("| Model |", *(f"{TITLES[side]} ms |" for side in rounds), "Ratio |")
+            print("|---" * (len(rounds) + 2) + "|")
+        cells = (f"{statistics.median(t):.2f} ({min(t):.1f}-{max(t):.1f}) |" for t in rounds.values())
+        print(f"| {Path(model).stem} |", *cells, f"{ratio(rounds):.2f} |", flush=True)
+    print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(map(ratio, results.values())):.2f}")
+    if args.chart:
+        args.chart.write_text(chart(results))
+
+
+if __name__ == "__main__":
+    main()
