@@ -49,7 +49,6 @@ constexpr Format kFormats[] = {
      .packages = "tensorrt",
      .sidecar = ".json",
      .fp16 = true,
-     .int8 = true,
      .dynamic = true,
      .batches = true,
      .runs_here = false},

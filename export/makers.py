@@ -118,7 +118,7 @@ def convert_tensorrt(job: Json) -> Json:
 
     logger = tensorrt.Logger(tensorrt.Logger.WARNING)
     builder = tensorrt.Builder(logger)
-    # The ONNX file already says which layers are fp16 or int8.
+    # The ONNX file already says which layers are fp16.
     network = builder.create_network(1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = tensorrt.OnnxParser(network, logger)
     if not parser.parse_from_file(job["source"]):

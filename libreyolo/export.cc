@@ -45,6 +45,17 @@ absl::Status Check(const Job& job) {
   const exporting::Support support = SupportOf(format, model.definition);
   refuse(support.tier == "blocked", "format: ", support.reason, " Use onnx.");
   refuse(options.half && !format.fp16, "half: ", format.name, " exports are fp32.");
+  const quant::Recipe* recipe = model.manifest.recipe;
+  if (recipe && !recipe->cast) {
+    refuse(recipe->name != "int8",
+           "model: of the recipes, only int8, fp16 and bf16 export to other formats. Dequantize it "
+           "first.");
+    refuse(!format.int8, "int8: ", format.name, " exports cannot be int8.");
+    refuse(options.half, "half: this model is int8.");
+    refuse(std::ranges::none_of(model.quantized,
+                                [](const auto& module) { return module.second.input.has_value(); }),
+           "int8: this model was not calibrated. Quantize it with calib.");
+  }
   refuse(options.nms && format.name != "onnx", "nms: only ONNX exports can hold NMS.");
   refuse(options.nms && !job.model.definition.anchors, "nms: ", model.info.family,
          " needs no NMS. Leave it out.");
@@ -211,7 +222,9 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& options
              exporting::MetadataOf(parts.checkpoint, size)};
   LY_RETURN_IF_ERROR(Check(job));
   Exported exported = {.format = std::string(format->name),
-                       .precision = options.half ? "fp16" : "fp32",
+                       .precision = parts.info.recipe == "int8" ? "int8"
+                                    : options.half              ? "fp16"
+                                                                : "fp32",
                        .input_shape = {options.batch, 3, size.height, size.width}};
   job.metadata.update({{"precision", exported.precision},
                        {"dynamic", options.dynamic},

@@ -47,6 +47,7 @@ struct ModelInfo {
   int64_t layers = 0;  // Modules without children, counted as in Python.
   int threads = 0;
   std::string backend;
+  std::string recipe;  // Empty unless it is quantized.
 };
 
 // One step of the forward pass. A step may do the work of several of Python's modules.

@@ -1,5 +1,6 @@
 // Making a Model of a checkpoint.
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -17,12 +18,18 @@ namespace libreyolo {
 namespace {
 
 // Extra tensors often mean that the file's "size" names a smaller model than the one trained.
-void WarnAboutExtraTensors(const StateDict& stored, const StateDict& used,
-                           const models::Definition& definition, const ModelInfo& info) {
+void WarnAboutExtraTensors(const ModelParts& parts) {
+  const ModelInfo& info = parts.info;
+  std::set<std::string_view> aliases;
+  for (const quantize::Module& module : parts.modules)
+    aliases.insert(module.weight.aliases.begin(), module.weight.aliases.end());
   std::vector<std::string_view> extra;
-  for (const auto& [name, tensor] : stored) {
+  for (const auto& [name, tensor] : parts.checkpoint.tensors) {
+    if (parts.quantized.contains(name.substr(0, name.rfind('.'))) || aliases.contains(name))
+      continue;
     const auto starts_name = [&](std::string_view prefix) { return name.starts_with(prefix); };
-    if (!used.Find(name) && std::ranges::none_of(definition.unused_tensors, starts_name)) {
+    if (!parts.parameters.Find(name) &&
+        std::ranges::none_of(parts.definition.unused_tensors, starts_name)) {
       extra.push_back(name);
     }
   }
@@ -30,6 +37,29 @@ void WarnAboutExtraTensors(const StateDict& stored, const StateDict& used,
   Warn(absl::StrCat(info.path.string(), info.path.empty() ? "" : ": ", "ignoring ", extra.size(),
                     " tensor(s) that ", info.family, "-", info.size, " does not have, such as \"",
                     extra[0], "\"."));
+}
+
+// Takes the quantized weights out of `declarations`.
+absl::Status ReadQuantization(ModelParts& parts, graph::Declarations& declarations) {
+  const PyValue& stated = parts.checkpoint.extras["quant"];
+  const quant::Policy policy = parts.definition.quantization.value_or(quant::Policy());
+  LY_ASSIGN_OR_RETURN(parts.manifest,
+                      About("its quant manifest", quantize::ParseManifest(stated, policy)));
+  LY_ASSIGN_OR_RETURN(parts.modules,
+                      About("its quant manifest", Select(declarations, parts.manifest, policy)));
+  LY_ASSIGN_OR_RETURN(parts.quantized,
+                      ReadModules(parts.manifest, parts.modules, parts.checkpoint.tensors));
+  if (const auto* count = stated["module_count"].As<int64_t>();
+      count && *count != std::ssize(parts.modules)) {
+    Warn(absl::StrCat("The quant manifest counts ", *count, " modules, but selects ",
+                      parts.modules.size(), "."));
+  }
+  std::erase_if(declarations.parameters, [&](const graph::Parameter& parameter) {
+    return parameter.name.ends_with(".weight") &&
+           parts.quantized.contains(parameter.name.substr(0, parameter.name.rfind('.')));
+  });
+  parts.info.recipe = parts.manifest.recipe->name;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Backend> BackendNamed(std::string_view name) {
@@ -43,6 +73,7 @@ absl::StatusOr<Backend> BackendNamed(std::string_view name) {
 
 graph::Graph ModelParts::Build(ImageSize size) const {
   graph::Graph graph = definition.networks[0].build(size, graph::Mode::kInfer);
+  if (!quantized.empty()) graph = WithQuantization(graph, quantized);
   return fused_attention ? WithFusedAttention(graph, *fused_attention) : std::move(graph);
 }
 
@@ -83,19 +114,17 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
 absl::StatusOr<Model> ModelInternals::FromCheckpoint(Checkpoint checkpoint,
                                                      const std::filesystem::path& path,
                                                      const LoadOptions& options) {
-  if (!checkpoint.extras["quant"].is_none()) {
-    return absl::UnimplementedError(
-        "this version cannot run quantized checkpoints. Use the floating-point one.");
-  }
   LY_ASSIGN_OR_RETURN(ModelParts parts, Describe(std::move(checkpoint), path, options));
   const graph::Graph graph = parts.Build(parts.info.input_size);
-  LY_ASSIGN_OR_RETURN(parts.parameters,
-                      LoadParameters(graph.declarations(), parts.checkpoint.tensors));
+  graph::Declarations floats = graph.declarations();
+  if (!parts.checkpoint.extras["quant"].is_none())
+    LY_RETURN_IF_ERROR(ReadQuantization(parts, floats));
+  LY_ASSIGN_OR_RETURN(parts.parameters, LoadParameters(floats, parts.checkpoint.tensors));
   const auto [trained, frozen] = CountParameters(graph.declarations());
   parts.info.parameters = trained + frozen;
   parts.info.trainable_parameters = trained;
   parts.info.layers = std::ssize(graph.declarations().modules);
-  WarnAboutExtraTensors(parts.checkpoint.tensors, parts.parameters, parts.definition, parts.info);
+  WarnAboutExtraTensors(parts);
   return Make(std::move(parts));
 }
 

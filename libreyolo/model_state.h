@@ -13,6 +13,7 @@
 #include "libreyolo/checkpoint/checkpoint.h"
 #include "libreyolo/model.h"
 #include "libreyolo/models/family.h"
+#include "libreyolo/quantize/states.h"
 
 namespace libreyolo {
 
@@ -24,6 +25,11 @@ struct ModelParts {
   ModelInfo info;
   LoadOptions options;
   std::optional<bool> fused_attention;  // Overrides the family's choice.
+
+  // Of a quantized checkpoint; the recipe is null otherwise. `parameters` lacks these weights.
+  quantize::Manifest manifest;
+  std::vector<quantize::Module> modules;
+  graph::QuantizedModules quantized;
 
   bool exported() const { return parameters.empty(); }
   graph::Graph Build(ImageSize size) const;

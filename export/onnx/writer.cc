@@ -8,6 +8,7 @@
 #include "export/onnx/builder.h"
 #include "export/onnx/nms.h"
 #include "libreyolo/graph/evaluate.h"
+#include "quant/packing.h"
 
 namespace libreyolo::exporting {
 namespace {
@@ -93,8 +94,33 @@ class Translator {
     return onnx_.Concat(sides, 0);
   }
 
+  // Transposed for a linear layer. Those behind a rounded input are int8, with a scale for each
+  // channel.
+  Name Weights(const Node& layer, bool half) {
+    const Tensor weights = Evaluate(graph_, layer.inputs[1], parameters_);
+    const bool linear = layer.op == Op::kLinear;
+    if (graph_[layer.inputs[0]].op != Op::kFakeQuant)
+      return Constant(linear ? Transposed(weights) : weights, half);
+    const quant::PackedWeight packed = quant::PackedWeight::Of(weights, {});
+    const Shape channels = {weights.shape()[0]};
+    return onnx_.Node("DequantizeLinear",
+                      {onnx_.Constant(linear ? Transposed(packed.codes) : packed.codes),
+                       onnx_.Constant(packed.scales.Reshaped(channels)),
+                       onnx_.Constant(Tensor::Zeros(DType::kInt8, channels))},
+                      {{"axis", linear ? 1 : 0}});
+  }
+
+  // In unsigned bytes, which x86 runtimes multiply fastest.
+  Name Rounded(const quant::Quantizer& quantizer, const Name& x) {
+    const Tensor zero = Tensor::Zeros(DType::kUInt8, {});
+    zero.bytes()[0] = static_cast<std::byte>(static_cast<int>(quantizer.zero_point) + 128);
+    const Name scale = onnx_.Floats({quantizer.scale}), zero_point = onnx_.Constant(zero);
+    return onnx_.Node("DequantizeLinear",
+                      {onnx_.Node("QuantizeLinear", {x, scale, zero_point}), scale, zero_point});
+  }
+
   Name Linear(const Node& node, bool half) {
-    const Name weights = Constant(Transposed(Evaluate(graph_, node.inputs[1], parameters_)), half);
+    const Name weights = Weights(node, half);
     const Name product = onnx_.Node("MatMul", {NameOf(node.inputs[0], half), weights});
     return node.inputs.size() > 2 ? onnx_.Node("Add", {product, NameOf(node.inputs[2], half)})
                                   : product;
@@ -129,7 +155,9 @@ class Translator {
     }
     if (node.op == Op::kLinear) return Linear(node, half);
     std::vector<Name> in;
-    for (const NodeId input : node.inputs) in.push_back(NameOf(input, half));
+    for (const NodeId input : node.inputs)
+      in.push_back(node.op == Op::kConv && in.size() == 1 ? Weights(node, half)
+                                                          : NameOf(input, half));
     const Name& x = in[0];
     const Shape from = ShapeOf(graph_[node.inputs[0]]);
     switch (node.op) {
@@ -165,6 +193,8 @@ class Translator {
             {onnx_.Node("Add", {mean, onnx_.Floats({node.get<graph::NormOptions>().eps})})});
         return onnx_.Node("Mul", {onnx_.Node("Div", {x, root}), in[1]});
       }
+      case Op::kFakeQuant:
+        return Rounded(node.get<graph::FakeQuantOptions>().quantizer, x);
       case Op::kRowMax:
         return onnx_.Reduce("ReduceMax", x);
       case Op::kRowSum:

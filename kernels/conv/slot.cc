@@ -4,7 +4,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "kernels/common/test_data.h"
-#include "kernels/conv/conv.h"
+#include "kernels/conv/parity.h"
 #include "kernels/gate/trial.h"
 
 namespace libreyolo::kernels {
@@ -49,9 +49,51 @@ ConvLayer RandomLayer(Trial& trial, LayerSize layer) {
           trial.round() % 3 == 2};
 }
 
-// Compares on a random size and epilogue. `first` is the layer that meets the input.
-void Compare(Trial& trial, const ConvShape& first, int out_channels, int sources, double tolerance,
-             const Conv& reference, absl::FunctionRef<std::unique_ptr<Conv>()> make) {
+// A kind of layer for each algorithm.
+LayerSize RandomSize(Trial& trial) {
+  switch (trial.round() % 4) {
+    case 0:
+      return {Channels(trial), Channels(trial), trial.Pick({1, 1, 1, 4})};
+    case 1:
+      return {trial.Pick({1, 3, 8, 17, 32}), Channels(trial), trial.Pick({1, 1, 2}),
+              AnyGeometry(trial)};
+    case 2:
+      return {Channels(trial), Channels(trial), trial.Pick({1, 1, 1, 2}), {3, 1, 1}};
+    default:
+      return {1, 1, Channels(trial), AnyGeometry(trial)};
+  }
+}
+
+void Parity(Trial& trial, const ConvFactorySlot<ConvLayer>::Function& kernel) {
+  const ConvLayer layer = AnyConvLayer(trial);
+  const ConvShape shape(layer);
+  const bool joins = shape.pointwise() && shape.groups == 1;
+  const bool winograd = shape.height == 3 && shape.stride == 1 && shape.padding == 1 &&
+                        shape.dilation == 1 && !shape.depthwise();
+  CompareConvs(trial, shape, shape.out_channels,
+               joins ? std::min(shape.in_channels, trial.Pick({1, 2, 4})) : 1,
+               layer.allow_bf16 ? kBf16Tolerance
+               : winograd       ? kWinogradTolerance
+                                : kTolerance,
+               *ReferenceConv(layer), [&] { return kernel(layer); });
+}
+
+void SeparableParity(Trial& trial, const ConvFactorySlot<SeparableLayers>::Function& kernel) {
+  const int channels = Channels(trial), out_channels = Channels(trial);
+  const SeparableLayers layers = {RandomLayer(trial, {1, 1, channels, AnyGeometry(trial)}),
+                                  RandomLayer(trial, {channels, out_channels, 1})};
+  CompareConvs(trial, ConvShape(layers.depthwise), out_channels, 1,
+               layers.pointwise.allow_bf16 ? kBf16Tolerance : kTolerance,
+               *ReferenceSeparableConv(layers), [&] { return kernel(layers); });
+}
+
+}  // namespace
+
+ConvLayer AnyConvLayer(Trial& trial) { return RandomLayer(trial, RandomSize(trial)); }
+
+void CompareConvs(Trial& trial, const ConvShape& first, int out_channels, int sources,
+                  double tolerance, const Conv& reference,
+                  absl::FunctionRef<std::unique_ptr<Conv>()> make, bool with_sums) {
   const int batch = trial.Pick({1, 1, 2}), reach = (first.height - 1) * first.dilation + 1;
   const int least = std::max(1, reach - 2 * first.padding);
   const int height = least + trial.Pick({0, 1, 3, 7, 13}),
@@ -72,10 +114,11 @@ void Compare(Trial& trial, const ConvShape& first, int out_channels, int sources
         height, width, first.in_channels * (i + 1) / sources - first.in_channels * i / sources));
   }
   const int repeats = out(height) % 2 == 0 && out(width) % 2 == 0 ? trial.Pick({1, 2}) : 1;
-  if (trial.Pick({false, true})) {
+  if (with_sums && trial.Pick({false, true})) {
     args.addend = map(out(height) / repeats, out(width) / repeats, out_channels);
   }
-  if (trial.Pick({false, true})) args.residual = map(out(height), out(width), out_channels);
+  if (with_sums && trial.Pick({false, true}))
+    args.residual = map(out(height), out(width), out_channels);
   trial.Compare(
       absl::StrFormat("%d to %d channels, %d groups, size %d, stride %d, on %dx%d",
                       first.in_channels, out_channels, first.groups, first.height, first.stride,
@@ -83,46 +126,6 @@ void Compare(Trial& trial, const ConvShape& first, int out_channels, int sources
       tolerance, maps[0].memory, [&](ThreadPool& pool) { reference.Run(args, pool); },
       [&](ThreadPool& pool) { make()->Run(args, pool); });
 }
-
-// A kind of layer for each algorithm.
-LayerSize RandomSize(Trial& trial) {
-  switch (trial.round() % 4) {
-    case 0:
-      return {Channels(trial), Channels(trial), trial.Pick({1, 1, 1, 4})};
-    case 1:
-      return {trial.Pick({1, 3, 8, 17, 32}), Channels(trial), trial.Pick({1, 1, 2}),
-              AnyGeometry(trial)};
-    case 2:
-      return {Channels(trial), Channels(trial), trial.Pick({1, 1, 1, 2}), {3, 1, 1}};
-    default:
-      return {1, 1, Channels(trial), AnyGeometry(trial)};
-  }
-}
-
-void Parity(Trial& trial, const ConvFactorySlot<ConvLayer>::Function& kernel) {
-  const ConvLayer layer = RandomLayer(trial, RandomSize(trial));
-  const ConvShape shape(layer);
-  const bool joins = shape.pointwise() && shape.groups == 1;
-  const bool winograd = shape.height == 3 && shape.stride == 1 && shape.padding == 1 &&
-                        shape.dilation == 1 && !shape.depthwise();
-  Compare(trial, shape, shape.out_channels,
-          joins ? std::min(shape.in_channels, trial.Pick({1, 2, 4})) : 1,
-          layer.allow_bf16 ? kBf16Tolerance
-          : winograd       ? kWinogradTolerance
-                           : kTolerance,
-          *ReferenceConv(layer), [&] { return kernel(layer); });
-}
-
-void SeparableParity(Trial& trial, const ConvFactorySlot<SeparableLayers>::Function& kernel) {
-  const int channels = Channels(trial), out_channels = Channels(trial);
-  const SeparableLayers layers = {RandomLayer(trial, {1, 1, channels, AnyGeometry(trial)}),
-                                  RandomLayer(trial, {channels, out_channels, 1})};
-  Compare(trial, ConvShape(layers.depthwise), out_channels, 1,
-          layers.pointwise.allow_bf16 ? kBf16Tolerance : kTolerance,
-          *ReferenceSeparableConv(layers), [&] { return kernel(layers); });
-}
-
-}  // namespace
 
 ConvFactorySlot<ConvLayer>& ConvSlot() {
   static auto* const slot = new ConvFactorySlot<ConvLayer>("conv", ReferenceConv, Parity);

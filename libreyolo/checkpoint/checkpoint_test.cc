@@ -45,9 +45,10 @@ TEST(Checkpoint, SurvivesWritingAndReading) {
   EXPECT_EQ(read.names, written.names);
   EXPECT_EQ(read.imgsz, written.imgsz);
   EXPECT_THAT(read.tensors.Find("conv.weight")->floats(), ElementsAre(1.5f, -2.f));
-  EXPECT_EQ(PyValue(read.extras).Repr(),
-            "{'letterbox_pad': 'center', 'unset': None, 'quant': {'recipe': 'int8', 'module_count': 3}, "
-            "'imgsz_h': 384, 'imgsz_w': 640}");
+  EXPECT_EQ(
+      PyValue(read.extras).Repr(),
+      "{'letterbox_pad': 'center', 'unset': None, 'quant': {'recipe': 'int8', 'module_count': 3}, "
+      "'imgsz_h': 384, 'imgsz_w': 640}");
   EXPECT_EQ((*Wrap(read))["imgsz"].Repr(), "640");
 }
 

@@ -44,6 +44,10 @@ fs::path FirstExisting(const std::vector<fs::path>& paths) {
   return found == paths.end() ? paths[0] : *found;
 }
 
+fs::path FileOf(const fs::path& data) {
+  return FirstExisting({data / "data.yaml", data, data.string() + ".yaml"});
+}
+
 absl::Status NoImages(const fs::path& where, std::string_view cause) {
   return absl::FailedPreconditionError(absl::StrCat(where.string(), ": ", cause));
 }
@@ -180,9 +184,13 @@ std::vector<Label> Dataset::LabelsOf(const Sample& sample, ImageSize size) const
   return labels;
 }
 
+bool HasSplit(const fs::path& data, const std::string& split) {
+  return data::ReadDescription(FileOf(data), split).ok();
+}
+
 absl::StatusOr<Dataset> LoadDataset(const fs::path& data, const std::string& split,
                                     const std::vector<std::string>& model_names) {
-  const fs::path file = FirstExisting({data / "data.yaml", data, data.string() + ".yaml"});
+  const fs::path file = FileOf(data);
   if (data.empty() || !Exists(file))
     return absl::NotFoundError(absl::StrCat(
         data.string(),

@@ -49,6 +49,9 @@ struct Dataset {
 absl::StatusOr<Dataset> LoadDataset(const std::filesystem::path& data, const std::string& split,
                                     const std::vector<std::string>& model_names);
 
+// Whether `data` is a YAML that has this split.
+bool HasSplit(const std::filesystem::path& data, const std::string& split);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_DATA_DATASET_H_

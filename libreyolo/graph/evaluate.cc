@@ -5,6 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "kernels/builtin.h"
+#include "kernels/quant/execute/execute.h"
+#include "kernels/quant/simulate/simulate.h"
 
 namespace libreyolo::graph {
 namespace {
@@ -14,7 +16,6 @@ using kernels::Function;
 void Compute(Function function, const View& a, const View& b, const View& out) {
   static auto* const this_thread = new ThreadPool(1);
   const kernels::ElementwiseArgs args(function, a, b, out);
-  kernels::RegisterBuiltinKernels();
   kernels::ElementwiseSlot().Resolve(args)->run(args, *this_thread);
 }
 
@@ -33,7 +34,8 @@ void EvaluateLinear(const std::vector<Tensor>& inputs, std::span<float> out) {
 
 void AppendKey(const Graph& graph, NodeId id, std::string& key) {
   const Node& node = graph[id];
-  if (node.op == Op::kParameter) return absl::StrAppend(&key, node.name, ";");
+  if (node.op == Op::kParameter || node.op == Op::kPacked)
+    return absl::StrAppend(&key, node.name, ";");
   absl::StrAppend(&key, static_cast<int>(node.op), "[");
   for (const Dim dim : node.dims) absl::StrAppend(&key, dim.fixed(), ",");
   if (const auto* place = std::get_if<AxisOptions>(&node.options)) {
@@ -54,6 +56,8 @@ Tensor Evaluate(const Graph& graph, NodeId id, const StateDict& parameters) {
   const Node& node = graph[id];
   ABSL_CHECK(node.constant);
   if (node.op == Op::kConstant) return node.get<Tensor>();
+  kernels::RegisterBuiltinKernels();
+  if (node.op == Op::kPacked) return kernels::Unpack(*node.get<Packed>());
   if (node.op == Op::kParameter) {
     const Tensor* tensor = parameters.Find(node.name);
     ABSL_CHECK(tensor) << node.name;
@@ -71,6 +75,12 @@ Tensor Evaluate(const Graph& graph, NodeId id, const StateDict& parameters) {
     Compute(*function, first, View::Of(inputs.back()), out);
   } else if (node.op == Op::kLinear) {
     EvaluateLinear(inputs, result.floats());
+  } else if (node.op == Op::kFakeQuant) {
+    ThreadPool this_thread(1);
+    const quant::Simulation job = {node.get<FakeQuantOptions>().quantizer,
+                                   result.size() / shape.back(), shape.back(), first.data(),
+                                   out.data()};
+    kernels::InputSlot(job.quantizer).Resolve(job)->run(job, this_thread);
   } else if (node.op == Op::kExpand) {
     Copy(first, out);
   } else if (node.op == Op::kPermute) {

@@ -11,6 +11,7 @@
 
 #include "libreyolo/base/tensor.h"
 #include "libreyolo/graph/dim.h"
+#include "quant/quantizer.h"
 
 namespace libreyolo::graph {
 
@@ -19,6 +20,7 @@ enum class Op {
   kInput,
   kParameter,
   kConstant,
+  kPacked,
   kConv,
   kLinear,
   kMatMul,
@@ -38,6 +40,7 @@ enum class Op {
   kAttention,
   kDeform,
   kGridSample,
+  kFakeQuant,
   kExp,
   kLog,
   kSqrt,
@@ -98,6 +101,14 @@ struct AxisOptions {
   int64_t begin = 0;
 };
 
+struct FakeQuantOptions {
+  quant::Quantizer quantizer;
+  bool int8_layer = false;  // Its one reader has int8 weights, and so may compute in integers.
+};
+
+// A quantized module's weights. They never change, so unlike parameters they are in the graph.
+using Packed = std::shared_ptr<const quant::PackedWeight>;
+
 using Axes = std::vector<int>;
 using NodeId = int;
 
@@ -106,7 +117,7 @@ struct Node {
   std::vector<NodeId> inputs;
   Dims dims;
   std::variant<std::monostate, ConvOptions, BatchNormOptions, PoolOptions, NormOptions,
-               AttentionOptions, SampledLevels, AxisOptions, Axes, Tensor>
+               AttentionOptions, SampledLevels, AxisOptions, Axes, Tensor, FakeQuantOptions, Packed>
       options;
   // An input's or parameter's name, else the dotted name of the Python module, if there is one.
   std::string name;

@@ -20,6 +20,7 @@
 #include "libreyolo/image/preprocess.h"
 #include "libreyolo/tasks/detect/decode.h"
 #include "libreyolo/weights/recognizer.h"
+#include "quant/recipes.h"
 
 namespace libreyolo::models {
 
@@ -64,8 +65,9 @@ struct Definition {
   int stride = 32;  // Each side of the input is a multiple of this.
   // Prefixes of tensors that checkpoints may hold and no network declares.
   std::vector<std::string_view> unused_tensors;
-  std::optional<AnchorOutput> anchors;  // Lets an export hold its NMS.
-  bool exports_rectangles = false;      // Whether other readers of an export know how to fill one.
+  std::optional<AnchorOutput> anchors;        // Lets an export hold its NMS.
+  std::optional<quant::Policy> quantization;  // If Python quantizes this family.
+  bool exports_rectangles = false;  // Whether other readers of an export know how to fill one.
 
   // The smallest input size that the networks take and that covers `size`.
   ImageSize Allowed(ImageSize size) const {

@@ -56,6 +56,13 @@ constexpr std::pair<const char*, Value (*)(Value)> kCases[] = {
        const Value weights = Reshape(Features(Tokens(x), 0, 4), {x.batch(), 16, 2, 3});
        return Deform(Heads(Sin(x * 5)), locations, weights, {{3, 6, 2}, {2, 3, 1}});
      }},
+    {"fake_quant",
+     [](Value x) {
+       return x.graph().Add({Op::kFakeQuant,
+                             {x.id()},
+                             x.dims(),
+                             FakeQuantOptions{{.scale = 0x1p-7f, .zero_point = -50}}});
+     }},
     {"functions", [](Value x) { return Concat({Exp(x), Log(Positive(x)), Sqrt(Positive(x))}); }},
     {"activations", [](Value x) { return Concat({Relu(x), Sigmoid(x), Silu(x), Gelu(x)}, 3); }},
     {"broadcasting", [](Value x) { return (x - Noise(x, {8})) / Positive(Noise(x, {4, 1, 1})); }},

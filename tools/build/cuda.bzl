@@ -12,6 +12,7 @@ def _cuda_object_impl(ctx):
     output = ctx.actions.declare_file(ctx.label.name + ".o")
     flags = ctx.actions.args()
     flags.add_all(["-c", ctx.file.src, "-o", output, "-std=c++20", "-O2", "-Xcompiler=-fPIC", "-Werror=all-warnings"])
+    flags.add_all(ctx.attr.copts)
     flags.add_all(_ARCHITECTURES, format_each = "-gencode=arch=%s")
     flags.add_all(context.quote_includes, format_each = "-I%s")
     ctx.actions.run(
@@ -28,14 +29,15 @@ def _cuda_object_impl(ctx):
 _cuda_object = rule(
     implementation = _cuda_object_impl,
     attrs = {
+        "copts": attr.string_list(),
         "deps": attr.label_list(providers = [CcInfo]),
         "src": attr.label(allow_single_file = [".cu"]),
         "_nvcc": attr.label(default = "@libreyolo_cuda//:nvcc", allow_single_file = True),
     },
 )
 
-def ly_cuda_library(name, src, deps, **kwargs):
+def ly_cuda_library(name, src, deps, copts = [], **kwargs):
     """A library of one .cu file, whose headers belong to `deps`."""
     deps = deps + [Label("//third_party:cuda")]
-    _cuda_object(name = name + "_object", src = src, deps = deps)
+    _cuda_object(name = name + "_object", src = src, copts = copts, deps = deps)
     ly_library(name = name, srcs = [name + "_object"], deps = deps, **kwargs)

@@ -23,14 +23,26 @@ COPTS = [
     "-DHWY_DISABLED_TARGETS=(%s)" % "|".join(_UNUSED_SIMD_TARGETS),
 ]
 
+TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]
+
+def _if_precompiling(items):
+    return select({Label("//tools/build:precompile"): items, "//conditions:default": []})
+
 def _copts(extra):
     return COPTS + extra + select({
         Label("//tools/build:warnings_are_errors"): ["-Werror"],
         "//conditions:default": [],
     })
 
-def ly_library(name, copts = [], **kwargs):
-    native.cc_library(name = name, copts = _copts(copts), linkstatic = True, **kwargs)
+def _with_header(name, copts):
+    """The options and the dependency that use a precompiled header."""
+    if copts:  # GCC would quietly go back to the options that the header was compiled with.
+        return [], []
+    return _if_precompiling(["-include", "$(BINDIR)/tools/build/%s.h" % name]), _if_precompiling([Label("//tools/build:" + name)])
+
+def ly_library(name, copts = [], implementation_deps = [], **kwargs):
+    options, header = _with_header("for_libraries", copts)
+    native.cc_library(name = name, copts = _copts(copts) + options, implementation_deps = implementation_deps + header, linkstatic = True, **kwargs)
 
 def ly_simd_library(name, copts = [], deps = [], **kwargs):
     """A library whose sources Highway compiles once per instruction set."""
@@ -41,10 +53,11 @@ def ly_binary(name, copts = [], **kwargs):
 
 def ly_test(name, copts = [], deps = [], size = "small", **kwargs):
     """A GoogleTest program. Its own code is not optimised, which makes it compile three times as fast."""
+    options, header = _with_header("for_tests", copts)
     native.cc_test(
         name = name,
-        copts = _copts(["-O0", "-U_FORTIFY_SOURCE"] + copts),
-        deps = deps + [Label("//libreyolo/testing"), Label("//libreyolo/testing:main")],
+        copts = _copts(TEST_COPTS + copts) + options,
+        deps = deps + [Label("//libreyolo/testing"), Label("//libreyolo/testing:main")] + header,
         size = size,
         **kwargs
     )

@@ -11,9 +11,9 @@ int Main(int argc, char** argv) {
   RememberStart(argv);
   // In the order of --help.
   const Command commands[] = {
-      PredictCommand(),  TrackCommand(),   ValCommand(),      ExportCommand(),  FormatsCommand(),
-      BenchCommand(),    InfoCommand(),    MetadataCommand(), ConvertCommand(), ModelsCommand(),
-      DownloadCommand(), KernelsCommand(), VersionCommand(),
+      PredictCommand(), TrackCommand(),   ValCommand(),      QuantizeCommand(), DequantizeCommand(),
+      ExportCommand(),  FormatsCommand(), BenchCommand(),    InfoCommand(),     MetadataCommand(),
+      ConvertCommand(), ModelsCommand(),  DownloadCommand(), KernelsCommand(),  VersionCommand(),
   };
   return RunCommand(commands, std::vector<std::string>(argv + 1, argv + argc));
 }

@@ -19,6 +19,8 @@ Command ExportCommand();
 Command FormatsCommand();
 Command InfoCommand();
 Command PredictCommand();
+Command QuantizeCommand();
+Command DequantizeCommand();
 Command TrackCommand();
 Command ValCommand();
 Command VersionCommand();

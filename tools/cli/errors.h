@@ -36,6 +36,7 @@ inline constexpr ErrorCode kExportFormatUnknown = {"export_format_unknown", 5};
 inline constexpr ErrorCode kExportDepMissing = {"export_dep_missing", 5};
 inline constexpr ErrorCode kFormatPrecisionUnsupported = {"format_precision_unsupported", 5};
 inline constexpr ErrorCode kNmsUnsupportedFormat = {"nms_unsupported_format", 5};
+inline constexpr ErrorCode kQuantizeFailed = {"quantize_failed", 5};
 inline constexpr ErrorCode kSaveFailed = {"save_failed", 5};
 inline constexpr ErrorCode kInterrupted = {"interrupted", 130};
 

@@ -5,14 +5,14 @@
 #include "absl/strings/str_format.h"
 #include "export/formats.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/quantize.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/derived.h"
 #include "tools/cli/model_keys.h"
 #include "tools/cli/sibling.h"
 
 namespace libreyolo::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 ErrorCode CodeOf(const absl::Status& status) {
   if (absl::IsNotFound(status)) return kExportFormatUnknown;
@@ -25,12 +25,26 @@ ErrorCode CodeOf(const absl::Status& status) {
                                         : kConfigUnsupported;
 }
 
-double Megabytes(const fs::path& path) {
-  std::error_code no_folder;
-  uintmax_t bytes = fs::is_regular_file(path) ? fs::file_size(path) : 0;
-  for (const auto& entry : fs::recursive_directory_iterator(path, no_folder))
-    bytes += entry.is_regular_file() ? entry.file_size() : 0;
-  return static_cast<double>(bytes) / (1 << 20);
+absl::StatusOr<Exported> WriteFinalized(const Model& model, const Arguments& arguments) {
+  LY_ASSIGN_OR_RETURN(const std::filesystem::path path, DerivedPath(arguments, model, "final"));
+  LY_ASSIGN_OR_RETURN(const Model finalized,
+                      WithCode(kQuantizeFailed, Finalize(model, arguments.Text("remainder"))));
+  LY_RETURN_IF_ERROR(WithCode(kSaveFailed, finalized.Save(path)));
+  return Exported{path,
+                  "pt",
+                  model.info().recipe,
+                  {1, 3, model.info().input_size.height, model.info().input_size.width}};
+}
+
+absl::StatusOr<Model> InInt8(const Model& model, const Arguments& arguments) {
+  if (model.info().recipe == "int8") return model;
+  if (!arguments.Has("data"))
+    return Fail(kConfigRequiredKey, "int8 needs images to calibrate on.",
+                "Give data, or a model that `libreyolo quantize` wrote.");
+  LY_ASSIGN_OR_RETURN(
+      Quantized quantized,
+      WithCode(kQuantizeFailed, Quantize(model, {.calib = arguments.Text("data")})));
+  return std::move(quantized.model);
 }
 
 absl::Status Run(const Arguments& arguments, Console& console) {
@@ -48,12 +62,19 @@ absl::Status Run(const Arguments& arguments, Console& console) {
                            .opset = arguments.Integer("opset"),
                            .nms = arguments.Flag("nms"),
                            .verify = arguments.Flag("verify")};
-  LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments, /*obey_half=*/false));
+  LY_ASSIGN_OR_RETURN(Model model, LoadModel(arguments, /*obey_half=*/false));
+  if (arguments.Flag("int8") || bits == 8) {
+    if (format && !format->int8)
+      return Fail(kFormatPrecisionUnsupported,
+                  absl::StrFormat("int8: %s exports cannot be int8.", format->name));
+    LY_ASSIGN_OR_RETURN(model, InInt8(model, arguments));
+  }
   LY_ASSIGN_OR_RETURN(options.predict, ReadPredictOptions(arguments, model));
   if (arguments.Has("classes") || options.predict.agnostic_nms)
     return Fail(kConfigUnsupported, "An export keeps all classes apart.",
                 "Give classes and agnostic_nms to predict.");
-  const absl::StatusOr<Exported> exported = Export(model, options);
+  const absl::StatusOr<Exported> exported =
+      options.format == "pt" ? WriteFinalized(model, arguments) : Export(model, options);
   if (!exported.ok()) return WithCode(CodeOf(exported.status()), exported.status());
 
   const double megabytes = Megabytes(exported->path);
@@ -88,10 +109,14 @@ Command ExportCommand() {
       .example = "model=LibreYOLOXn.pt format=onnx verify=true",
       .options = Joined(
           {ModelKeys(),
-           {{"format", Type::kText, "onnx", "One that `libreyolo formats` lists."},
+           {{"format", Type::kText, "onnx",
+             "One that `libreyolo formats` lists, or pt to finalize a quantized model."},
             {"out", Type::kText, "", "A file or folder; weights/ by default."},
             {"batch", Type::kInteger, "1", "Images in the input.", 1},
             {"dynamic", Type::kFlag, "", "Leave the batch free."},
+            {"int8", Type::kFlag, "", "Quantize first, calibrating on data."},
+            {"data", Type::kText, "", "For int8: a dataset or a folder of images."},
+            {"remainder", Type::kText, "fp16", "For pt: fp16 or fp32, of what is not packed."},
             {"quantize", Type::kInteger, "32", "Bits: 32, 16 (as half) or 8 (as int8)."},
             {"opset", Type::kInteger, "0", "Of ONNX; 0 for the oldest that will do."},
             {"simplify", Type::kFlag, "", "Has no effect: the graph is always folded."},

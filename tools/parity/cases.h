@@ -34,7 +34,7 @@ inline absl::Status WriteRecordedInputs(const Case& one, const std::filesystem::
   const absl::Status image = WriteImage(folder / "image.png", SeededImage({150, 220}));
   if (!image.ok()) return image;
   return WriteCheckpoint(folder / "model.pt",
-                         SeededCheckpoint({one.family, {one.size, 5}, {192, 192}}));
+                         SeededCheckpoint({one.family, {one.size, 5}, {320, 320}}));
 }
 
 }  // namespace libreyolo::parity

@@ -17,11 +17,25 @@ WRITE_INPUTS = HERE.parent.parent / "bazel-bin/tools/parity/write_inputs"
 OPTIONS = {"conf": 0.01, "iou": 0.45, "max_det": 8}
 
 
+def add_tables(path: Path) -> None:
+    """Python's DEIMv2 insists on finding its anchors in the file, where we compute them."""
+    import torch
+
+    from libreyolo import LibreDEIMv2
+
+    checkpoint = torch.load(path, weights_only=True)
+    if checkpoint["model_family"] == "deimv2":
+        fresh = LibreDEIMv2(None, size=checkpoint["size"], device="cpu").model.state_dict()
+        checkpoint["model"] |= {key: fresh[key] for key in ("decoder.anchors", "decoder.valid_mask")}
+        torch.save(checkpoint, path)
+
+
 def detect(folder: Path) -> list[dict[str, Any]]:
     from libreyolo import LibreYOLO
 
+    add_tables(folder / "model.pt")
     model = LibreYOLO(str(folder / "model.pt"), device="cpu")
-    boxes = model.predict(str(folder / "image.png"), imgsz=192, **OPTIONS).boxes
+    boxes = model.predict(str(folder / "image.png"), imgsz=320, **OPTIONS).boxes
     rows = zip(boxes.xyxy.tolist(), boxes.conf.tolist(), boxes.cls.tolist(), strict=True)
     return [
         {"box": [round(v, 3) for v in box], "score": round(score, 6), "class": int(label)} for box, score, label in rows

@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/common/vector-inl.h"
+#include "kernels/common/work.h"
 #include "kernels/conv/conv.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -47,6 +48,9 @@ struct Destination {
   const float* residual = nullptr;
   int64_t residual_stride = 0;
 };
+
+// `sums` has rows up to the next multiple of four.
+void FinishRows(const float* sums, int64_t stride, Range pixels, Range channels, Destination to);
 
 // Finishes `count` consecutive pixels, or the first four. The sums of missing ones are ignored.
 class QuadWriter {

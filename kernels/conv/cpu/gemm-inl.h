@@ -39,7 +39,8 @@ struct Source {
 };
 
 // What each 32-bit word of both matrices holds. Depths and strides count words.
-enum class Words { kFloat, kBf16Pair };
+// Integers are summed in int32. kByteQuad, unsigned on the left, needs AVX-512 VNNI.
+enum class Words { kFloat, kBf16Pair, kInt16Pair, kByteQuad };
 
 // Whether this instruction set multiplies pairs of bfloat16 on this CPU.
 bool HasBf16Products();

@@ -18,9 +18,19 @@ namespace {
 template <Words kWords>
 HWY_INLINE Vector Accumulate(Vector left, Vector right, Vector sum) {
   if constexpr (kWords == Words::kFloat) return hn::MulAdd(left, right, sum);
+  if constexpr (kWords == Words::kInt16Pair) {
+    const hn::RebindToSigned<Floats> ints;
+    const hn::Repartition<int16_t, Floats> shorts;
+    return hn::BitCast(kFloats, hn::Add(hn::BitCast(ints, sum),
+                                        hn::WidenMulPairwiseAdd(ints, hn::BitCast(shorts, left),
+                                                                hn::BitCast(shorts, right))));
+  }
 #if HWY_TARGET == HWY_AVX3
-  // Highway has this instruction only in further targets, each of which would lengthen the build.
-  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+  // Highway has these instructions only in further targets, each of which would lengthen the build.
+  if constexpr (kWords == Words::kBf16Pair)
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+  if constexpr (kWords == Words::kByteQuad)
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
 #endif
   return sum;
 }
@@ -77,7 +87,8 @@ HWY_NOINLINE void MultiplyPanel(const Product& product) {
     if (product.width < kVectors * kLanes) return MultiplyPanel<kWords, kVectors - 1>(product);
   }
   // The sums, a row of weights and one input value must all fit in registers.
-  constexpr int kRows = std::min(kTileRows, (HWY_REGISTERS - 1) / kVectors - 1);
+  constexpr int kRows =
+      std::min(kTileRows, (HWY_REGISTERS - (kWords == Words::kInt16Pair ? 2 : 1)) / kVectors - 1);
   int64_t depth = 0;
   for (const Source& source : product.sources) depth += source.depth;
   for (int64_t repeat = 0; repeat < product.repeats; ++repeat) {
@@ -141,7 +152,11 @@ void Multiply(const Product& product) {
 #if HWY_TARGET == HWY_AVX3
   if (product.words == Words::kBf16Pair)
     return MultiplyPanel<Words::kBf16Pair, kMaxPanelVectors>(product);
+  if (product.words == Words::kByteQuad)
+    return MultiplyPanel<Words::kByteQuad, kMaxPanelVectors>(product);
 #endif
+  if (product.words == Words::kInt16Pair)
+    return MultiplyPanel<Words::kInt16Pair, kMaxPanelVectors>(product);
   MultiplyPanel<Words::kFloat, kMaxPanelVectors>(product);
 }
 

@@ -53,20 +53,6 @@ HWY_NOINLINE void GatherPatches(const ConvShape shape, const FeatureMap input, i
   }
 }
 
-// `sums` has rows up to the next multiple of four.
-HWY_NOINLINE void Finish(const float* sums, int64_t stride, Range pixels, Range channels,
-                         const Destination to) {
-  for (int pixel = pixels.begin; pixel < pixels.end; pixel += 4, sums += 4 * stride) {
-    const QuadWriter writer(to, pixel, pixels.end - pixel);
-    ForEachVector(channels.size(), [&](int offset, auto access) LY_INLINE_LAMBDA {
-      Quad quad;
-      LY_UNROLL for (int i = 0; i < 4; ++i) quad[i] =
-          hn::LoadU(kFloats, sums + i * stride + offset);
-      writer.Write(quad, channels.begin + offset, access);
-    });
-  }
-}
-
 class Gemm final : public Conv {
  public:
   Gemm(const ConvLayer* depthwise, const ConvLayer& layer)
@@ -139,10 +125,10 @@ class Gemm final : public Conv {
     float* const sums = ThreadScratch(rows * (kMaxPassWidth + left_stride + narrow_stride));
     float* const left = sums + rows * kMaxPassWidth;
 
-    absl::InlinedVector<Source, 8> sources;
+    absl::InlinedVector<Source, 8> parts;
     if (in_place) {
       for (const FeatureMap& map : args.inputs) {
-        sources.push_back(
+        parts.push_back(
             {map.Pixel(image, pixels.begin), map.pixel_stride, map.channels / shape_.groups});
       }
     } else if (depthwise_) {
@@ -151,16 +137,16 @@ class Gemm final : public Conv {
     } else {
       GatherPatches(shape_, args.inputs[0], image, args.output.width, pixels, left, left_stride);
     }
-    if (!in_place) sources.push_back({left, left_stride, depth_});
-
+    Source whole = {left, left_stride, depth_};
+    std::span<Source> sources = in_place ? std::span<Source>(parts) : std::span(&whole, 1);
     if (bf16_) {
       float* const narrow = left + rows * left_stride;
       NarrowToBf16(sources, pixels.size(), narrow, narrow_stride);
-      sources.resize(1);
-      sources[0] = {narrow, narrow_stride, words_};
+      whole = {narrow, narrow_stride, words_};
+      sources = {&whole, 1};
     }
 
-    const float* const first_group = sources[0].data;
+    const float* const first_group = bf16_ || !in_place ? whole.data : args.inputs[0].Pixel(image, pixels.begin);
     for (int first = panels.begin; first < panels.end; first += kPanelsPerPass) {
       const std::span pass(&panels_[first], std::min(kPanelsPerPass, panels.end - first));
       const Range channels = {pass.front().first_channel,
@@ -177,7 +163,7 @@ class Gemm final : public Conv {
                   .out_row_stride = stride,
                   .words = bf16_ ? Words::kBf16Pair : Words::kFloat});
       }
-      Finish(sums, stride, pixels, channels, Destination(args, image, response_));
+      FinishRows(sums, stride, pixels, channels, Destination(args, image, response_));
     }
   }
 
@@ -194,6 +180,19 @@ class Gemm final : public Conv {
 };
 
 }  // namespace
+
+HWY_NOINLINE void FinishRows(const float* sums, int64_t stride, Range pixels, Range channels,
+                             const Destination to) {
+  for (int pixel = pixels.begin; pixel < pixels.end; pixel += 4, sums += 4 * stride) {
+    const QuadWriter writer(to, pixel, pixels.end - pixel);
+    ForEachVector(channels.size(), [&](int offset, auto access) LY_INLINE_LAMBDA {
+      Quad quad;
+      LY_UNROLL for (int i = 0; i < 4; ++i) quad[i] =
+          hn::LoadU(kFloats, sums + i * stride + offset);
+      writer.Write(quad, channels.begin + offset, access);
+    });
+  }
+}
 
 std::unique_ptr<Conv> MakeGemm(const ConvLayer* depthwise, const ConvLayer& layer) {
   return std::make_unique<Gemm>(depthwise, layer);

@@ -14,30 +14,9 @@
 namespace libreyolo::kernels {
 namespace {
 
-absl::Status ToStatus(cudaError_t error) {
-  if (error == cudaSuccess) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat("CUDA: ", cudaGetErrorString(error)));
-}
-
-// The registry reports what a probe throws.
-void Require(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(std::string(status.message()));
-}
-
-// Mirrors a probe's small host arrays in GPU memory.
-class Mirror {
+class DeformMirror : public Mirror {
  public:
-  // Points `data` at a copy on the GPU.
-  template <class T>
-  void Upload(T*& data, int64_t count) {
-    if (count <= 0) return;
-    void* device = nullptr;
-    const size_t bytes = count * sizeof(T);
-    Require(ToStatus(cudaMalloc(&device, bytes)));
-    arrays_.push_back({{device, cudaFree}, const_cast<float*>(data), bytes});
-    Require(ToStatus(cudaMemcpy(device, data, bytes, cudaMemcpyHostToDevice)));
-    data = static_cast<T*>(device);
-  }
+  using Mirror::Upload;
 
   void Upload(DeformArgs& args) {
     const DeformShape& shape = args.shape;
@@ -59,29 +38,14 @@ class Mirror {
     Upload(args.weight_gradient, Rows(shape) * shape.points());
   }
 
-  // Waits for the default stream.
-  void Download() {
-    for (const auto& [device, host, bytes] : arrays_) {
-      Require(ToStatus(cudaMemcpy(host, device.get(), bytes, cudaMemcpyDeviceToHost)));
-    }
-  }
-
  private:
-  struct Array {
-    std::unique_ptr<void, cudaError_t (*)(void*)> device;
-    float* host;
-    size_t bytes;
-  };
-
   static int64_t Rows(const DeformShape& s) { return int64_t{s.batch} * s.queries * s.heads; }
-
-  std::vector<Array> arrays_;
 };
 
 template <class Args, auto kHostParity>
 void Parity(Trial& trial, const typename CudaSlot<Args>::Function& kernel) {
   kHostParity(trial, [&](Args args, ThreadPool&) {
-    Mirror mirror;
+    DeformMirror mirror;
     mirror.Upload(args);
     Require(kernel(args, nullptr));
     mirror.Download();
@@ -92,11 +56,6 @@ template <class Pass, class Args>
 absl::Status Run(const Args& args, cudaStream_t stream) {
   LY_ASSIGN_OR_RETURN(const cuda::DeformProblem problem, cuda::MakeProblem({args}));
   return ToStatus(cuda::Launch(Pass(), problem, stream));
-}
-
-bool HasGpu() {
-  int count = 0;
-  return cudaGetDeviceCount(&count) == cudaSuccess && count > 0;
 }
 
 }  // namespace

@@ -5,14 +5,11 @@
 #include <cuda_runtime_api.h>
 
 #include "absl/status/status.h"
+#include "kernels/cuda/device.h"
 #include "kernels/deform/deform.h"
 
 namespace libreyolo::kernels {
 
-// A kernel queues its work on the stream. These slots have no reference: they resolve to null
-// without a GPU, or if the kernel fails its probe on it, and the caller needs a portable path.
-template <class Args>
-using CudaSlot = Slot<absl::Status(const Args&, cudaStream_t)>;
 CudaSlot<DeformArgs>& CudaDeformSlot();
 CudaSlot<DeformBackwardArgs>& CudaDeformBackwardSlot();
 

@@ -26,6 +26,7 @@ class Fuser {
       if (graph_[id].constant || (graph_[id].op != Op::kConv && !linear)) continue;
       FusedConv fused = {.sources = {graph_[id].inputs[0]}, .conv = {id}};
       NodeId last = id;
+      if (fuse) AbsorbRounding(fused);
       if (fuse && (linear || graph::IsPointwise(graph_, id))) AbsorbProducer(fused);
       if (fuse) last = AbsorbReaders(fused);
       fusion_.convs.emplace(last, std::move(fused));
@@ -70,12 +71,31 @@ class Fuser {
            graph_[conv.inputs[0]].dims[1] == groups;
   }
 
+  bool IsUngrouped(const FusedConv& fused) const {
+    return graph_[fused.conv.node].get<graph::ConvOptions>().groups == 1;
+  }
+
+  void AbsorbRounding(FusedConv& fused) {
+    const graph::Node& rounding = graph_[fused.sources[0]];
+    if (rounding.op != Op::kFakeQuant || !rounding.get<graph::FakeQuantOptions>().int8_layer)
+      return;
+    fusion_.absorbed[fused.sources[0]] = true;
+    fused.sources = rounding.inputs;
+    fused.int8 = rounding.get<graph::FakeQuantOptions>().quantizer;
+    const auto producer = fusion_.convs.find(fused.sources[0]);
+    fused.reads_bytes = producer != fusion_.convs.end() && IsPrivate(producer->first) &&
+                        producer->second.int8 && IsUngrouped(producer->second) &&
+                        IsUngrouped(fused);
+    if (fused.reads_bytes) producer->second.writes_bytes = fused.int8;
+  }
+
   void AbsorbProducer(FusedConv& fused) {
     const NodeId input = fused.sources[0];
     if (!IsPrivate(input)) return;
     const graph::Node& producer = graph_[input];
     const auto earlier = fusion_.convs.find(input);
-    if (earlier != fusion_.convs.end() && IsPlainDepthwise(earlier->second)) {
+    if (earlier != fusion_.convs.end() && !fused.int8 && !earlier->second.int8 &&
+        IsPlainDepthwise(earlier->second)) {
       fused.depthwise = earlier->second.conv;
       fused.sources = earlier->second.sources;
       fusion_.convs.erase(earlier);

@@ -24,6 +24,9 @@ struct FusedConv {
   std::optional<ActivatedConv> depthwise;
   ActivatedConv conv;
   std::optional<graph::NodeId> addend, residual;
+  // As in kernels::Int8Layer, if it computes in integers.
+  std::optional<quant::Quantizer> int8, writes_bytes;
+  bool reads_bytes = false;
 };
 
 struct Fusion {

@@ -20,6 +20,7 @@ Need ResultNeed(Op op) {
     case Op::kAttention:
     case Op::kMatMul:
       return Need::kUnitStride;
+    case Op::kFakeQuant:
     case Op::kSoftmax:
     case Op::kLayerNorm:
     case Op::kRmsNorm:

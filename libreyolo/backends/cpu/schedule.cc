@@ -41,8 +41,11 @@ class Scheduler {
  private:
   Shape ShapeOf(NodeId id) const { return graph::ShapeForBatch(graph_[id].dims, batch_); }
 
-  // The operator whose kernel computes the node.
-  Op KernelOf(NodeId id) const { return fusion_.convs.contains(id) ? Op::kConv : graph_[id].op; }
+  // The operator whose needs the node's kernel has.
+  Op KernelOf(NodeId id) const {
+    const bool rounds_map = graph_[id].op == Op::kFakeQuant && graph_[id].dims.size() == 4;
+    return fusion_.convs.contains(id) || rounds_map ? Op::kConv : graph_[id].op;
+  }
 
   // The layout of a view node whose input lies in `input`.
   std::optional<Layout> Viewed(NodeId id, const Layout& input) const {

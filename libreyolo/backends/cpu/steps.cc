@@ -10,6 +10,7 @@
 #include "kernels/expectation/expectation.h"
 #include "kernels/matmul/matmul.h"
 #include "kernels/pool/pool.h"
+#include "kernels/quant/simulate/simulate.h"
 #include "kernels/rows/rows.h"
 #include "libreyolo/backends/cpu/needs.h"
 #include "libreyolo/graph/evaluate.h"
@@ -143,6 +144,28 @@ Step DeformStep(const StepContext& context) {
               args);
 }
 
+Step FakeQuantStep(const StepContext& context) {
+  const quant::Quantizer& quantizer =
+      context.graph[context.id].get<graph::FakeQuantOptions>().quantizer;
+  const View &in = context.reads[0], &out = context.write;
+  std::vector<quant::Simulation> jobs;
+  if (in.layout.rank() == 4) {
+    const FeatureMap from = FeatureMap::Of(in), to = FeatureMap::Of(out);
+    for (int i = 0; i < from.batch; ++i)
+      jobs.push_back({quantizer, from.pixels(), from.channels, from.Pixel(i, 0), to.Pixel(i, 0),
+                      from.pixel_stride, to.pixel_stride});
+  } else {
+    const Layout rows = *AsRows(in.layout);
+    jobs.push_back({quantizer, rows.shape[0], rows.shape[1], in.data(), out.data(), rows.strides[0],
+                    AsRows(out.layout)->strides[0]});
+  }
+  return {InfoOf(context, "fake_quant"),
+          [jobs, kernel = context.weights.Choose(kernels::InputSlot(quantizer), jobs[0])->run](
+              ThreadPool& pool) {
+            for (const quant::Simulation& job : jobs) kernel(job, pool);
+          }};
+}
+
 Step ConvStep(const StepContext& context, const FusedConv& fused) {
   kernels::ConvArgs args = {.output = FeatureMap::Of(context.write)};
   auto read = context.reads.begin();
@@ -190,6 +213,8 @@ Step MakeStep(const StepContext& context, const Fusion& fusion) {
       return RowsStep(context, "top", RowFunction::kTopValues);
     case Op::kTopIndices:
       return RowsStep(context, "top", RowFunction::kTopIndices);
+    case Op::kFakeQuant:
+      return FakeQuantStep(context);
     case Op::kGather:
       return GatherStep(context);
     case Op::kMatMul:

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/builtin.h"
+#include "kernels/quant/execute/execute.h"
 #include "libreyolo/graph/evaluate.h"
 
 namespace libreyolo::cpu {
@@ -50,6 +51,7 @@ Weights::Weights(StateDict parameters, KernelSet kernel_set, bool allow_bf16)
 
 const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv& fused) {
   std::string key = Key(graph, fused.conv);
+  absl::StrAppend(&key, fused.reads_bytes ? "<" : "", fused.writes_bytes ? ">" : "");
   if (fused.depthwise) absl::StrAppend(&key, " after ", Key(graph, *fused.depthwise));
   std::unique_lock lookup(mutex_);
   Entry& entry = entries_[std::move(key)];
@@ -59,7 +61,14 @@ const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv&
   if (entry.conv) return *entry.conv;
   kernels::ConvLayer layer = Layer(graph, fused.conv, parameters_);
   layer.allow_bf16 = allow_bf16_;
-  if (fused.depthwise) {
+  const auto* packed = std::get_if<graph::Packed>(&graph[graph[fused.conv.node].inputs[1]].options);
+  if (fused.int8) {
+    const kernels::Int8Layer int8 = {layer, *fused.int8, fused.reads_bytes, fused.writes_bytes};
+    entry.conv = Choose(kernels::Int8ConvSlot(), int8)->run(int8);
+  } else if (packed && (*packed)->quantizer.bits < 8) {
+    const kernels::PackedLayer narrow = {*packed, layer.bias, layer.response};
+    entry.conv = Choose(kernels::PackedLinearSlot(), narrow)->run(narrow);
+  } else if (fused.depthwise) {
     const kernels::SeparableLayers layers = {Layer(graph, *fused.depthwise, parameters_), layer};
     entry.conv = Choose(kernels::SeparableConvSlot(), layers)->run(layers);
   } else {

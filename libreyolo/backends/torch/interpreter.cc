@@ -18,7 +18,8 @@
 
 #include <algorithm>
 
-#include "libreyolo/backends/torch/deform.h"
+#include "libreyolo/backends/torch/functions.h"
+#include "quant/packing.h"
 
 namespace libreyolo::aten {
 namespace {
@@ -97,6 +98,8 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
     case Op::kGridSample:
       return at::grid_sampler(x, in[1], /*interpolation_mode=*/0, /*padding_mode=*/0,
                               /*align_corners=*/false);
+    case Op::kFakeQuant:
+      return FakeQuant(x, node.get<graph::FakeQuantOptions>().quantizer);
     case Op::kExp:
       return x.exp();
     case Op::kLog:
@@ -141,6 +144,7 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
       return x.expand(shape);
     case Op::kInput:
     case Op::kParameter:
+    case Op::kPacked:
     case Op::kConstant:
       break;
   }
@@ -172,6 +176,8 @@ Interpreter::Interpreter(graph::Graph graph, const Parameters& parameters)
       constants_[id] = parameters(node.name);
     } else if (node.op == Op::kConstant) {
       constants_[id] = ToAten(node.get<Tensor>());
+    } else if (node.op == Op::kPacked) {
+      constants_[id] = ToAten(node.get<graph::Packed>()->Unpacked());
     } else if (node.constant) {
       constants_[id] = Compute(node, OperandsOf(node, constants_), 1);
     }

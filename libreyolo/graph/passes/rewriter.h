@@ -24,6 +24,8 @@ class Rewriter {
 
   static Graph Apply(const Graph& graph, Rule rule);
 
+  Graph& graph() { return new_; }
+
   // What stands for an old node in the new graph.
   Value Map(NodeId id);
   ConvOperands MapConv(NodeId id);

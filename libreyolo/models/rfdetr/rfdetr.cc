@@ -133,6 +133,10 @@ Definition Define(const Config& config) {
       {.filter = ResizeFilter::kOpenCvBilinear, .resizes_floats = true, .imagenet = true},
       {.coco_category_ids = coco, .classes = config.classes, .boxes_first = true});
   definition.unused_tensors = {"_kp_active_mask"};
+  definition.quantization = {{"class_embed", "bbox_embed", "angle_embed", "keypoint_head",
+                              "segmentation_head", "embeddings", "ref_point"},
+                             {},
+                             "model."};
   return definition;
 }
 

@@ -200,6 +200,7 @@ Definition Define(const Config& config) {
           .decode = std::bind_front(DecodeAnchors, kAnchors),
           .unused_tensors = {"aux.", "aux_head.", "head.dfl."},
           .anchors = kAnchors,
+          .quantization = quant::Policy{{"head.", "backbone.conv0."}, {"aux.", "aux_head."}},
           .exports_rectangles = true};
 }
 

@@ -1,10 +1,11 @@
-#include "libreyolo/backends/torch/deform.h"
+#include "libreyolo/backends/torch/functions.h"
 
 #include <ATen/Parallel.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "kernels/builtin.h"
 #include "kernels/deform/deform.h"
+#include "kernels/quant/simulate/simulate.h"
 
 namespace libreyolo::aten {
 namespace {
@@ -84,7 +85,41 @@ struct DeformFunction : torch::autograd::Function<DeformFunction<T>> {
   }
 };
 
+struct FakeQuantFunction : torch::autograd::Function<FakeQuantFunction> {
+  static at::Tensor Simulate(const at::Tensor& x, const std::string& quantizer,
+                             const float* gradient) {
+    at::Tensor output = x.new_empty(x.sizes());
+    quant::Simulation job = {
+        {}, x.numel() / x.size(-1), x.size(-1), x.data_ptr<float>(), output.data_ptr<float>()};
+    std::memcpy(&job.quantizer, quantizer.data(), sizeof job.quantizer);
+    job.output_gradient = gradient;
+    kernels::InputSlot(job.quantizer).Resolve(job)->run(job, Pool());
+    return output;
+  }
+
+  // A context keeps only plain values, so the quantizer comes as its bytes.
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& x,
+                            const std::string& quantizer) {
+    context->save_for_backward({x});
+    context->saved_data["quantizer"] = quantizer;
+    return Simulate(x, quantizer, nullptr);
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& given) {
+    return {
+        Simulate(context->get_saved_variables()[0], context->saved_data["quantizer"].toStringRef(),
+                 given[0].contiguous().data_ptr<float>()),
+        {}};
+  }
+};
+
 }  // namespace
+
+at::Tensor FakeQuant(const at::Tensor& x, const quant::Quantizer& quantizer) {
+  kernels::RegisterBuiltinKernels();
+  return FakeQuantFunction::apply(
+      x.contiguous(), std::string(reinterpret_cast<const char*>(&quantizer), sizeof quantizer));
+}
 
 at::Tensor Deform(const at::Tensor& value, const at::Tensor& locations, const at::Tensor& weights,
                   const graph::SampledLevels& levels) {

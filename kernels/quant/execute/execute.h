@@ -1,0 +1,47 @@
+// Layers that compute with quantized weights.
+#ifndef KERNELS_QUANT_EXECUTE_EXECUTE_H_
+#define KERNELS_QUANT_EXECUTE_EXECUTE_H_
+
+#include <memory>
+#include <optional>
+
+#include "kernels/conv/conv.h"
+#include "quant/packing.h"
+
+namespace libreyolo::kernels {
+
+// Rounds its input, sums exactly in int32, and scales each channel. Padding is the zero point.
+struct Int8Layer {
+  ConvLayer layer;  // Its weights are rounded to int8 for each channel, which they may be already.
+  quant::Quantizer input;
+  // Between two such layers, the first bytes of each pixel may hold its codes plus 128 instead of
+  // its floats. Neither may be depthwise.
+  bool reads_bytes = false;
+  std::optional<quant::Quantizer> writes_bytes;
+};
+
+// A pointwise layer whose weights of two or four bits stay packed.
+struct PackedLayer {
+  std::shared_ptr<const quant::PackedWeight> weights;
+  Tensor bias;
+  Response response;
+};
+
+struct UnpackArgs {
+  const quant::PackedWeight* weights;  // Of two or four bits.
+  float* output;
+};
+
+ConvFactorySlot<Int8Layer>& Int8ConvSlot();
+ConvFactorySlot<PackedLayer>& PackedLinearSlot();
+KernelSlot<UnpackArgs>& UnpackIntGroupedSlot();
+KernelSlot<UnpackArgs>& UnpackNvfp4Slot();
+
+// As weights.Unpacked(), through a slot where there is one.
+Tensor Unpack(const quant::PackedWeight& weights);
+
+std::unique_ptr<Conv> ReferenceInt8Conv(const Int8Layer& layer);
+
+}  // namespace libreyolo::kernels
+
+#endif  // KERNELS_QUANT_EXECUTE_EXECUTE_H_

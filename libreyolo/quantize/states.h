@@ -1,0 +1,42 @@
+// The tensors of prepared and finalized checkpoints.
+#ifndef LIBREYOLO_QUANTIZE_STATES_H_
+#define LIBREYOLO_QUANTIZE_STATES_H_
+
+#include <map>
+#include <optional>
+#include <span>
+
+#include "libreyolo/graph/passes/quantize.h"
+#include "libreyolo/quantize/manifest.h"
+
+namespace libreyolo::quantize {
+
+using Ranges =
+    std::map<std::string, quant::Range, std::less<>>;  // By module, if it was calibrated.
+
+// From the float weights in `tensors`, which are finite.
+graph::QuantizedModules Pack(const quant::Recipe& recipe, std::span<const Module> modules,
+                             const StateDict& tensors, const Ranges& ranges);
+
+// Either state is packed, so that both give the same results. Errors name the tensor.
+absl::StatusOr<graph::QuantizedModules> ReadModules(const Manifest& manifest,
+                                                    std::span<const Module> modules,
+                                                    const StateDict& tensors);
+
+// Adds the modules' buffers to float tensors, or casts them.
+StateDict Prepared(const quant::Recipe& recipe, std::span<const Module> modules,
+                   const StateDict& tensors, const Ranges& ranges);
+
+// Replaces the weights of either state by their packed form. Other float tensors become
+// `remainder`.
+absl::StatusOr<StateDict> Finalized(std::span<const Module> modules,
+                                    const graph::QuantizedModules& packed, const StateDict& tensors,
+                                    DType remainder);
+
+// Plain fp32 tensors: the prepared weights, or the unpacked ones.
+StateDict Dequantized(std::span<const Module> modules, const graph::QuantizedModules& packed,
+                      const StateDict& tensors);
+
+}  // namespace libreyolo::quantize
+
+#endif  // LIBREYOLO_QUANTIZE_STATES_H_

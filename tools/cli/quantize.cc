@@ -1,0 +1,142 @@
+#include "libreyolo/quantize.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/image/sample.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/derived.h"
+#include "tools/cli/model_keys.h"
+
+namespace libreyolo::cli {
+namespace {
+
+struct Cost {
+  double forward_ms = 0;
+  std::map<std::string, int> kernels;  // Steps, by kernel.
+};
+
+absl::StatusOr<Cost> Measure(const Model& model) {
+  LY_ASSIGN_OR_RETURN(const Image image, DecodeImage(SampleImageFile()));
+  LY_ASSIGN_OR_RETURN(const std::vector<LayerProfile> layers, model.Profile(image, 5));
+  Cost cost;
+  for (const LayerProfile& layer : layers) {
+    cost.forward_ms += layer.ms;
+    ++cost.kernels[layer.kernel];
+  }
+  return cost;
+}
+
+absl::StatusOr<QuantizeOptions> ReadOptions(const Arguments& arguments) {
+  QuantizeOptions options = {.recipe = arguments.Text("recipe"),
+                             .calib = arguments.Text(arguments.Has("calib") ? "calib" : "data"),
+                             .samples = arguments.Integer("samples"),
+                             .algorithm = arguments.Text("algorithm"),
+                             .fp8_tensorwise_weights = arguments.List("fp8_tensorwise_weights"),
+                             .data = arguments.Text("data")};
+  if (options.calib == "none") options.calib.clear();
+  if (arguments.Has("keep_high_precision"))
+    options.keep_high_precision = arguments.List("keep_high_precision");
+  if (arguments.Has("max_drop")) options.max_drop = arguments.Number("max_drop");
+  if (arguments.Text("backend") != "cpu")
+    return Fail(kConfigUnsupported, "Quantizing runs on the cpu back end.", "Leave backend out.");
+  return options;
+}
+
+absl::Status Run(const Arguments& arguments, Console& console) {
+  LY_ASSIGN_OR_RETURN(const QuantizeOptions options, ReadOptions(arguments));
+  LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments));
+  LY_ASSIGN_OR_RETURN(const std::filesystem::path path,
+                      DerivedPath(arguments, model, options.recipe));
+  LY_ASSIGN_OR_RETURN(const Quantized result, WithCode(kQuantizeFailed, Quantize(model, options)));
+  LY_RETURN_IF_ERROR(WithCode(kSaveFailed, result.model.Save(path)));
+  if (!result.calibrated)
+    console.Log("Warning: without calib, only the weights are rounded, and nothing runs faster.");
+  LY_ASSIGN_OR_RETURN(const Cost before, Measure(model));
+  LY_ASSIGN_OR_RETURN(const Cost after, Measure(result.model));
+
+  const double megabytes[] = {static_cast<double>(result.bytes_before) / (1 << 20),
+                              static_cast<double>(result.bytes_finalized) / (1 << 20)};
+  console.Say(absl::StrFormat("Wrote %s. `libreyolo export format=pt` packs it for deployment.",
+                              path.string()));
+  console.Say(absl::StrFormat("Converted:     %d convolutions and %d linear layers to %s",
+                              result.convolutions, result.linear_layers, options.recipe));
+  console.Say("Kept in float: " + absl::StrJoin(result.keep_high_precision, ", "));
+  console.Say("Kernels:       " + absl::StrJoin(after.kernels, ", ", absl::PairFormatter(" x")));
+  console.Say(absl::StrFormat("Weights:       %.1f MB, and %.1f MB once packed", megabytes[0],
+                              megabytes[1]));
+  console.Say(
+      absl::StrFormat("Forward pass:  %.1f ms, now %.1f ms", before.forward_ms, after.forward_ms));
+  Json counts = Json::object();
+  if (result.convolutions > 0) counts["conv_" + options.recipe] = result.convolutions;
+  if (result.linear_layers > 0) counts["linear_" + options.recipe] = result.linear_layers;
+  const auto change = [](double from, double to) {
+    return Json{{"before", Rounded(from, 4)}, {"after", Rounded(to, 4)}};
+  };
+  Json report = {{"path", path.string()},
+                 {"recipe", options.recipe},
+                 {"execution", counts.empty() ? "native" : "simulated"},
+                 {"calibrated", result.calibrated},
+                 {"module_counts", counts},
+                 {"keep_high_precision", result.keep_high_precision},
+                 {"kernels", after.kernels},
+                 {"size_mb", change(megabytes[0], megabytes[1])},
+                 {"forward_ms", change(before.forward_ms, after.forward_ms)}};
+  if (result.map_before) {
+    console.Say(
+        absl::StrFormat("mAP50-95:      %.4f, now %.4f", *result.map_before, *result.map_after));
+    report["mAP50_95"] = change(*result.map_before, *result.map_after);
+  }
+  console.Print(report);
+  return absl::OkStatus();
+}
+
+absl::Status RunDequantize(const Arguments& arguments, Console& console) {
+  LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments));
+  LY_ASSIGN_OR_RETURN(const std::filesystem::path path, DerivedPath(arguments, model, "float"));
+  LY_ASSIGN_OR_RETURN(const Model plain, WithCode(kQuantizeFailed, Dequantize(model)));
+  LY_RETURN_IF_ERROR(WithCode(kSaveFailed, plain.Save(path)));
+  console.Say("Wrote " + path.string());
+  console.Print({{"path", path.string()}});
+  return absl::OkStatus();
+}
+
+constexpr Option kOut = {"out", Type::kText, "",
+                         "The file to write; beside the source by default."};
+
+}  // namespace
+
+Command QuantizeCommand() {
+  return {
+      .name = "quantize",
+      .summary = "Round a model to fewer bits.",
+      .example = "model=LibreYOLO9t.pt recipe=int8 data=data.yaml max_drop=0.01",
+      .options = Joined(
+          {ModelKeys(),
+           {{"recipe", Type::kText, "int8",
+             "fp16, bf16, int8, fp8, w4a16, w4a8, int2, nvfp4 or mxfp4."},
+            {"calib", Type::kText, "", "A dataset, a folder of images or none; data by default."},
+            {"samples", Type::kInteger, "128", "The most images to calibrate on.", 1},
+            {"batch", Type::kInteger, "8", "Has no effect: images are observed one by one.", 1},
+            {"algorithm", Type::kText, "auto", "auto, minmax, percentile, mse or entropy."},
+            {"keep_high_precision", Type::kText, "",
+             "Modules whose names contain these stay float."},
+            {"fp8_tensorwise_weights", Type::kText, "", "Linear modules with one weight scale."},
+            {"data", Type::kText, "", "A labelled dataset, to measure the accuracy on."},
+            {"max_drop", Type::kNumber, "", "Keep modules float until mAP50-95 falls by no more.",
+             0, 1},
+            kOut}}),
+      .run = Run};
+}
+
+Command DequantizeCommand() {
+  return {.name = "dequantize",
+          .summary = "Turn a quantized checkpoint back into a float one.",
+          .example = "model=LibreYOLO9t-int8.pt",
+          .options = Joined({ModelKeys(), {kOut}}),
+          .run = RunDequantize};
+}
+
+}  // namespace libreyolo::cli
