@@ -125,7 +125,10 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
   validation.images = std::ssize(images);
   validation.metrics = Score(images, names, options.eval_max_det, ModelInternals::PoolOf(model));
   if (validation.metrics.classes.empty())
-    Warn(absl::StrCat(data.string(), ": no object is labelled, so there is nothing to score."));
+    Warn(absl::StrCat(
+        data.string(), ": no object is labelled, so there is nothing to score.",
+        dataset.first_missing_labels.empty() ? "" : " There is no label file, such as ",
+        dataset.first_missing_labels));
   if (!options.predictions_file.empty())
     LY_RETURN_IF_ERROR(WritePredictions(options.predictions_file, images, dataset.category_ids));
   if (!options.plots_folder.empty())

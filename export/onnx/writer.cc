@@ -1,6 +1,7 @@
 #include "export/onnx/writer.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <numbers>
 #include <numeric>
@@ -126,14 +127,24 @@ class Translator {
                                   : product;
   }
 
-  Name Pool(const Node& node, Name x) {
+  Name Pool(const Node& node, const Name& x, bool half) {
     const auto [window, stride, padding, zeros] = node.get<graph::PoolOptions>();
-    if (zeros > 0) x = onnx_.Node("Pad", {x, onnx_.Ints({0, 0, 0, 0, 0, 0, zeros, zeros})});
-    std::vector<Attribute> attributes = {{"kernel_shape", Shape(2, window)},
-                                         {"strides", Shape(2, stride)},
-                                         {"pads", Shape(4, padding)}};
+    std::vector<Attribute> attributes = {
+        {"kernel_shape", Shape(2, window)},
+        {"strides", Shape(2, stride)},
+        {"pads", Shape{padding, padding, padding + zeros, padding + zeros}}};
     if (node.op == Op::kAveragePool) attributes.push_back({"count_include_pad", 1});
-    return onnx_.Node(node.op == Op::kMaxPool ? "MaxPool" : "AveragePool", {x}, attributes);
+    const Name pooled =
+        onnx_.Node(node.op == Op::kMaxPool ? "MaxPool" : "AveragePool", {x}, attributes);
+    if (node.op == Op::kAveragePool || zeros == 0) return pooled;
+    // ONNX Runtime would merge a Pad into the pool and so lose its zeros. They are a floor instead.
+    const Shape from = ShapeOf(graph_[node.inputs[0]]), to = ShapeOf(node);
+    const Tensor floor = Tensor::Zeros(DType::kFloat32, {1, 1, to[2], to[3]});
+    for (int64_t i = 0; i < floor.size(); ++i) {
+      if (i / to[3] * stride + window <= from[2] && i % to[3] * stride + window <= from[3])
+        floor.floats()[i] = std::numeric_limits<float>::lowest();
+    }
+    return onnx_.Node("Max", {pooled, Constant(floor, half)});
   }
 
   Name BinExpectation(const Shape& shape, int64_t bins, const Name& x) {
@@ -173,7 +184,7 @@ class Translator {
       }
       case Op::kMaxPool:
       case Op::kAveragePool:
-        return Pool(node, x);
+        return Pool(node, x, half);
       case Op::kUpsample: {
         const auto factor = static_cast<float>(shape[2]) / static_cast<float>(from[2]);
         return onnx_.Node("Resize", {x, "", onnx_.Floats({1, 1, factor, factor}, {4})},

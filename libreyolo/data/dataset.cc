@@ -105,8 +105,7 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
     Warn(absl::StrCat("Left out ", repaired,
                       " label row(s) that are repeated or have no area in their image."));
   if (label_files == 0 && !images.empty())
-    Warn(absl::StrCat("No image has a label file. The first was sought at ",
-                      data::LabelFileOf(images[0]).string(), "."));
+    dataset.first_missing_labels = data::LabelFileOf(images[0]);
   return dataset;
 }
 

@@ -37,6 +37,7 @@ struct Dataset {
   std::vector<int64_t> category_ids;  // Of a COCO file, by class id; -1 where it lacks the class.
   bool normalized = false;            // Labels are in 0..1, not in pixels.
   std::vector<Sample> samples;
+  std::string first_missing_labels;  // Where they were sought, if no image has a label file.
 
   // In pixels of the upright image.
   std::vector<Label> LabelsOf(const Sample& sample, ImageSize size) const;

@@ -175,7 +175,7 @@ void DrawMistakes(const std::vector<Pair>& pairs, std::span<const std::string> n
       boxes.push_back({pair.detection->box, "", kRight});
     } else if (pair.detection) {
       boxes.push_back({pair.detection->box,
-                       absl::StrCat("not ", names[pair.detection->class_id],
+                       absl::StrCat(pair.label ? "not " : "extra ", names[pair.detection->class_id],
                                     pair.label ? " but " + names[pair.label->class_id] : ""),
                        kWrong});
     } else {

@@ -146,7 +146,8 @@ class Gemm final : public Conv {
       sources = {&whole, 1};
     }
 
-    const float* const first_group = bf16_ || !in_place ? whole.data : args.inputs[0].Pixel(image, pixels.begin);
+    const float* const first_group =
+        bf16_ || !in_place ? whole.data : args.inputs[0].Pixel(image, pixels.begin);
     for (int first = panels.begin; first < panels.end; first += kPanelsPerPass) {
       const std::span pass(&panels_[first], std::min(kPanelsPerPass, panels.end - first));
       const Range channels = {pass.front().first_channel,

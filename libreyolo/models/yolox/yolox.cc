@@ -46,8 +46,9 @@ Value Stage(const Scope& s, Value x, const Size& size, int width, int depth, boo
 // Moves each 2x2 block of pixels into the channels, column by column.
 Value Focus(Value x) {
   const int height = x.height() / 2, width = x.width() / 2;
-  const Value blocks = Reshape(x, {x.batch(), x.channels(), height, 2, width, 2});
-  return Reshape(Permute(blocks, {0, 5, 3, 1, 2, 4}), {x.batch(), 4 * x.channels(), height, width});
+  // Five axes, since some runtimes have no more.
+  const Value blocks = Reshape(x, {x.batch(), x.channels() * height, 2, width, 2});
+  return Reshape(Permute(blocks, {0, 4, 2, 1, 3}), {x.batch(), 4 * x.channels(), height, width});
 }
 
 Levels Backbone(const Scope& s, Value x, const Size& size) {
