@@ -84,14 +84,14 @@ def gated_kernel(name, hdrs, slots, testonly = False, tags = [], **kwargs):
         deps = [name, Label("//kernels/gate:checker")],
         **shared
     )
-    _program_test(name = name + "_parity_test", program = name + "_checker", args = ["--test"], size = "small", tags = tags)
+    _program_test(name = name + "_parity_test", program = name + "_checker", args = ["--test"], size = "small", tags = tags + ["parity"])
 
     # As a source and not a tool, the checker links the very objects that will ship.
     native.genrule(
         name = name + "_gate",
         srcs = [name + "_checker"],
         outs = [name + "_registration.cc"],
-        cmd = "$< >$@",
+        cmd = select({Label("//tools/build:emulated"): "$(libreyolo_emulator) ", "//conditions:default": ""}) + "$< >$@",
         message = "Comparing with the reference",
         tags = tags,
         **shared

@@ -62,6 +62,12 @@ absl::Status ReadQuantization(ModelParts& parts, graph::Declarations& declaratio
   return absl::OkStatus();
 }
 
+std::shared_ptr<const std::vector<std::string>> NamesOfResults(const ModelParts& parts) {
+  const auto names = std::make_shared<std::vector<std::string>>(parts.info.names);
+  if (parts.definition.spare_class) names->push_back(absl::StrCat("class_", names->size()));
+  return names;
+}
+
 absl::StatusOr<Backend> BackendNamed(std::string_view name) {
   if (name != "cpu") return FindBackend(name);
   return Backend([](NetworkSource network) -> std::unique_ptr<Executable> {
@@ -79,7 +85,7 @@ graph::Graph ModelParts::Build(ImageSize size) const {
 
 Model::State::State(ModelParts parts, std::unique_ptr<Executable> runner)
     : ModelParts(std::move(parts)),
-      names(std::make_shared<const std::vector<std::string>>(info.names)),
+      names(NamesOfResults(*this)),
       pool(info.threads),
       executable(runner ? std::move(runner)
                         : BackendNamed(options.backend)

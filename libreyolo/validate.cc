@@ -107,6 +107,8 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
     if (!visit.image.sample) continue;
     for (const Label& label : visit.image.labels)
       classes = std::max<size_t>(classes, label.class_id + 1);
+    for (const Detection& found : visit.image.detections)
+      classes = std::max<size_t>(classes, found.class_id + 1);
     images.push_back(std::move(visit.image));
     for (const auto stage : {&Speed::preprocess_ms, &Speed::forward_ms, &Speed::postprocess_ms}) {
       validation.speed.*stage +=

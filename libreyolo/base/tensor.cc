@@ -39,6 +39,15 @@ float FromFloat16(uint16_t bits) {
   return bits & 0x8000 ? -value : value;
 }
 
+uint16_t Float16Bits(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t magnitude = bits & 0x7FFFFFFF, sign = bits >> 16 & 0x8000;
+  if (magnitude >= 0x47800000) return sign | (magnitude > 0x7F800000 ? 0x7E00 : 0x7C00);
+  if (magnitude < 0x38800000)
+    return sign | static_cast<uint32_t>(std::rint(std::abs(value) * 0x1p24f));
+  return sign | (magnitude - 0x38000000 + 0xFFF + (magnitude >> 13 & 1)) >> 13;
+}
+
 float FromFloat8E4M3(uint8_t bits) {
   if ((bits & 0x7F) == 0x7F) return std::numeric_limits<float>::quiet_NaN();
   // Placed in a float16, the bits read as the value over 2^8, subnormals included.
@@ -109,8 +118,7 @@ Tensor Tensor::Narrowed(DType dtype) const {
   const Tensor wide = ToFloat32(), narrow = Uninitialized(dtype, shape_);
   auto* to = reinterpret_cast<uint16_t*>(narrow.data_.get());
   for (const float value : wide.floats()) {
-    *to++ = dtype == DType::kFloat16 ? std::bit_cast<uint16_t>(static_cast<_Float16>(value))
-                                     : BFloat16Bits(value);
+    *to++ = dtype == DType::kFloat16 ? Float16Bits(value) : BFloat16Bits(value);
   }
   return narrow;
 }

@@ -67,6 +67,7 @@ struct Definition {
   std::vector<std::string_view> unused_tensors;
   std::optional<AnchorOutput> anchors;        // Lets an export hold its NMS.
   std::optional<quant::Policy> quantization;  // If Python quantizes this family.
+  bool spare_class = false;         // Its head has one more class than the checkpoint names.
   bool exports_rectangles = false;  // Whether other readers of an export know how to fill one.
 
   // The smallest input size that the networks take and that covers `size`.

@@ -35,6 +35,7 @@ def detect(folder: Path) -> list[dict[str, Any]]:
 
     add_tables(folder / "model.pt")
     model = LibreYOLO(str(folder / "model.pt"), device="cpu")
+    model.model.eval()  # With another class count, Python leaves some families in training mode.
     boxes = model.predict(str(folder / "image.png"), imgsz=320, **OPTIONS).boxes
     rows = zip(boxes.xyxy.tolist(), boxes.conf.tolist(), boxes.cls.tolist(), strict=True)
     return [

@@ -78,10 +78,9 @@ struct Network {
 };
 
 // From [pixels][3] to [batch][3][pixels]. A file with a fixed batch gets the image in each place.
-template <class T>
-void Spread(std::span<const float> image, int64_t batch, T* planes) {
+void Spread(std::span<const float> image, int64_t batch, float* planes) {
   for (int64_t plane = 0; plane < 3 * batch; ++plane) {
-    for (size_t i = plane % 3; i < image.size(); i += 3) *planes++ = static_cast<T>(image[i]);
+    for (size_t i = plane % 3; i < image.size(); i += 3) *planes++ = image[i];
   }
 }
 
@@ -103,8 +102,10 @@ class Call : public Session {
                             shape.data(), shape.size(), type.element));
     void* data = nullptr;
     LY_RETURN_IF_ERROR(Checked(Api().GetTensorMutableData(input.get(), &data)));
-    type.half() ? Spread(image_.floats(), shape[0], static_cast<_Float16*>(data))
-                : Spread(image_.floats(), shape[0], static_cast<float*>(data));
+    const Tensor wide = Tensor::Uninitialized(DType::kFloat32, type.half() ? shape : Shape{0});
+    Spread(image_.floats(), shape[0],
+           type.half() ? wide.floats().data() : static_cast<float*>(data));
+    std::ranges::copy(wide.Narrowed(DType::kFloat16).bytes(), static_cast<std::byte*>(data));
 
     std::vector<const char*> names;
     for (const std::string& name : network_.outputs) names.push_back(name.c_str());

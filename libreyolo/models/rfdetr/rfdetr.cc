@@ -131,8 +131,11 @@ Definition Define(const Config& config) {
   Definition definition = QueryDetector(
       std::bind_front(Build, config),
       {.filter = ResizeFilter::kOpenCvBilinear, .resizes_floats = true, .imagenet = true},
-      {.coco_category_ids = coco, .classes = config.classes, .boxes_first = true});
+      {.coco_category_ids = coco,
+       .classes = coco ? config.classes : Columns(config),
+       .boxes_first = true});
   definition.unused_tensors = {"_kp_active_mask"};
+  definition.spare_class = !coco && Columns(config) > config.classes;
   definition.quantization = {{"class_embed", "bbox_embed", "angle_embed", "keypoint_head",
                               "segmentation_head", "embeddings", "ref_point"},
                              {},
