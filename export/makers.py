@@ -92,6 +92,13 @@ def convert_executorch(job: Json) -> Json:
     script, example = torch.jit.load(job["source"]), torch.zeros(job["shape"])
     with torch.no_grad(), torch.jit.optimized_execution(False):
         recorded = make_fx(lambda images: script(images))(example)
+    aten = torch.ops.aten
+    for node in recorded.graph.nodes:  # ExecuTorch knows these two by other names.
+        if node.target == aten._convolution.default:
+            node.target, node.args = aten.convolution.default, node.args[:9]
+        elif node.target == aten.upsample_nearest2d.default:
+            node.target, node.args = aten.upsample_nearest2d.vec, (*node.args[:2], None)
+    recorded.recompile()
     for name, buffer in list(recorded.named_buffers()):
         delattr(recorded, name)
         recorded.register_parameter(name, torch.nn.Parameter(buffer.contiguous(), requires_grad=False))

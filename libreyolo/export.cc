@@ -59,11 +59,11 @@ absl::Status Check(const Job& job) {
   refuse(options.nms && format.name != "onnx", "nms: only ONNX exports can hold NMS.");
   refuse(options.nms && !job.model.definition.anchors, "nms: ", model.info.family,
          " needs no NMS. Leave it out.");
-  refuse(options.nms && (options.dynamic || options.batch != 1),
+  refuse(options.nms && (*options.dynamic || options.batch != 1),
          "nms: it needs batch=1 and dynamic=false.");
   refuse(options.nms && options.predict.max_det > kMaxEmbeddedDetections, "max_det: use at most ",
          kMaxEmbeddedDetections, ".");
-  refuse(options.dynamic && !format.dynamic, "dynamic: ", format.name,
+  refuse(*options.dynamic && !format.dynamic, "dynamic: ", format.name,
          " exports have a fixed batch.");
   refuse(options.batch < 1 || options.batch > (format.batches ? kMaxBatch : 1),
          "batch: ", format.name, " takes 1 to ", format.batches ? kMaxBatch : 1, ".");
@@ -116,11 +116,11 @@ absl::Status WriteAsOnnx(const Job& job, const fs::path& path) {
   const ExportOptions& options = job.options;
   // OpenVINO narrows the weights itself, and computes as the device prefers.
   exporting::OnnxOptions onnx = {
-      .batch = options.dynamic ? 0 : options.batch,
+      .batch = *options.dynamic ? 0 : options.batch,
       .opset = options.opset ? options.opset : exporting::LeastOpset(job.graph),
       .half = options.half && job.format.name != "openvino"};
   Json metadata = job.metadata;
-  metadata.update({{"dynamic", options.dynamic ? "True" : "False"},
+  metadata.update({{"dynamic", *options.dynamic ? "True" : "False"},
                    {"half", options.half ? "True" : "False"},
                    {"segmentation", false}});
   if (options.nms) {
@@ -159,7 +159,7 @@ absl::Status WriteConverted(const Job& job, const Shape& shape, const exporting:
                                                  {"outputs", outputs},
                                                  {"shape", shape},
                                                  {"half", job.options.half},
-                                                 {"dynamic", job.options.dynamic},
+                                                 {"dynamic", *job.options.dynamic},
                                                  {"metadata", job.metadata}},
                                                 staging.folder()));
   if (job.format.sidecar.empty()) return absl::OkStatus();
@@ -205,7 +205,10 @@ absl::StatusOr<Model> OpenStaged(const Job& job, const exporting::Staging& stagi
 
 }  // namespace
 
-absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& options) {
+absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) {
+  ExportOptions options = given;
+  options.dynamic =
+      given.dynamic.value_or(given.format == "onnx" && given.batch == 1 && !given.nms);
   const ModelParts& parts = ModelInternals::PartsOf(model);
   const Format* format = exporting::FindFormat(options.format);
   if (!format)
@@ -227,7 +230,7 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& options
                                                                 : "fp32",
                        .input_shape = {options.batch, 3, size.height, size.width}};
   job.metadata.update({{"precision", exported.precision},
-                       {"dynamic", options.dynamic},
+                       {"dynamic", *options.dynamic},
                        {"source_weights", exporting::Fingerprint(parts.checkpoint)}});
   LY_ASSIGN_OR_RETURN(exported.path, TargetOf(job));
 

@@ -19,7 +19,8 @@ struct ExportOptions {
   // By default weights/<stem><ending>, with a number added if another model's export is there.
   std::filesystem::path out;
   int batch = 1;
-  bool dynamic = false;  // Leaves the batch free.
+  std::optional<bool>
+      dynamic;  // Leaves the batch free. By default for ONNX at batch 1 without NMS.
   bool half = false;
   int opset = 0;           // Of ONNX; 0 for the oldest that will do.
   bool nms = false;        // Puts NMS into an ONNX graph.

@@ -71,6 +71,9 @@ TEST_F(Command, GivesPythonsErrorCodes) {
             "format_precision_unsupported");
   EXPECT_EQ(Run({"export", "model=m.pt", "format=ncnn", "nms"}, 5)["error"],
             "nms_unsupported_format");
+  EXPECT_EQ(Run({"export", "model=m.pt", "imgsz=64x"}, 2)["error"], "invalid_imgsz");
+  EXPECT_EQ(Run({"quantize", "model=m.pt", "recipe=w4a16"}, 5)["error"], "quantize_failed");
+  EXPECT_EQ(Run({"quantize", "model=m.pt", "out=m.pt"}, 2)["error"], "config_conflict");
   EXPECT_EQ(Run({"export", "model=m.pt", "imgsz=64x96"}, 2)["error"], "invalid_imgsz");
 }
 
@@ -145,6 +148,16 @@ TEST_F(Command, AnExportKeepsAnotherModelsAndLeavesNothingIfItFails) {
   EXPECT_THAT(Run({"export", "model=m.pt", "format=openvino"}, 5)["message"],
               HasSubstr("pip install openvino"));
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_ / "weights"), {}), 2);
+}
+
+TEST_F(Command, QuantizesFinalizesAndDequantizes) {
+  const Json reply = Run({"quantize", "model=m.pt", "calib=images", "keep_high_precision=head."});
+  EXPECT_EQ(reply["path"], "m-int8.pt");
+  EXPECT_EQ(reply["module_counts"]["conv_int8"], reply["kernels"]["int8"]);
+  EXPECT_EQ(Run({"export", "model=m-int8.pt", "format=pt", "remainder=fp32"})["output_path"],
+            "m-int8-final.pt");
+  EXPECT_EQ(Detections("m-int8-final.pt"), Detections("m-int8.pt"));
+  EXPECT_EQ(Detections(Run({"dequantize", "model=m-int8.pt"})["path"]), Detections("m.pt"));
 }
 
 TEST_F(Command, ChecksEveryKeyOfASidecar) {

@@ -84,7 +84,7 @@ absl::Status Run(const Arguments& arguments, Console& console) {
                  {"output_path", exported->path.string()},
                  {"file_size_mb", Rounded(megabytes, 1)},
                  {"input_shape", exported->input_shape},
-                 {"dynamic", options.dynamic},
+                 {"dynamic", *options.dynamic},
                  {"half", exported->precision == "fp16"},
                  {"int8", exported->precision == "int8"}};
   console.Say(absl::StrFormat("Exported %s (%s, %.1f MB, input %s)", exported->path.string(),
@@ -116,6 +116,8 @@ Command ExportCommand() {
             {"dynamic", Type::kFlag, "", "Leave the batch free."},
             {"int8", Type::kFlag, "", "Quantize first, calibrating on data."},
             {"data", Type::kText, "", "For int8: a dataset or a folder of images."},
+            {"fraction", Type::kNumber, "1", "Has no effect: int8 uses the first 128 images.", 0,
+             1},
             {"remainder", Type::kText, "fp16", "For pt: fp16 or fp32, of what is not packed."},
             {"quantize", Type::kInteger, "32", "Bits: 32, 16 (as half) or 8 (as int8)."},
             {"opset", Type::kInteger, "0", "Of ONNX; 0 for the oldest that will do."},

@@ -20,7 +20,9 @@ absl::StatusOr<ImageSize> ReadSize(std::string_view text) {
   const std::vector<std::string_view> sides =
       absl::StrSplit(text, absl::ByAnyChar("xX,[]()"), absl::SkipWhitespace());
   ImageSize size;
-  if (sides.empty() || sides.size() > 2 || !absl::SimpleAtoi(sides.front(), &size.height) ||
+  const bool half_a_pair = sides.size() == 1 && text.find_first_of("xX,") != text.npos;
+  if (sides.empty() || sides.size() > 2 || half_a_pair ||
+      !absl::SimpleAtoi(sides.front(), &size.height) ||
       !absl::SimpleAtoi(sides.back(), &size.width)) {
     return Fail(kInvalidImgsz, absl::StrCat("imgsz is '", text, "', which is not a size."),
                 "Write 640 for a square, or 480x640 for height and width.");

@@ -71,7 +71,8 @@ TEST_P(Seeded, MatchesTheOracle) {
     const ProcessResult made =
         RunProcess({OraclePython(), scripts / "make_checkpoint.py", GetParam().family,
                     GetParam().size, "--out", checkpoint});
-    if (made.err.find("not finite") != std::string::npos) GTEST_SKIP() << "Python cannot seed this size";
+    if (made.err.find("not finite") != std::string::npos)
+      GTEST_SKIP() << "Python cannot seed this size";
     ASSERT_EQ(made.exit_code, 0) << made.err;
   }
   if (!fs::exists(expected)) {

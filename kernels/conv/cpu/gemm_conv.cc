@@ -21,6 +21,10 @@ namespace {
 constexpr int kPanelsPerPass = kLanes >= 16 ? 2 : 8;
 constexpr int kMaxPassWidth = kPanelsPerPass * kMaxPanelVectors * kLanes;
 
+constexpr int kLeastWideRow = 32;
+
+using Sources = absl::InlinedVector<Source, 9>;
+
 // Writes a row for each output pixel: the inputs that it sums, as [group][tap][channel].
 HWY_NOINLINE void GatherPatches(const ConvShape shape, const FeatureMap input, int image,
                                 int out_width, Range pixels, float* to, int64_t row_stride) {
@@ -100,8 +104,8 @@ class Gemm final : public Conv {
     const Blocks parts(panel_count, 1, panel_count, DivideUp(pool.threads(), blocks.count()));
     const int64_t tasks = int64_t{blocks.count()} * parts.count();
     pool.ParallelFor(out.batch * tasks, [&](int64_t task) {
-      RunBlock(args, static_cast<int>(task / tasks), blocks[task % tasks / parts.count()],
-               parts[task % parts.count()]);
+      RunPixels(args, static_cast<int>(task / tasks), blocks[task % tasks / parts.count()],
+                parts[task % parts.count()]);
     });
   }
 
@@ -116,8 +120,43 @@ class Gemm final : public Conv {
     return std::clamp(4096 / static_cast<int>(depth_ + columns_) / 12 * 12, 24, 96);
   }
 
-  void RunBlock(const ConvArgs& args, int image, Range pixels, Range panels) const {
-    const bool in_place = shape_.pointwise() && !depthwise_;
+  // Along a wide row, the patches that touch no padding are evenly spaced, and are read in place.
+  // With many outputs, gathering costs little and gives longer blocks.
+  void RunPixels(const ConvArgs& args, int image, Range pixels, Range panels) const {
+    const FeatureMap& in = args.inputs[0];
+    const int width = args.output.width, stride = shape_.stride, padding = shape_.padding;
+    const bool wide = width >= kLeastWideRow && columns_ <= 64 && !shape_.pointwise() &&
+                      shape_.groups == 1 && shape_.dilation == 1 && shape_.height <= 3 &&
+                      shape_.width <= 3;
+    if (depthwise_ || !wide)
+      return RunBlock(args, image, pixels, panels, shape_.pointwise() && !depthwise_);
+    const Range inner = {DivideUp(padding, stride),
+                         std::min(width, (in.width + padding - shape_.width) / stride + 1)};
+    for (int begin = pixels.begin, end = 0; begin < pixels.end; begin = end) {
+      const int x = begin % width, top = begin / width * stride - padding;
+      const bool inside = top >= 0 && top + shape_.height <= in.height && x < inner.end;
+      end = std::min(pixels.end, begin - x +
+                                     (!inside           ? width
+                                      : x < inner.begin ? inner.begin
+                                                        : inner.end));
+      RunBlock(args, image, {begin, end}, panels, inside && x >= inner.begin);
+    }
+  }
+
+  // A source for each row of the filter, or for each tap if pixels have gaps between them.
+  void AddPatchSources(const ConvArgs& args, int image, int pixel, Sources& sources) const {
+    const FeatureMap& in = args.inputs[0];
+    const int top = pixel / args.output.width * shape_.stride - shape_.padding,
+              left = pixel % args.output.width * shape_.stride - shape_.padding;
+    const int run = in.pixel_stride == in.channels ? shape_.width : 1;
+    for (int r = 0; r < shape_.height; ++r) {
+      for (int c = 0; c < shape_.width; c += run)
+        sources.push_back({in.Pixel(image, top + r, left + c), shape_.stride * in.pixel_stride,
+                           run * in.channels});
+    }
+  }
+
+  void RunBlock(const ConvArgs& args, int image, Range pixels, Range panels, bool in_place) const {
     // Rows a power of two apart would crowd into a few cache sets.
     const int64_t left_stride = in_place ? 0 : RoundUp(depth_ * shape_.groups, 16) | 16;
     const int rows = RoundUp(pixels.size(), 4);
@@ -125,8 +164,10 @@ class Gemm final : public Conv {
     float* const sums = ThreadScratch(rows * (kMaxPassWidth + left_stride + narrow_stride));
     float* const left = sums + rows * kMaxPassWidth;
 
-    absl::InlinedVector<Source, 8> parts;
-    if (in_place) {
+    Sources parts;
+    if (in_place && !shape_.pointwise()) {
+      AddPatchSources(args, image, pixels.begin, parts);
+    } else if (in_place) {
       for (const FeatureMap& map : args.inputs) {
         parts.push_back(
             {map.Pixel(image, pixels.begin), map.pixel_stride, map.channels / shape_.groups});
@@ -146,8 +187,7 @@ class Gemm final : public Conv {
       sources = {&whole, 1};
     }
 
-    const float* const first_group =
-        bf16_ || !in_place ? whole.data : args.inputs[0].Pixel(image, pixels.begin);
+    const float* const first_group = sources.data()->data;
     for (int first = panels.begin; first < panels.end; first += kPanelsPerPass) {
       const std::span pass(&panels_[first], std::min(kPanelsPerPass, panels.end - first));
       const Range channels = {pass.front().first_channel,
