@@ -197,6 +197,24 @@ TEST_F(Command, PassesTheAwkwardCases) {
   EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
 }
 
+TEST_F(Command, LowPrecisionKeepsTheAccuracyOfRealWeights) {
+  SKIP_WITHOUT_SHARED();
+  const fs::path data = SharedDir() / "data";
+  const Json expected = Json::parse(Read(data / "expected/val.json"))["checkpoints"];
+  const std::string dataset = (data / "coco_val/data.yaml").string(),
+                    weights = "model=" + (data / "weights").string();
+  const auto loss = [&](const char* name, const std::string& model) {
+    return expected[name]["mAP50-95"].get<double>() -
+           Run({"val", "model=" + model, "data=" + dataset})["metrics"]["mAP50_95"].get<double>();
+  };
+  EXPECT_LT(loss("LibreDEIMv2atto.pt",
+                 Run({"export", weights + "/LibreDEIMv2atto.pt", "half"})["output_path"]),
+            0.005);
+  Run({"quantize", weights + "/LibreYOLOXn.pt", "calib=" + dataset, "samples=16", "out=q.pt"});
+  EXPECT_LT(loss("LibreYOLOXn.pt", "q.pt"), 0.015);
+  EXPECT_LT(loss("LibreYOLOXn.pt", Run({"export", "model=q.pt"})["output_path"]), 0.015);
+}
+
 TEST_F(Command, ValidatesRealWeightsAsPythonDoes) {
   SKIP_WITHOUT_SHARED();
   const fs::path data = SharedDir() / "data";

@@ -42,8 +42,9 @@ class VideoSink final : public FrameSink {
 };
 
 absl::Status Keep(NewSink sink, std::vector<std::unique_ptr<FrameSink>>& sinks) {
-  if (sink.ok()) sinks.push_back(*std::move(sink));
-  return sink.status();
+  LY_RETURN_IF_ERROR(sink.status());
+  sinks.push_back(*std::move(sink));
+  return absl::OkStatus();
 }
 
 absl::Status FinishAll(std::vector<std::unique_ptr<FrameSink>>& sinks) {

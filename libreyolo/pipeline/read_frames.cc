@@ -72,7 +72,7 @@ class Reader {
     Frame frame = {&source,
                    image ? image->status() : About(Label(source.location), ReadVideo(source))};
     if (image && image->ok()) {
-      frame.image = **std::move(image);
+      frame.image = *std::move(*image);
       frame.stem = source.stem;
       if (!options_.sequence.empty()) {
         frame.clip = options_.sequence;

@@ -13,6 +13,7 @@ def _clang_tidy_impl(target, ctx):
     flags = ctx.actions.args()
     flags.add_all(COPTS)
     flags.add("-DHWY_COMPILE_ONLY_STATIC")  # One instruction set shows all the code.
+    flags.add("-Wno-deprecated-declarations")  # GCC's own stable_sort trips it, and the compiler checks ours.
     flags.add_all(context.defines, format_each = "-D%s")
     flags.add_all(context.local_defines, format_each = "-D%s")
     flags.add_all(context.quote_includes, before_each = "-iquote")

@@ -20,6 +20,9 @@ std::string_view {function}() {{ return {{libreyolo_{name}_begin, libreyolo_{nam
 }}
 """
 
+# Bazel does not see what the assembler reads, so the source itself must change with the file.
+_STAMP = 'echo "// $$(cksum < $(execpath {src}))" >> $(execpath {name}.cc)'
+
 def ly_embedded_file(name, src, function, **kwargs):
     """A library whose header `<name>.h` declares `std::string_view <function>()`.
 
@@ -34,6 +37,6 @@ def ly_embedded_file(name, src, function, **kwargs):
         name = name + "_sources",
         srcs = [src],
         outs = [name + ".cc", name + ".h"],
-        cmd = (write % ("h", _HEADER) + write % ("cc", _SOURCE)).format(name = name, src = src, function = function),
+        cmd = (write % ("h", _HEADER) + write % ("cc", _SOURCE) + _STAMP).format(name = name, src = src, function = function),
     )
     ly_library(name = name, srcs = [name + ".cc"], hdrs = [name + ".h"], textual_hdrs = [src], **kwargs)
