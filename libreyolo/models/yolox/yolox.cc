@@ -43,12 +43,15 @@ Value Stage(const Scope& s, Value x, const Size& size, int width, int depth, boo
   });
 }
 
-// Moves each 2x2 block of pixels into the channels, column by column.
+// Moves each 2x2 block of pixels into the channels, column by column. As a convolution with a
+// single one in each filter, it is exact, faster than a transposition, and known to every runtime.
 Value Focus(Value x) {
-  const int height = x.height() / 2, width = x.width() / 2;
-  // Five axes, since some runtimes have no more.
-  const Value blocks = Reshape(x, {x.batch(), x.channels() * height, 2, width, 2});
-  return Reshape(Permute(blocks, {0, 4, 2, 1, 3}), {x.batch(), 4 * x.channels(), height, width});
+  const int channels = x.channels();
+  const Value picks = Table(x.graph(), {4 * channels, channels, 2, 2}, [&](int i) {
+    const int out = i / 4 / channels, in = i / 4 % channels, row = i / 2 % 2, column = i % 2;
+    return out == (2 * column + row) * channels + in;
+  });
+  return Conv(x, picks, {}, {.stride = 2});
 }
 
 Levels Backbone(const Scope& s, Value x, const Size& size) {
