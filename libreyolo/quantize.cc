@@ -80,7 +80,8 @@ class Job {
     const auto finalized = [&](DType remainder) {
       return Finalized(modules_, parts.quantized, parts.checkpoint.tensors, remainder);
     };
-    const int64_t bytes = BytesOf(finalized(DType::kFloat16).value_or(*finalized(DType::kFloat32)));
+    const absl::StatusOr<StateDict> narrow = finalized(DType::kFloat16);
+    const int64_t bytes = narrow.ok() ? BytesOf(*narrow) : BytesOf(*finalized(DType::kFloat32));
     const int linear = static_cast<int>(std::ranges::count_if(modules_, &quantize::Module::linear));
     return Quantized{std::move(prepared),
                      calibrated(),

@@ -15,7 +15,7 @@ namespace libreyolo {
 inline constexpr int64_t kMaxYamlBytes = 4 << 20;
 inline constexpr int64_t kMaxLabelFileBytes = 64 << 20;
 inline constexpr int64_t kMaxCocoFileBytes = int64_t{2} << 30;
-inline constexpr int kMaxClasses = 100'000;
+inline constexpr int kMaxDatasetClasses = 100'000;
 
 struct Label {
   int class_id = 0;

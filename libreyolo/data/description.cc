@@ -45,9 +45,9 @@ absl::StatusOr<std::string> TextOf(const YAML::Node& node, std::string_view what
 absl::StatusOr<int> CountOf(const YAML::Node& node, std::string_view what) {
   double value = 0;
   if (!node.IsScalar() || !absl::SimpleAtod(node.Scalar(), &value) ||
-      !(value >= 0 && value <= kMaxClasses) || value != static_cast<int>(value)) {
+      !(value >= 0 && value <= kMaxDatasetClasses) || value != static_cast<int>(value)) {
     return Invalid("line ", node.Mark().line + 1, ": ", what, " must be a whole number from 0 to ",
-                   kMaxClasses, ".");
+                   kMaxDatasetClasses, ".");
   }
   return static_cast<int>(value);
 }

@@ -1,11 +1,5 @@
 #include "kernels/deform/cuda/deform.h"
 
-#include <memory>
-#include <stdexcept>
-#include <string>
-#include <vector>
-
-#include "absl/strings/str_cat.h"
 #include "kernels/deform/cuda/launch.h"
 #include "kernels/deform/cuda/problem.h"
 #include "kernels/deform/parity.h"
