@@ -33,7 +33,11 @@ struct LoadOptions {
   // "cpu" is our own engine. "torch" runs the same graph with LibTorch, after EnableTorch().
   std::string backend = "cpu";
   // Multiplies in bfloat16 and sums in fp32 where that is faster. Warns if the CPU cannot.
+  // On a GPU, multiplies in fp16.
   bool half = false;
+  // "auto", "cpu", "cuda" or "cuda:N". A GPU needs EnableTorch() and a build with --config=cuda.
+  std::string device = "auto";
+  bool bf16 = false;  // On a GPU, makes `half` mean bfloat16.
 };
 
 struct ModelInfo {
@@ -48,6 +52,7 @@ struct ModelInfo {
   int threads = 0;
   std::string backend;
   std::string recipe;  // Empty unless it is quantized.
+  std::string device = "cpu";
 };
 
 // One step of the forward pass. A step may do the work of several of Python's modules.

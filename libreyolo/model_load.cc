@@ -88,9 +88,10 @@ Model::State::State(ModelParts parts, std::unique_ptr<Executable> runner)
       names(NamesOfResults(*this)),
       pool(info.threads),
       executable(runner ? std::move(runner)
-                        : BackendNamed(options.backend)
+                        : BackendNamed(device.is_gpu() ? "cuda" : options.backend)
                               .value()({[this](ImageSize size) { return Build(size); }, parameters,
-                                        info.threads, options.half})) {}
+                                        info.threads, options.half, device, options.bf16,
+                                        manifest.finalized})) {}
 
 absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
                                                     const std::filesystem::path& path,
@@ -100,9 +101,13 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
                                                    kMaxThreads, ", or 0 for every core."));
   }
   LY_RETURN_IF_ERROR(BackendNamed(options.backend).status());
-  if (options.half && (options.backend != "cpu" || checkpoint.tensors.empty())) {
+  LY_ASSIGN_OR_RETURN(const Device device, FindDevice(options.device));
+  if (device.is_gpu() && checkpoint.tensors.empty())
+    return absl::InvalidArgumentError("an exported file runs on the CPU. Load its .pt file.");
+  const bool half_on_cpu = options.half && !device.is_gpu();
+  if (half_on_cpu && (options.backend != "cpu" || checkpoint.tensors.empty())) {
     Warn("half applies to checkpoints on the cpu back end; this model runs as it is.");
-  } else if (options.half && !kernels::MultipliesBf16()) {
+  } else if (half_on_cpu && !kernels::MultipliesBf16()) {
     Warn("half needs a CPU with AVX-512 bfloat16 products; the model runs in fp32.");
   }
   LY_ASSIGN_OR_RETURN(models::Definition definition, models::Define(checkpoint));
@@ -113,8 +118,10 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
                     .input_size = definition.Allowed(checkpoint.imgsz),
                     .names = checkpoint.names,
                     .threads = options.threads ? options.threads : DefaultThreadCount(),
-                    .backend = options.backend};
-  return ModelParts{std::move(checkpoint), std::move(definition), {}, std::move(info), options};
+                    .backend = device.is_gpu() ? "torch" : options.backend,
+                    .device = device.Name()};
+  return ModelParts{
+      std::move(checkpoint), std::move(definition), {}, std::move(info), options, device};
 }
 
 absl::StatusOr<Model> ModelInternals::FromCheckpoint(Checkpoint checkpoint,

@@ -1,8 +1,10 @@
 // Predicting with a Model.
 #include <algorithm>
+#include <climits>
 #include <new>
 
 #include "absl/strings/str_cat.h"
+#include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/stopwatch.h"
 #include "libreyolo/base/warning.h"
@@ -10,11 +12,6 @@
 
 namespace libreyolo {
 namespace {
-
-template <class... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 std::string Text(ImageSize size) { return absl::StrCat(size.height, "x", size.width); }
 
@@ -64,13 +61,17 @@ absl::StatusOr<ImageSize> Model::State::InputSize(const PredictOptions& options)
 absl::Status Model::State::Run(Session& session, const ImageView& image,
                                const PredictOptions& options, Results& results,
                                std::span<double> step_ms) const {
-  const View& input = session.inputs()[0];
-  const ImageSize size = {static_cast<int>(input.layout.shape[2]),
-                          static_cast<int>(input.layout.shape[3])};
   results = {.original_size = image.size(), .names = names};
   const auto named = [&](const absl::Status& status) {
     return About(info.path.empty() ? "model" : info.path.string(), status);
   };
+  if (device.is_gpu() && (definition.anchors || definition.queries)) {
+    const absl::Status status = RunOnGpu(session, image, options, results);
+    if (!absl::IsUnimplemented(status)) return named(status);
+  }
+  const View& input = session.inputs()[0];
+  const ImageSize size = {static_cast<int>(input.layout.shape[2]),
+                          static_cast<int>(input.layout.shape[3])};
   Stopwatch watch;
   const Placement placement = Preprocess(image, definition.preprocessing, size, input.data(), pool);
   results.speed.preprocess_ms = watch.LapMs();
@@ -81,6 +82,34 @@ absl::Status Model::State::Run(Session& session, const ImageView& image,
   results.detections = *std::move(detections);
   results.speed.postprocess_ms = watch.LapMs();
   return absl::OkStatus();
+}
+
+absl::Status Model::State::RunOnGpu(Session& session, const ImageView& image,
+                                    const PredictOptions& options, Results& results) const {
+  using enum DetectionJob::Rows;
+  const std::optional<QueryDecoding>& queries = definition.queries;
+  const auto class_of = [&](int column) {
+    const int id = queries ? queries->ClassOf(column) : column;
+    if (id < 0 && queries->softmax) return DetectionJob::kNoClass;  // Never a query's best.
+    return options.classes.empty() || std::ranges::count(options.classes, id) > 0
+               ? id
+               : DetectionJob::kUnwanted;
+  };
+  DetectionJob job = {.image = image,
+                      .preprocessing = definition.preprocessing,
+                      .class_of = class_of,
+                      .max_candidates = options.max_det,
+                      .options = options};
+  if (queries) {
+    job.rows = queries->softmax ? kQuerySoftmax : kQuerySigmoid;
+    job.boxes_first = queries->boxes_first;
+  } else {
+    const bool corners = definition.anchors->layout == RowLayout::kCorners;
+    job.rows = corners ? kCorners : kCentreSizeObjectness;
+    job.row_axis = definition.anchors->anchor_axis;
+    job.max_candidates = corners ? std::max(options.max_det, kMaxCornerCandidates) : INT_MAX;
+  }
+  return session.Detect(job, results);
 }
 
 absl::StatusOr<ImageSize> Model::InputSize(const PredictOptions& options) const {

@@ -24,6 +24,7 @@ struct ModelParts {
   StateDict parameters;
   ModelInfo info;
   LoadOptions options;
+  Device device;
   std::optional<bool> fused_attention;  // Overrides the family's choice.
 
   // Of a quantized checkpoint; the recipe is null otherwise. `parameters` lacks these weights.
@@ -45,6 +46,9 @@ struct Model::State : ModelParts {
   // `step_ms` is as for Session::Run.
   absl::Status Run(Session& session, const ImageView& image, const PredictOptions& options,
                    Results& results, std::span<double> step_ms = {}) const;
+
+  absl::Status RunOnGpu(Session& session, const ImageView& image, const PredictOptions& options,
+                        Results& results) const;
 
   const std::shared_ptr<const std::vector<std::string>> names;
   mutable ThreadPool pool;

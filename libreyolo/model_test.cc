@@ -99,7 +99,7 @@ TEST_F(ModelTest, WarnsOfExtraTensorsButNotOfTheAuxiliaryHead) {
 
 TEST_F(ModelTest, LoadsAFineTuneThatKeptItsWideClassTowers) {
   ASSERT_OK_AND_ASSIGN(const Model model,
-                       Loaded(SeededCheckpoint({"yolo9", {"t", 2, {{"class_width", 80}}}})));
+                       Loaded(SeededCheckpoint({"yolo9", {"t", 2, {{"head.class_width", 80}}}})));
   EXPECT_THAT(Detect(model, image_), Not(IsEmpty()));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "libreyolo/base/invalid.h"
 #include "libreyolo/base/progress/progress_bar.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
@@ -19,11 +20,6 @@ namespace {
 constexpr int64_t kMostProbes = 16, kLeastProbes = 2, kProbeParameters = 64'000'000;
 // What is accepted without a labelled dataset. It costs real detectors about 0.01 of mAP50-95.
 constexpr double kAcceptedDisagreement = 0.06;
-
-template <class... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 absl::StatusOr<Model> Reload(const ModelParts& source, StateDict tensors, const PyValue& manifest) {
   Checkpoint checkpoint = source.checkpoint;

@@ -42,20 +42,12 @@ struct Visit {
 
 absl::Status Predict(const Model& model, const Dataset& dataset, const Sample& sample,
                      const ValidateOptions& options, Visit& visit) {
-  const absl::StatusOr<Image> image = ReadImage(sample.path);
+  const absl::StatusOr<Image> image = ReadSample(sample);
   visit.unreadable = image.status();
   if (!image.ok()) return absl::OkStatus();
-  const ImageSize size = image->size(), stated = sample.stated_size;
-  if (stated.height > 0 && stated.width > 0 && stated != size) {
-    visit.unreadable = absl::InvalidArgumentError(
-        absl::StrCat(sample.path, ": upright, it is ", size.width, "x", size.height,
-                     ", but its labels are for ", stated.width, "x", stated.height,
-                     ". Was it resized, or labelled without its EXIF rotation?"));
-    return absl::OkStatus();
-  }
   LY_ASSIGN_OR_RETURN(Results results, model.Predict(*image, options.predict));
   visit.speed = results.speed;
-  visit.image = {&sample, dataset.LabelsOf(sample, size), std::move(results.detections)};
+  visit.image = {&sample, dataset.LabelsOf(sample, image->size()), std::move(results.detections)};
   const std::vector<int>& classes = options.predict.classes;
   std::erase_if(visit.image.labels, [&](const Label& label) {
     return !classes.empty() && std::ranges::count(classes, label.class_id) == 0;

@@ -5,13 +5,8 @@
 
 #include <math.h>
 
+#include "quant/host_device.h"
 #include "quant/quantizer.h"
-
-#ifdef __CUDACC__
-#define LY_HOST_DEVICE __host__ __device__
-#else
-#define LY_HOST_DEVICE
-#endif
 
 namespace libreyolo::quant {
 

@@ -11,10 +11,13 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "libreyolo/backends/devices.h"
+#include "libreyolo/base/predict_options.h"
 #include "libreyolo/base/results.h"
 #include "libreyolo/base/thread_pool.h"
 #include "libreyolo/base/view.h"
 #include "libreyolo/graph/graph.h"
+#include "libreyolo/image/preprocess.h"
 
 namespace libreyolo {
 
@@ -23,6 +26,22 @@ struct StepInfo {
   std::string_view kernel;
   Shape output_shape;
   double flops = 0;
+};
+
+// A whole prediction, for a session on a device from which only the results should come back.
+struct DetectionJob {
+  enum class Rows { kCorners, kCentreSizeObjectness, kQuerySigmoid, kQuerySoftmax };
+  static constexpr int kNoClass = -1, kUnwanted = -2;
+
+  ImageView image;
+  Preprocessing preprocessing;
+  Rows rows;
+  int row_axis = 1;          // Of the one output of a detector with anchors.
+  bool boxes_first = false;  // Of the two outputs of one with queries.
+  // The class of a column of scores. One that is kNoClass takes a place among the best `max_det`.
+  absl::FunctionRef<int(int)> class_of;
+  int max_candidates;
+  const PredictOptions& options;
 };
 
 // A network that is ready to run on inputs of one shape. One thread at a time may use it.
@@ -39,6 +58,12 @@ class Session {
 
   // If given, `step_ms` receives the time of each step.
   virtual absl::Status Run(ThreadPool& pool, std::span<double> step_ms) = 0;
+
+  // Fills in the detections and the speed, without inputs() or outputs(). Fails with Unimplemented
+  // if the host has to do that.
+  virtual absl::Status Detect(const DetectionJob&, Results&) {
+    return absl::UnimplementedError("this back end leaves decoding to the host.");
+  }
 
  protected:
   std::vector<View> inputs_, outputs_;
@@ -60,6 +85,9 @@ struct NetworkSource {
   StateDict parameters;
   int threads = 1;
   bool half = false;
+  Device device;
+  bool bf16 = false;       // What `half` means on a GPU, in place of fp16.
+  bool finalized = false;  // Lets a GPU multiply in fp8.
 };
 
 using Backend = std::unique_ptr<Executable> (*)(NetworkSource network);

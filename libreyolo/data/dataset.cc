@@ -90,6 +90,7 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
     LY_RETURN_IF_ERROR(ListImages(Located(description, item), description.root, images));
   Dataset dataset = {.names = description.names, .normalized = true};
   std::set<fs::path> seen;
+  Faults faults;
   int repaired = 0, label_files = 0;
   for (const std::string& image : images) {
     if (!seen.insert(fs::absolute(image).lexically_normal()).second) continue;
@@ -97,10 +98,12 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
     const fs::path file = data::LabelFileOf(image);
     if (!Exists(file)) continue;
     ++label_files;
-    LY_ASSIGN_OR_RETURN(const std::string text, data::ReadText(file, kMaxLabelFileBytes));
-    LY_ASSIGN_OR_RETURN(sample.labels,
-                        About(file.string(), data::ParseYoloLabels(text, class_count, repaired)));
+    const absl::StatusOr<std::string> text = data::ReadText(file, kMaxLabelFileBytes);
+    faults.Add(text.status());
+    if (text.ok())
+      sample.labels = data::ParseYoloLabels(file, *text, class_count, repaired, faults);
   }
+  LY_RETURN_IF_ERROR(faults.ToStatus());
   if (repaired > 0)
     Warn(absl::StrCat("Left out ", repaired,
                       " label row(s) that are repeated or have no area in their image."));
@@ -156,9 +159,13 @@ absl::Status Obtain(const Description& description, const fs::path& yaml) {
 
 absl::StatusOr<Dataset> ReadYaml(const fs::path& yaml, const std::string& split,
                                  const std::vector<std::string>& model_names) {
-  LY_ASSIGN_OR_RETURN(const Description description, data::ReadDescription(yaml, split));
+  LY_ASSIGN_OR_RETURN(Description description, data::ReadDescription(yaml, split));
   LY_RETURN_IF_ERROR(Obtain(description, yaml));
   if (description.annotations.empty()) {
+    if (description.class_count == 0 && model_names.empty())
+      return Invalid(yaml.string(), ": it needs 'names' or 'nc'.");
+    while (model_names.empty() && std::ssize(description.names) < description.class_count)
+      description.names.push_back(absl::StrCat("class_", description.names.size()));
     return ReadYolo(description, description.class_count ? description.class_count
                                                          : static_cast<int>(model_names.size()));
   }
@@ -181,6 +188,28 @@ std::vector<Label> Dataset::LabelsOf(const Sample& sample, ImageSize size) const
     label.area = label.width * label.height;
   }
   return labels;
+}
+
+void Faults::Add(const absl::Status& fault) {
+  if (fault.ok() || ++count_ > kListed) return;
+  listed_ = listed_.ok() ? fault
+                         : absl::Status(listed_.code(),
+                                        absl::StrCat(listed_.message(), " Also ", fault.message()));
+}
+
+absl::Status Faults::ToStatus() const {
+  if (count_ <= kListed) return listed_;
+  return absl::Status(listed_.code(), absl::StrCat(listed_.message(), " There are ",
+                                                   count_ - kListed, " more faults."));
+}
+
+absl::StatusOr<Image> ReadSample(const Sample& sample) {
+  LY_ASSIGN_OR_RETURN(Image image, ReadImage(sample.path));
+  const ImageSize size = image.size(), stated = sample.stated_size;
+  if (stated.height <= 0 || stated.width <= 0 || stated == size) return image;
+  return Invalid(sample.path, ": upright, it is ", size.width, "x", size.height,
+                 ", but its labels are for ", stated.width, "x", stated.height,
+                 ". Was it resized, or labelled without its EXIF rotation?");
 }
 
 bool HasSplit(const fs::path& data, const std::string& split) {

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "libreyolo/base/results.h"
+#include "libreyolo/image/image.h"
 
 namespace libreyolo {
 
@@ -42,6 +43,24 @@ struct Dataset {
   // In pixels of the upright image.
   std::vector<Label> LabelsOf(const Sample& sample, ImageSize size) const;
 };
+
+// Gathers what is wrong with a dataset, so that the user can mend it all at once.
+class Faults {
+ public:
+  static constexpr int kListed = 20;
+
+  // Does nothing if it is OK.
+  void Add(const absl::Status& fault);
+  // With the code of the first.
+  absl::Status ToStatus() const;
+
+ private:
+  absl::Status listed_;
+  int64_t count_ = 0;
+};
+
+// Also fails if the image's size is not the one that its labels state.
+absl::StatusOr<Image> ReadSample(const Sample& sample);
 
 // `data` is a YAML file (".yaml" may be left out), a folder with data.yaml, or a COCO JSON file.
 // The categories of a bare COCO file are matched to `model_names`, which also stand in for a YAML's

@@ -8,14 +8,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "libreyolo/base/invalid.h"
 #include "libreyolo/data/dataset.h"
 
 namespace libreyolo::data {
-
-template <class... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, int64_t max_bytes);
 
@@ -37,8 +33,8 @@ absl::StatusOr<Description> ReadDescription(const std::filesystem::path& yaml,
 // The last "images" folder becomes "labels". Without one, labels lie beside their images.
 std::filesystem::path LabelFileOf(const std::filesystem::path& image);
 // `repaired` counts the rows that were dropped as empty or repeated.
-absl::StatusOr<std::vector<Label>> ParseYoloLabels(std::string_view text, int class_count,
-                                                   int& repaired);
+std::vector<Label> ParseYoloLabels(const std::string& file, std::string_view text, int class_count,
+                                   int& repaired, Faults& faults);
 
 // The samples' paths are the file's own. With no `names`, classes are the categories in id order.
 absl::StatusOr<Dataset> ReadCoco(const std::filesystem::path& json,

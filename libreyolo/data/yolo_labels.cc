@@ -79,19 +79,20 @@ std::filesystem::path LabelFileOf(const std::filesystem::path& image) {
   return path;
 }
 
-absl::StatusOr<std::vector<Label>> ParseYoloLabels(std::string_view text, int class_count,
-                                                   int& repaired) {
+std::vector<Label> ParseYoloLabels(const std::string& file, std::string_view text, int class_count,
+                                   int& repaired, Faults& faults) {
   std::vector<Label> labels;
   std::set<std::vector<double>> seen;
   int number = 0;
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
-    const std::string where = absl::StrCat("line ", ++number);
-    LY_ASSIGN_OR_RETURN(const std::vector<double> row,
-                        About(where, NumbersOf(line.substr(0, line.find('#')))));
-    if (row.empty()) continue;
-    LY_ASSIGN_OR_RETURN(const Label label, About(where, LabelOf(row, class_count)));
-    if (label.area > 0 && seen.insert(row).second) {
-      labels.push_back(label);
+    ++number;
+    const absl::StatusOr<std::vector<double>> row = NumbersOf(line.substr(0, line.find('#')));
+    if (row.ok() && row->empty()) continue;
+    const absl::StatusOr<Label> label = row.ok() ? LabelOf(*row, class_count) : row.status();
+    if (!label.ok()) {
+      faults.Add(About(absl::StrCat(file, ": line ", number), label.status()));
+    } else if (label->area > 0 && seen.insert(*row).second) {
+      labels.push_back(*label);
     } else {
       ++repaired;
     }

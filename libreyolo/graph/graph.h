@@ -41,6 +41,7 @@ enum class Op {
   kDeform,
   kGridSample,
   kFakeQuant,
+  kDetach,
   kExp,
   kLog,
   kSqrt,
@@ -104,6 +105,7 @@ struct AxisOptions {
 struct FakeQuantOptions {
   quant::Quantizer quantizer;
   bool int8_layer = false;  // Its one reader has int8 weights, and so may compute in integers.
+  bool of_weights = false;  // In training; otherwise weights are packed.
 };
 
 // A quantized module's weights. They never change, so unlike parameters they are in the graph.

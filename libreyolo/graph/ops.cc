@@ -167,6 +167,12 @@ Value Attention(Value query, Value key, Value value, AttentionOptions options) {
   return Apply(Op::kAttention, {query, key, value}, query.dims(), options);
 }
 
+Value MaskedAttention(Value query, Value key, Value value, Value mask) {
+  ABSL_CHECK(query.graph().mode() == Mode::kTrain && key.dims() == value.dims() &&
+             mask.dims() == (Dims{query.dim(1), key.dim(1)}));
+  return Apply(Op::kAttention, {query, key, value, mask}, query.dims(), AttentionOptions());
+}
+
 Value Deform(Value value, Value locations, Value weights, SampledLevels levels) {
   int tokens = 0, points = 0;
   for (const SampledLevel& level : levels) {
@@ -183,6 +189,10 @@ Value Deform(Value value, Value locations, Value weights, SampledLevels levels) 
 Value GridSample(Value x, Value grid) {
   ABSL_CHECK(grid.batch() == x.batch() && grid.dim(3) == 2);
   return Apply(Op::kGridSample, {x, grid}, {x.batch(), x.channels(), grid.dim(1), grid.dim(2)});
+}
+
+Value Detach(Value x) {
+  return x.graph().mode() == Mode::kTrain ? Apply(Op::kDetach, {x}, x.dims()) : x;
 }
 
 Value Exp(Value x) { return Apply(Op::kExp, {x}, x.dims()); }

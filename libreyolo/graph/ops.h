@@ -47,12 +47,17 @@ Value Gather(Value x, Value indices);
 
 // softmax(query key' / sqrt(depth)) value. All are [batch, tokens, heads, depth].
 Value Attention(Value query, Value key, Value value, AttentionOptions options = {});
+// Adds `mask`, [queries, keys], to the scores. For training, so only the torch back end has it.
+Value MaskedAttention(Value query, Value key, Value value, Value mask);
 // Multi-scale deformable attention, as in kernels/deform/deform.h.
 Value Deform(Value value, Value locations, Value weights, SampledLevels levels);
 // Bilinear samples of `x` at `grid`, [batch, rows, columns, 2], whose (x, y) run from -1 to 1
 // across it, with zeros outside. Only DecomposeDeform makes these, so the cpu back end has no form
 // of it.
 Value GridSample(Value x, Value grid);
+
+// `x`, through which no gradient passes. It adds a node only to a graph for training.
+Value Detach(Value x);
 
 Value Exp(Value x);
 Value Log(Value x);

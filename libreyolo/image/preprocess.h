@@ -34,6 +34,19 @@ struct Placement {
   int top = 0;
 };
 
+inline constexpr float kPadGrey = 114;
+inline constexpr float kImageNetMeans[] = {0.485f, 0.456f, 0.406f},
+                       kImageNetDeviations[] = {0.229f, 0.224f, 0.225f};
+
+// Where an image goes, and its size there.
+struct Fitted {
+  Placement placement;
+  ImageSize size;
+};
+Fitted FitImage(ImageSize image, Fit fit, ImageSize input);
+
+kernels::ResizeSource SourceOf(const ImageView& image, ChannelOrder order);
+
 // Fills `channels_last_output`, which is [input.height][input.width][3], padding with grey 114.
 // Requires an image that passes ValidateImage. Allocates nothing once warm.
 Placement Preprocess(const ImageView& image, const Preprocessing& preprocessing, ImageSize input,

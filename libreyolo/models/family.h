@@ -19,6 +19,7 @@
 #include "libreyolo/graph/ops.h"
 #include "libreyolo/image/preprocess.h"
 #include "libreyolo/tasks/detect/decode.h"
+#include "libreyolo/tasks/detect/queries.h"
 #include "libreyolo/weights/recognizer.h"
 #include "quant/recipes.h"
 
@@ -37,7 +38,7 @@ struct Config {
   }
 };
 
-// Touches no weights, and declares the same parameters for every input size and mode.
+// Touches no weights, and declares the same parameters for every input size. Training may add some.
 struct Network {
   std::string name;
   std::function<graph::Graph(ImageSize, graph::Mode)> build;
@@ -66,6 +67,7 @@ struct Definition {
   // Prefixes of tensors that checkpoints may hold and no network declares.
   std::vector<std::string_view> unused_tensors;
   std::optional<AnchorOutput> anchors;        // Lets an export hold its NMS.
+  std::optional<QueryDecoding> queries;       // Either of the two lets a GPU decode.
   std::optional<quant::Policy> quantization;  // If Python quantizes this family.
   bool spare_class = false;         // Its head has one more class than the checkpoint names.
   bool exports_rectangles = false;  // Whether other readers of an export know how to fill one.

@@ -78,6 +78,7 @@ absl::Status Run(const Arguments& arguments, Console& console) {
   Json report = {{"model", arguments.Text("model")},
                  {"model_family", info.family},
                  {"backend", info.backend},
+                 {"device", info.device},
                  {"threads", info.threads},
                  {"image_size", {options.imgsz->height, options.imgsz->width}},
                  {"batch", arguments.Integer("batch")},

@@ -11,9 +11,10 @@ int Main(int argc, char** argv) {
   RememberStart(argv);
   // In the order of --help.
   const Command commands[] = {
-      PredictCommand(), TrackCommand(),   ValCommand(),      QuantizeCommand(), DequantizeCommand(),
-      ExportCommand(),  FormatsCommand(), BenchCommand(),    InfoCommand(),     MetadataCommand(),
-      ConvertCommand(), ModelsCommand(),  DownloadCommand(), KernelsCommand(),  VersionCommand(),
+      PredictCommand(),    TrackCommand(),   ValCommand(),     TrainCommand(),    QuantizeCommand(),
+      DequantizeCommand(), ExportCommand(),  FormatsCommand(), BenchCommand(),    InfoCommand(),
+      MetadataCommand(),   ConvertCommand(), ModelsCommand(),  DownloadCommand(), KernelsCommand(),
+      ChecksCommand(),     VersionCommand(),
   };
   return RunCommand(commands, std::vector<std::string>(argv + 1, argv + argc));
 }

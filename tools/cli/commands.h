@@ -22,6 +22,8 @@ Command PredictCommand();
 Command QuantizeCommand();
 Command DequantizeCommand();
 Command TrackCommand();
+Command TrainCommand();
+Command ChecksCommand();
 Command ValCommand();
 Command VersionCommand();
 

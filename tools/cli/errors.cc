@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/cord.h"
+#include "libreyolo/base/gpu_memory.h"
 
 namespace libreyolo::cli {
 namespace {
@@ -20,6 +21,7 @@ absl::Status Fail(ErrorCode code, std::string_view message, std::string_view sug
 }
 
 absl::Status WithCode(ErrorCode code, absl::Status status) {
+  if (IsGpuOutOfMemory(status)) code = kCudaOom;
   if (!status.GetPayload(kCodeKey)) {
     status.SetPayload(kCodeKey, absl::Cord(code.name));
     status.SetPayload(kExitCodeKey, absl::Cord(std::to_string(code.exit_code)));

@@ -17,6 +17,8 @@ struct ErrorCode {
 
 inline constexpr ErrorCode kIoError = {"io_error", 1};  // What a Status with no code gets.
 inline constexpr ErrorCode kDeviceNotAvailable = {"device_not_available", 1};
+inline constexpr ErrorCode kCudaOom = {"cuda_oom", 1};
+inline constexpr ErrorCode kTrainingDiverged = {"training_diverged", 1};
 inline constexpr ErrorCode kDownloadFailed = {"download_failed", 1};
 inline constexpr ErrorCode kConfigUnknownKey = {"config_unknown_key", 2};
 inline constexpr ErrorCode kConfigTypeError = {"config_type_error", 2};

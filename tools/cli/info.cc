@@ -53,7 +53,7 @@ absl::Status Run(const Arguments& arguments, Console& console) {
                  {"trainable_parameters", info.trainable_parameters},
                  {"non_trainable_parameters", info.parameters - info.trainable_parameters},
                  {"layers", info.layers},
-                 {"device", "cpu"},
+                 {"device", info.device},
                  {"export_support", support}});
   return absl::OkStatus();
 }

@@ -222,6 +222,7 @@ absl::Status RunJob(Job job, const Arguments& arguments, Console& console) {
                 {.source = SourceAsShown(arguments),
                  .model = arguments.Text("model"),
                  .family = model.info().family,
+                 .device = model.info().device,
                  .input_size = *options.imgsz,
                  .output_path = output,
                  .stream = arguments.Flag("stream"),

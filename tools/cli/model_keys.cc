@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "libreyolo/backends/devices.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "tools/cli/errors.h"
@@ -15,20 +16,6 @@
 
 namespace libreyolo::cli {
 namespace {
-
-absl::StatusOr<ImageSize> ReadSize(std::string_view text) {
-  const std::vector<std::string_view> sides =
-      absl::StrSplit(text, absl::ByAnyChar("xX,[]()"), absl::SkipWhitespace());
-  ImageSize size;
-  const bool half_a_pair = sides.size() == 1 && text.find_first_of("xX,") != text.npos;
-  if (sides.empty() || sides.size() > 2 || half_a_pair ||
-      !absl::SimpleAtoi(sides.front(), &size.height) ||
-      !absl::SimpleAtoi(sides.back(), &size.width)) {
-    return Fail(kInvalidImgsz, absl::StrCat("imgsz is '", text, "', which is not a size."),
-                "Write 640 for a square, or 480x640 for height and width.");
-  }
-  return size;
-}
 
 // As in Python, a number is an id, even where classes have numbers for names.
 absl::StatusOr<std::vector<int>> IdsOf(const std::string& item,
@@ -57,24 +44,44 @@ absl::StatusOr<std::vector<int>> IdsOf(const std::string& item,
 
 }  // namespace
 
+absl::StatusOr<ImageSize> ReadSize(std::string_view text) {
+  const std::vector<std::string_view> sides =
+      absl::StrSplit(text, absl::ByAnyChar("xX,[]()"), absl::SkipWhitespace());
+  ImageSize size;
+  const bool half_a_pair = sides.size() == 1 && text.find_first_of("xX,") != text.npos;
+  if (sides.empty() || sides.size() > 2 || half_a_pair ||
+      !absl::SimpleAtoi(sides.front(), &size.height) ||
+      !absl::SimpleAtoi(sides.back(), &size.width)) {
+    return Fail(kInvalidImgsz, absl::StrCat("imgsz is '", text, "', which is not a size."),
+                "Write 640 for a square, or 480x640 for height and width.");
+  }
+  return size;
+}
+
+bool WantsGpu(const Arguments& arguments) {
+  return ParseDevice(arguments.Text("device")).value_or(Device()).is_gpu();
+}
+
+absl::Status CheckDevice(const Arguments& arguments) {
+  if (WantsGpu(arguments)) LY_RETURN_IF_ERROR(RequireTorch());
+  return WithCode(kDeviceNotAvailable, FindDevice(arguments.Text("device")).status());
+}
+
 Options ModelKeys(std::string_view default_model) {
   return {{.key = "model",
            .default_value = default_model,
            .help = "A checkpoint's path, or a model's name.",
            .required = default_model.empty()},
           {"threads", Type::kInteger, "0", "Threads for the model; 0 for every core.", 0, 1024},
-          {"device", Type::kText, "auto", "auto or cpu."},
+          {"device", Type::kText, "auto", "auto, cpu, cuda or cuda:N."},
           {"backend", Type::kText, "cpu", "cpu, our own engine, or torch."},
           {"half", Type::kFlag, "",
-           "16-bit products: bf16 where the CPU has it, or fp16 in an export."}};
+           "16-bit products: bf16 where the CPU has it, or fp16 on a GPU or in an export."},
+          {"bf16", Type::kFlag, "", "On a GPU, products in bfloat16."}};
 }
 
 absl::StatusOr<Model> LoadModel(const Arguments& arguments, bool obey_half) {
-  const std::string& device = arguments.Text("device");
-  if (!absl::EqualsIgnoreCase(device, "auto") && !absl::EqualsIgnoreCase(device, "cpu")) {
-    return Fail(kDeviceNotAvailable, absl::StrCat("Device '", device, "' is not available."),
-                "Use device=cpu.");
-  }
+  LY_RETURN_IF_ERROR(CheckDevice(arguments));
   const std::string& backend = arguments.Text("backend");
   if (backend != "cpu" && backend != "torch") {
     return Fail(kConfigRangeError, absl::StrCat("There is no back end '", backend, "'."),
@@ -82,10 +89,16 @@ absl::StatusOr<Model> LoadModel(const Arguments& arguments, bool obey_half) {
   }
   if (backend == "torch" || absl::EndsWithIgnoreCase(arguments.Text("model"), ".torchscript"))
     LY_RETURN_IF_ERROR(RequireTorch());
-  absl::StatusOr<Model> model =
-      Model::Load(arguments.Text("model"), {.threads = arguments.Integer("threads"),
-                                            .backend = backend,
-                                            .half = obey_half && arguments.Flag("half")});
+  return LoadNamedModel(arguments,
+                        {.threads = arguments.Integer("threads"),
+                         .backend = backend,
+                         .half = obey_half && (arguments.Flag("half") || arguments.Flag("bf16")),
+                         .device = arguments.Text("device"),
+                         .bf16 = arguments.Flag("bf16")});
+}
+
+absl::StatusOr<Model> LoadNamedModel(const Arguments& arguments, const LoadOptions& options) {
+  absl::StatusOr<Model> model = Model::Load(arguments.Text("model"), options);
   if (absl::IsUnavailable(model.status())) {
     return Fail(kDownloadFailed, model.status().message(),
                 arguments.Has("model") ? ""

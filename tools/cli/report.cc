@@ -132,7 +132,7 @@ Json Report::Head() const {
           {"model", run_.model},
           {"model_family", run_.family},
           {"image_size", Shape(run_.input_size)},
-          {"device", "cpu"}};
+          {"device", run_.device}};
 }
 
 Json Report::Tail() const {

@@ -20,7 +20,7 @@ ErrorCode CodeOfSourceError(const absl::Status& status);
 class Report {
  public:
   struct Run {
-    std::string source, model, family;
+    std::string source, model, family, device;
     ImageSize input_size;
     std::string output_path;  // Empty if nothing is saved.
     bool stream = false;      // Live sources always are.

@@ -15,9 +15,11 @@ Options RunFolderKeys(std::string_view default_project, std::string_view default
           {"exist_ok", Type::kFlag, "", "Write into the run's folder even if it exists."}};
 }
 
-absl::StatusOr<std::filesystem::path> NewRunFolder(const Arguments& arguments) {
+absl::StatusOr<std::filesystem::path> NewRunFolder(const Arguments& arguments,
+                                                   std::string_view default_name) {
+  const std::string& name = arguments.Text("name");
   std::filesystem::path first =
-      std::filesystem::path(arguments.Text("project")) / arguments.Text("name");
+      std::filesystem::path(arguments.Text("project")) / (name.empty() ? default_name : name);
   if (!first.has_filename()) first = first.parent_path();
   std::error_code reported_by_mkdir;
   std::filesystem::create_directories(first.parent_path(), reported_by_mkdir);

@@ -14,7 +14,8 @@ namespace libreyolo::cli {
 Options RunFolderKeys(std::string_view default_project, std::string_view default_name);
 
 // Creates the folder. Runs that start at the same moment get one each.
-absl::StatusOr<std::filesystem::path> NewRunFolder(const Arguments& arguments);
+absl::StatusOr<std::filesystem::path> NewRunFolder(const Arguments& arguments,
+                                                   std::string_view default_name = {});
 
 }  // namespace libreyolo::cli
 

@@ -119,7 +119,7 @@ absl::Status Run(const Arguments& arguments, Console& console) {
                      {"model_family", model.info().family},
                      {"data", arguments.Text("data")},
                      {"split", options.split},
-                     {"device", "cpu"},
+                     {"device", model.info().device},
                      {"eval_backend", "libreyolo"},
                      {"metrics", metrics},
                      {"box_metrics", metrics},

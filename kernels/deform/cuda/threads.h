@@ -7,11 +7,7 @@
 
 #include <cstdint>
 
-#ifdef __CUDACC__
-#define LY_HOST_DEVICE __host__ __device__
-#else
-#define LY_HOST_DEVICE
-#endif
+#include "quant/host_device.h"
 
 namespace libreyolo::kernels::cuda {
 

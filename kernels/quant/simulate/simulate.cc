@@ -137,6 +137,13 @@ SimulateSlot& Mxfp4DynamicSlot() {
   return *slot;
 }
 
+SimulateSlot& WeightSlot(const quant::Quantizer& quantizer) {
+  if (quantizer.code == Code::kInt8) return Int8PerChannelSlot();
+  if (quantizer.code == Code::kE4M3) return Fp8Slot();
+  if (quantizer.code == Code::kGroupedInt) return IntGroupedSlot();
+  return quantizer.code == Code::kNvfp4 ? Nvfp4WeightSlot() : Mxfp4WeightSlot();
+}
+
 SimulateSlot& InputSlot(const quant::Quantizer& quantizer) {
   if (quantizer.code == Code::kInt8) return Int8AffineSlot();
   if (quantizer.code == Code::kE4M3) return Fp8Slot();

@@ -30,6 +30,8 @@ SimulateSlot& Mxfp4DynamicSlot();
 
 // The slot for a module's input.
 SimulateSlot& InputSlot(const quant::Quantizer& quantizer);
+// And for its weights, while they are trained.
+SimulateSlot& WeightSlot(const quant::Quantizer& quantizer);
 
 }  // namespace libreyolo::kernels
 

@@ -1,6 +1,5 @@
 #include "libreyolo/backends/torch/interpreter.h"
 
-#include <ATen/ops/arange.h>
 #include <ATen/ops/avg_pool2d.h>
 #include <ATen/ops/batch_norm.h>
 #include <ATen/ops/cat.h>
@@ -38,6 +37,15 @@ std::tuple<at::Tensor, at::Tensor> Top(const at::Tensor& x, int64_t k) {
   return {values.narrow(-1, 0, k), indices.narrow(-1, 0, k)};
 }
 
+std::vector<at::Tensor> Picked(const std::vector<NodeId>& ids,
+                               const std::vector<at::Tensor>& values) {
+  std::vector<at::Tensor> picked;
+  for (const NodeId id : ids) picked.push_back(values[id]);
+  return picked;
+}
+
+}  // namespace
+
 at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t batch) {
   const Shape shape = ShapeForBatch(node.dims, batch);
   const at::Tensor &x = in[0], bias = in.size() > 2 ? in[2] : at::Tensor();
@@ -70,7 +78,8 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
       const int64_t bins = x.size(1) / shape[1];
       const at::Tensor shares =
           x.reshape({shape[0], shape[1], bins, shape[2], shape[3]}).softmax(2);
-      return shares.mul(at::arange(bins, x.options()).view({bins, 1, 1})).sum(2);
+      // Not arange, whose device a trace would fix.
+      return shares.mul(x.new_ones({bins}).cumsum(0).sub(1).view({bins, 1, 1})).sum(2);
     }
     case Op::kSoftmax:
       return x.softmax(-1);
@@ -91,7 +100,8 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
       return x.expand({shape[0], -1, -1}).gather(1, in[1].unsqueeze(2).expand(shape));
     case Op::kAttention:
       return at::scaled_dot_product_attention(x.transpose(1, 2), in[1].transpose(1, 2),
-                                              in[2].transpose(1, 2))
+                                              in[2].transpose(1, 2),
+                                              in.size() > 3 ? std::optional(in[3]) : std::nullopt)
           .transpose(1, 2);
     case Op::kDeform:
       return Deform(x, in[1], in[2], node.get<graph::SampledLevels>());
@@ -99,7 +109,9 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
       return at::grid_sampler(x, in[1], /*interpolation_mode=*/0, /*padding_mode=*/0,
                               /*align_corners=*/false);
     case Op::kFakeQuant:
-      return FakeQuant(x, node.get<graph::FakeQuantOptions>().quantizer);
+      return FakeQuant(x, node.get<graph::FakeQuantOptions>());
+    case Op::kDetach:
+      return x.detach();
     case Op::kExp:
       return x.exp();
     case Op::kLog:
@@ -151,14 +163,6 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
   TORCH_CHECK(false, node.name, " is not computed from other nodes");
 }
 
-std::vector<at::Tensor> OperandsOf(const Node& node, const std::vector<at::Tensor>& values) {
-  std::vector<at::Tensor> operands;
-  for (const NodeId input : node.inputs) operands.push_back(values[input]);
-  return operands;
-}
-
-}  // namespace
-
 at::Tensor ToAten(const Tensor& tensor) {
   const bool integers = tensor.dtype() == DType::kInt64;
   const Tensor owner = integers ? tensor : tensor.ToFloat32();
@@ -167,22 +171,26 @@ at::Tensor ToAten(const Tensor& tensor) {
       at::TensorOptions(integers ? at::kLong : at::kFloat));
 }
 
-Interpreter::Interpreter(graph::Graph graph, const Parameters& parameters)
-    : graph_(std::move(graph)), constants_(graph_.size()), last_reader_(graph_.size()) {
+at::Device ToAten(Device device) {
+  return device.is_gpu() ? at::Device(at::kCUDA, static_cast<at::DeviceIndex>(device.gpu))
+                         : at::kCPU;
+}
+
+Interpreter::Interpreter(graph::Graph graph, const Parameters& parameters, at::Device device)
+    : graph_(std::move(graph)), constants_(graph_.size()), steps_(graph_.size()) {
   for (NodeId id = 0; id < graph_.size(); ++id) {
     const Node& node = graph_[id];
-    for (const NodeId input : node.inputs) last_reader_[input] = id;
+    steps_[id].inputs = node.inputs;
     if (node.op == Op::kParameter) {
       constants_[id] = parameters(node.name);
     } else if (node.op == Op::kConstant) {
-      constants_[id] = ToAten(node.get<Tensor>());
+      constants_[id] = ToAten(node.get<Tensor>()).to(device);
     } else if (node.op == Op::kPacked) {
-      constants_[id] = ToAten(node.get<graph::Packed>()->Unpacked());
+      constants_[id] = ToAten(node.get<graph::Packed>()->Unpacked()).to(device);
     } else if (node.constant) {
-      constants_[id] = Compute(node, OperandsOf(node, constants_), 1);
+      constants_[id] = Compute(node, Picked(node.inputs, constants_), 1);
     }
   }
-  for (const graph::Port& output : graph_.outputs()) last_reader_[output.node] = graph_.size();
   const std::vector<std::vector<NodeId>> readers = graph_.Readers();
   const auto folded = [&](NodeId id) {
     return id != graph::Graph::kOutside && graph_[id].constant;
@@ -196,12 +204,22 @@ std::vector<at::Tensor> Interpreter::Run(std::span<const at::Tensor> inputs) con
   TORCH_CHECK(inputs.size() == graph_.inputs().size());
   std::vector<at::Tensor> values = constants_;
   for (size_t i = 0; i < inputs.size(); ++i) values[graph_.inputs()[i].node] = inputs[i];
+  std::vector<NodeId> last_reader(graph_.size());  // 0 for a node that nothing needs.
+  for (const graph::Port& output : graph_.outputs()) last_reader[output.node] = graph_.size();
+  for (NodeId id = graph_.size() - 1; id > 0; --id) {
+    if (last_reader[id] == 0) continue;
+    for (const NodeId input : steps_[id].inputs)
+      last_reader[input] = std::max(last_reader[input], id);
+  }
+  const int64_t batch = inputs[0].size(0);
   for (NodeId id = 0; id < graph_.size(); ++id) {
     const Node& node = graph_[id];
-    if (node.constant || node.op == Op::kInput) continue;
-    values[id] = Compute(node, OperandsOf(node, values), inputs[0].size(0));
-    for (const NodeId input : node.inputs) {
-      if (last_reader_[input] == id) values[input].reset();
+    if (node.constant || node.op == Op::kInput || last_reader[id] == 0) continue;
+    const auto& [sources, run] = steps_[id];
+    values[id] =
+        run ? run(Picked(sources, values), batch) : Compute(node, Picked(sources, values), batch);
+    for (const NodeId input : sources) {
+      if (last_reader[input] == id) values[input].reset();
     }
   }
   std::vector<at::Tensor> outputs;

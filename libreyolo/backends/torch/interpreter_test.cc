@@ -1,5 +1,6 @@
 #include "libreyolo/backends/torch/interpreter.h"
 
+#include "libreyolo/backends/torch/functions.h"
 #include "libreyolo/graph/layers.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/graph/passes/passes.h"
@@ -42,6 +43,39 @@ TEST(Interpreter, DeformHasTheGradientsOfGridSample) {
   EXPECT_GT(want.abs().max().item<double>(), 1);
   EXPECT_LT(Distance(gradient(graph, at::kDouble), want), 1e-6);
   EXPECT_LT(Distance(gradient(graph, at::kFloat), want), 1e-4);
+}
+
+TEST(NormalizeBatch, EqualsATensOperatorsForwardAndBackward) {
+  for (const auto activation :
+       {kernels::Activation::kNone, kernels::Activation::kRelu, kernels::Activation::kSilu}) {
+    // Several blocks, channels that fill no vector, and a mean far from zero.
+    const at::Tensor waves =
+        ToAten(Tensor::Zeros(DType::kFloat32, {2 * 60 * 50 * 21})).add(1).cumsum(0).sin();
+    const auto results = [&](bool ours) {
+      const auto leaf = [&](const at::Tensor& x) {
+        return x.to(ours ? at::kFloat : at::kDouble).clone();
+      };
+      const std::vector<at::Tensor> in = {
+          leaf(waves.view({2, 60, 50, 21}).permute({0, 3, 1, 2}).add(9)).requires_grad_(),
+          leaf(waves.narrow(0, 0, 21)).requires_grad_(),
+          leaf(waves.narrow(0, 40, 21)).requires_grad_(), leaf(waves.narrow(0, 7, 21)),
+          leaf(waves.narrow(0, 9, 21).abs())};
+      const BatchNormOptions options = {1e-3f, 0.03f, true};
+      at::Tensor y = ours ? NormalizeBatch(in, options, activation)
+                          : Compute({Op::kBatchNorm, {}, {}, options}, in, 2);
+      if (!ours && activation != kernels::Activation::kNone)
+        y = Compute({activation == kernels::Activation::kRelu ? Op::kRelu : Op::kSilu}, {y}, 2);
+      // As a part of a concatenation, it gets a gradient with gaps.
+      Compute({Op::kConcat, {}, {}, AxisOptions{1}}, {y, in[0].detach()}, 2)
+          .square()
+          .sum()
+          .backward();
+      return std::vector{y.detach(), in[0].grad(), in[1].grad(), in[2].grad(), in[3], in[4]};
+    };
+    const std::vector<at::Tensor> got = results(true), want = results(false);
+    for (size_t i = 0; i < got.size(); ++i)
+      EXPECT_LT(Distance(got[i], want[i]), 1e-5 * (1 + want[i].abs().max().item<double>())) << i;
+  }
 }
 
 TEST(Interpreter, TrainingReachesParametersAndUpdatesStatistics) {

@@ -5,6 +5,7 @@
 #include <c10/core/GradMode.h>
 
 #include "absl/strings/str_cat.h"
+#include "libreyolo/base/gpu_memory.h"
 
 namespace libreyolo::aten {
 namespace {
@@ -40,16 +41,24 @@ class ForwardSession : public Session {
 
 }  // namespace
 
-absl::Status UseForward(const Forward& forward, ImageSize size, int threads, Executable::User use) {
+absl::Status Guarded(absl::FunctionRef<absl::Status()> work) {
   try {
-    if (at::get_num_threads() != threads) at::set_num_threads(threads);
-    ForwardSession session(forward, size);
-    return use(session);
+    return work();
+  } catch (const c10::OutOfMemoryError&) {
+    return absl::ResourceExhaustedError(kGpuOutOfMemory);
   } catch (const c10::Error& error) {
     return absl::InternalError(absl::StrCat("LibTorch failed: ", error.what_without_backtrace()));
   } catch (const std::exception& error) {
     return absl::InternalError(absl::StrCat("LibTorch failed: ", error.what()));
   }
+}
+
+absl::Status UseForward(const Forward& forward, ImageSize size, int threads, Executable::User use) {
+  return Guarded([&] {
+    if (at::get_num_threads() != threads) at::set_num_threads(threads);
+    ForwardSession session(forward, size);
+    return use(session);
+  });
 }
 
 }  // namespace libreyolo::aten

@@ -3,6 +3,7 @@
 #ifndef LIBREYOLO_GRAPH_PASSES_PASSES_H_
 #define LIBREYOLO_GRAPH_PASSES_PASSES_H_
 
+#include "absl/functional/function_ref.h"
 #include "libreyolo/graph/graph.h"
 
 namespace libreyolo::graph {
@@ -28,6 +29,9 @@ Graph DecomposeAttention(const Graph& graph, bool also_fused);
 
 // Spells out deformable attention as a GridSample of each level and a weighted sum.
 Graph DecomposeDeform(const Graph& graph);
+
+// For training: each BatchNorm whose weight is `frozen` uses its stored statistics, and keeps them.
+Graph FreezeStatistics(const Graph& graph, absl::FunctionRef<bool(const std::string&)> frozen);
 
 // Sets the flag of every attention node.
 Graph WithFusedAttention(const Graph& graph, bool fused);

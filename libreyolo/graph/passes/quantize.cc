@@ -1,6 +1,10 @@
 #include "libreyolo/graph/passes/quantize.h"
 
+#include <utility>
+
+#include "libreyolo/graph/ops.h"
 #include "libreyolo/graph/passes/rewriter.h"
+#include "quant/packing.h"
 
 namespace libreyolo::graph {
 namespace {
@@ -20,12 +24,25 @@ std::string_view ModuleOf(const Graph& graph, NodeId id) {
              : "";
 }
 
-Graph WithQuantization(const Graph& graph, const QuantizedModules& modules) {
+namespace {
+
+Value Simulated(Graph& graph, const Node& parameter, const Packed& packed) {
+  FakeQuantOptions rounding = {packed->quantizer, false, true};
+  const bool one_scale = std::exchange(rounding.quantizer.scale, 0) != 0;
+  const int64_t rows = one_scale ? 1 : packed->shape[0];
+  const Value matrix = Reshape(graph.Add(parameter), {rows, ElementCount(packed->shape) / rows});
+  return Reshape(graph.Add({Op::kFakeQuant, {matrix.id()}, matrix.dims(), rounding}),
+                 parameter.dims);
+}
+
+Value Stored(Graph& graph, const Node& parameter, const Packed& packed) {
+  return graph.Add({Op::kPacked, {}, parameter.dims, packed, parameter.name});
+}
+
+Graph Quantized(const Graph& graph, const QuantizedModules& modules, decltype(Stored)* weights) {
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
-    if (const auto owner = modules.find(OwnerOf(graph[id])); owner != modules.end()) {
-      return rewriter.graph().Add(
-          {Op::kPacked, {}, graph[id].dims, owner->second.weights, graph[id].name});
-    }
+    if (const auto owner = modules.find(OwnerOf(graph[id])); owner != modules.end())
+      return weights(rewriter.graph(), graph[id], owner->second.weights);
     const auto module = modules.find(ModuleOf(graph, id));
     if (module == modules.end() || !module->second.input) return std::nullopt;
     Node layer = graph[id];
@@ -39,6 +56,16 @@ Graph WithQuantization(const Graph& graph, const QuantizedModules& modules) {
                           .id();
     return rewriter.graph().Add(std::move(layer));
   });
+}
+
+}  // namespace
+
+Graph WithQuantization(const Graph& graph, const QuantizedModules& modules) {
+  return Quantized(graph, modules, Stored);
+}
+
+Graph WithSimulatedQuantization(const Graph& graph, const QuantizedModules& modules) {
+  return Quantized(graph, modules, Simulated);
 }
 
 }  // namespace libreyolo::graph

@@ -22,6 +22,9 @@ std::string_view ModuleOf(const Graph& graph, NodeId id);
 
 Graph WithQuantization(const Graph& graph, const QuantizedModules& modules);
 
+// For training: the weights stay parameters, and are rounded at each run as `modules` were.
+Graph WithSimulatedQuantization(const Graph& graph, const QuantizedModules& modules);
+
 }  // namespace libreyolo::graph
 
 #endif  // LIBREYOLO_GRAPH_PASSES_QUANTIZE_H_

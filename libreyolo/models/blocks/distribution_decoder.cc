@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "absl/strings/str_cat.h"
 #include "libreyolo/models/blocks/hybrid_encoder.h"
 #include "libreyolo/models/blocks/queries.h"
 #include "libreyolo/models/blocks/transformer.h"
@@ -48,13 +49,13 @@ Value Quality(const Scope& s, Value shares, const Options& options) {
 }
 
 Value Layer(const Scope& s, Value x, Value positions, Value boxes, const Memory& memory,
-            const Options& options) {
+            std::optional<Value> mask, const Options& options) {
   const int width = options.width;
   const auto norm = [&](const char* name, Value in) {
     return options.light ? RmsNorm(s / name, in) : LayerNorm(s / name, in);
   };
   DeclareDropouts(s, {"dropout1", "dropout2", "dropout4"});
-  x = norm("norm1", AddSelfAttention(s, x, positions));
+  x = norm("norm1", AddSelfAttention(s, x, positions, mask));
   const Value seen = DeformableAttention(s / "cross_attn", x + positions, boxes, memory,
                                          {.points = options.points, .projects = false});
   if (options.tiny) {
@@ -75,6 +76,22 @@ Value Layer(const Scope& s, Value x, Value positions, Value boxes, const Memory&
                          Silu(Features(both, 0, half)) * Features(both, half, 2 * half), width));
 }
 
+// Puts the noisy labels before the queries, and returns the mask for their attention.
+Value AddNoisyQueries(Value class_embedding, DenoisingShape shape, Value& x, Value& boxes) {
+  Graph& graph = x.graph();
+  const int noisy = shape.groups * shape.group_size, all = noisy + x.dim(1),
+            classes = class_embedding.dim(0) - 1;
+  const Value rows = Reshape(class_embedding, {1, classes + 1, x.features()});
+  const Value table =  // The last row is for padding, and never learns.
+      Concat({Slice(rows, 1, 0, classes), Detach(Slice(rows, 1, classes, classes + 1))});
+  x = Concat({Gather(table, Input(graph, "noisy_classes", {x.batch(), noisy}, DType::kInt64)), x});
+  boxes = Concat({Input(graph, "noisy_boxes", {x.batch(), noisy, 4}), boxes});
+  return Table(graph, {all, all}, [&](int i) {
+    const int query = i / all, key = i % all;
+    return key >= noisy || key / shape.group_size == query / shape.group_size ? 0 : -INFINITY;
+  });
+}
+
 }  // namespace
 
 void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options& options) {
@@ -86,7 +103,9 @@ void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options&
     maps[i] = ProjectIfNeeded(s / "input_proj" / i, maps[i], width);
   const Memory memory(maps);
   const Anchors anchors(memory);
-  Embedding(s / "denoising_class_embed", options.classes + 1, width);
+  anchors.logits.Named((s / "anchors").name());
+  anchors.valid.Named((s / "valid_mask").name());
+  const Value class_embedding = Embedding(s / "denoising_class_embed", options.classes + 1, width);
   (s / "integral").DeclareModule("Integral");
   const Scope fixed = s.TiedTo(s / "decoder").Frozen();
   const Value up = fixed.DeclareParameter("up", {1}, Initializer::Constant(0.5f));
@@ -97,11 +116,21 @@ void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options&
   Value candidates = memory.tokens * anchors.valid;
   if (!options.light)
     candidates = LayerNorm(s / "enc_output.norm", Linear(s / "enc_output.proj", candidates, width));
-  const Value chosen =
-      BestTokens(ClassScores(s / "enc_score_head", candidates, options.classes), options.queries);
+  const auto report = [&](std::string_view stage, Value scores, Value found) {
+    s.graph().AddOutput(absl::StrCat("logits.", stage), scores);
+    s.graph().AddOutput(absl::StrCat("boxes.", stage), found);
+  };
+  const Value token_scores = ClassScores(s / "enc_score_head", candidates, options.classes);
+  const Value chosen = BestTokens(token_scores, options.queries);
   Value x = Gather(candidates, chosen);
   Value boxes =
       Sigmoid(mlp(s / "enc_bbox_head", x, {width, width, 4}) + Gather(anchors.logits, chosen));
+  if (s.training()) report("encoder", Gather(token_scores, chosen), boxes);
+  x = Detach(x);
+  boxes = Detach(boxes);
+  std::optional<Value> mask;
+  if (s.training() && options.denoising.groups > 0)
+    mask = AddNoisyQueries(class_embedding, options.denoising, x, boxes);
 
   Scope shared_head = s / "dec_bbox_head" / 0;
   for (int i = 1; i < options.layers; ++i)
@@ -113,8 +142,8 @@ void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options&
           options.light ? std::vector{width, width, width} : std::vector{2 * width, width};
       positions = Clamp(mlp((s / "query_pos_head").Again(i > 0), boxes, widths), -10, 10);
     }
-    const Value previous = x;
-    x = Layer(s / "decoder.layers" / i, x, *positions, boxes, memory, options);
+    const Value previous = Detach(x);
+    x = Layer(s / "decoder.layers" / i, x, *positions, boxes, memory, mask, options);
     if (i == 0)
       first_boxes = Sigmoid(mlp(s / "pre_bbox_head", x, {width, width, 4}) + InverseSigmoid(boxes));
     const Value change = mlp(options.tiny ? shared_head.Again(i > 0) : s / "dec_bbox_head" / i,
@@ -122,13 +151,22 @@ void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options&
     bins = i == 0 ? change : change + *bins;
     const Value shares = Softmax(Reshape(*bins, {x.batch(), 4 * x.dim(1), kBins}));
     boxes =
-        MoveSides(*first_boxes,
+        MoveSides(Detach(*first_boxes),
                   Reshape(Linear(shares, distances, std::nullopt).Named((s / "integral").name()),
                           boxes.dims()));
-    logits = ClassScores(s / "dec_score_head" / i, x, options.classes) +
-             Quality(s / "decoder.lqe_layers" / i, shares, options);
+    const Value scores = ClassScores(s / "dec_score_head" / i, x, options.classes);
+    logits = scores + Quality(s / "decoder.lqe_layers" / i, shares, options);
+    if (!s.training()) continue;
+    if (i == 0) report("first", scores, *first_boxes);
+    report(absl::StrCat(i), *logits, boxes);
+    s.graph().AddOutput(absl::StrCat("bins.", i), *bins);
+    boxes = Detach(boxes);
   }
-  AddQueryOutputs(*logits, boxes);
+  if (s.training()) {
+    s.graph().AddOutput("distances", distances);
+  } else {
+    AddQueryOutputs(*logits, boxes);
+  }
 }
 
 }  // namespace libreyolo::models

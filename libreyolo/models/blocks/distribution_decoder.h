@@ -6,8 +6,19 @@
 #include <vector>
 
 #include "libreyolo/graph/layers.h"
+#include "libreyolo/models/family.h"
 
 namespace libreyolo::models {
+
+// In training, groups of noisy copies of the labels come before the queries, as the inputs
+// "noisy_classes" and "noisy_boxes". No query sees a group other than its own.
+struct DenoisingShape {
+  int groups = 0, group_size = 0;
+
+  static DenoisingShape Of(const Config& config) {
+    return {config.Setting("denoising_groups", 0), config.Setting("denoising_group_size", 0)};
+  }
+};
 
 struct DistributionDecoderOptions {
   int classes, width, feed_forward, layers;
@@ -18,9 +29,11 @@ struct DistributionDecoderOptions {
   // DEIMv2: RMS norms, SwiGLU, one position embedding for all layers, and no projection of queries.
   bool light = false;
   bool tiny = false;  // No gate, and one box head for all layers.
+  DenoisingShape denoising;
 };
 
-// Adds the graph's outputs.
+// Adds the graph's outputs. For training these are the bins' "distances", and "logits.", "boxes."
+// and for layers "bins.", each followed by "encoder", "first" or the number of a layer.
 void DistributionDecoder(const graph::Scope& s, std::vector<graph::Value> maps,
                          const DistributionDecoderOptions& options);
 

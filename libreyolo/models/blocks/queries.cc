@@ -117,7 +117,8 @@ Definition QueryDetector(decltype(Network::build) build, Preprocessing preproces
                                      raw.original_size, options);
               },
           // Tables that we compute for each input size.
-          .unused_tensors = {"decoder.anchors", "decoder.valid_mask"}};
+          .unused_tensors = {"decoder.anchors", "decoder.valid_mask"},
+          .queries = decoding};
 }
 
 }  // namespace libreyolo::models

@@ -40,7 +40,8 @@ Value Mlp(const Scope& s, Value x, const std::vector<int>& widths, MlpOptions op
   return x;
 }
 
-Value MultiheadAttention(const Scope& s, Value query, Value key, Value value, int heads) {
+Value MultiheadAttention(const Scope& s, Value query, Value key, Value value, int heads,
+                         std::optional<Value> mask) {
   const int width = query.features();
   const float bound = std::sqrt(1.5f / static_cast<float>(width));
   const Value weights = s.DeclareParameter("in_proj_weight", {3 * width, width}, {-bound, bound});
@@ -52,17 +53,19 @@ Value MultiheadAttention(const Scope& s, Value query, Value key, Value value, in
   };
   const Value both = project(query, 0, 2);
   const bool same = query.id() == key.id();
+  const Value values = SplitHeads(project(value, 2, 3), heads),
+              keys =
+                  SplitHeads(same ? Features(both, width, 2 * width) : project(key, 1, 2), heads),
+              queries = SplitHeads(same ? Features(both, 0, width) : project(query, 0, 1), heads);
   const Value mixed =
-      Attention(SplitHeads(same ? Features(both, 0, width) : project(query, 0, 1), heads),
-                SplitHeads(same ? Features(both, width, 2 * width) : project(key, 1, 2), heads),
-                SplitHeads(project(value, 2, 3), heads));
+      mask ? MaskedAttention(queries, keys, values, *mask) : Attention(queries, keys, values);
   return Linear(s / "out_proj", JoinHeads(mixed.Named(s.name())), width,
                 {.kind = "NonDynamicallyQuantizableLinear"});
 }
 
-Value AddSelfAttention(const Scope& s, Value x, Value positions) {
+Value AddSelfAttention(const Scope& s, Value x, Value positions, std::optional<Value> mask) {
   const Value placed = x + positions;
-  return x + MultiheadAttention(s / "self_attn", placed, placed, x);
+  return x + MultiheadAttention(s / "self_attn", placed, placed, x, 8, mask);
 }
 
 Value AddFeedForward(const Scope& s, Value x, int width, MlpOptions options) {

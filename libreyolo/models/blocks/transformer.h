@@ -35,10 +35,12 @@ graph::Value Mlp(const graph::Scope& s, graph::Value x, const std::vector<int>& 
 
 // PyTorch's MultiheadAttention.
 graph::Value MultiheadAttention(const graph::Scope& s, graph::Value query, graph::Value key,
-                                graph::Value value, int heads = 8);
+                                graph::Value value, int heads = 8,
+                                std::optional<graph::Value> mask = {});
 
 // x + self-attention, in which `positions` are added to the queries and keys only.
-graph::Value AddSelfAttention(const graph::Scope& s, graph::Value x, graph::Value positions);
+graph::Value AddSelfAttention(const graph::Scope& s, graph::Value x, graph::Value positions,
+                              std::optional<graph::Value> mask = {});
 
 // x + linear2(activation(linear1(x))).
 graph::Value AddFeedForward(const graph::Scope& s, graph::Value x, int width, MlpOptions options);

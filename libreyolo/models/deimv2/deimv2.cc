@@ -82,7 +82,8 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
                        .activation = Activation::kSilu,
                        .queries = size.queries,
                        .light = true,
-                       .tiny = size.tiny()});
+                       .tiny = size.tiny(),
+                       .denoising = DenoisingShape::Of(config)});
   return graph;
 }
 

@@ -53,7 +53,8 @@ Graph Build(Variant variant, const Config& config, ImageSize input, Mode mode) {
        .layers = size.layers,
        .points = points,
        .activation = variant.activation,
-       .reg_scale = size.reg_scale});
+       .reg_scale = size.reg_scale,
+       .denoising = DenoisingShape::Of(config)});
   return graph;
 }
 

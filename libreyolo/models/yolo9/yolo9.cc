@@ -118,8 +118,22 @@ Levels Backbone(const Scope& s, Value x, const Size& size) {
   x = Elan(s / "elan1", x, stages[0].inner, stages[0].out, size.plain_first ? 0 : size.depth);
   const Value c3 = stage("down2", "elan2", x, stages[1]);
   const Value c4 = stage("down3", "elan3", c3, stages[2]);
-  return {c3, c4,
-          PyramidPool(s / "spp", stage("down4", "elan4", c4, stages[3]), {"cv1", "pools", "cv5"})};
+  return {c3, c4, stage("down4", "elan4", c4, stages[3])};
+}
+
+Levels Pooled(const Scope& s, Levels levels) {
+  levels[2] = PyramidPool(s / "spp", levels[2], {"cv1", "pools", "cv5"});
+  return levels;
+}
+
+// A shorter neck, whose own head gives the backbone a second gradient.
+Levels AuxiliaryNeck(const Scope& s, const Levels& levels, const Size& size) {
+  const auto [c3, c4, c5] = Pooled(s, levels);
+  const auto merge = [&](const char* name, Value coarse, Value fine, int width) {
+    return Elan(s / name, Concat({Upsample(coarse, 2), fine}), width, width, size.depth);
+  };
+  const Value middle = merge("elan_a4", c5, c4, size.up[0]);
+  return {merge("elan_a3", middle, c3, size.up[1]), middle, c5};
 }
 
 Levels Neck(const Scope& s, const Levels& levels, const Size& size) {
@@ -146,7 +160,7 @@ std::vector<Value> Head(const Scope& s, const Levels& levels, const Config& conf
   const int finest = levels[0].channels();
   const int box_width = std::max(finest / 4, kBoxChannels);
   const int class_width =
-      config.Setting("class_width", std::max(finest, std::min(config.classes, 100)));
+      config.Setting(s.name() + ".class_width", std::max(finest, std::min(config.classes, 100)));
   (s / "dfl").DeclareModule("DFL");
   std::vector<Value> maps;
   for (int i = 0; i < 3; ++i) {
@@ -170,8 +184,13 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
   Graph graph(mode);
   const Scope s(graph);
   const Value images = Images(graph, input);
-  const Levels levels = Neck(s / "neck", Backbone(s / "backbone", images, size), size);
-  const std::vector<Value> maps = Head(s / "head", levels, config);
+  const Levels stages = Backbone(s / "backbone", images, size);
+  std::vector<Value> maps =
+      Head(s / "head", Neck(s / "neck", Pooled(s / "backbone", stages), size), config);
+  if (mode == Mode::kTrain && config.Setting("auxiliary", false)) {
+    for (const Value map : Head(s / "aux_head", AuxiliaryNeck(s / "aux", stages, size), config))
+      maps.push_back(map);
+  }
   if (mode == Mode::kTrain) {
     AddLevelOutputs(maps);
   } else {
@@ -182,9 +201,10 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
 
 void InferConfig(const Checkpoint& checkpoint, Config& config) {
   // A model fine-tuned to fewer classes keeps the class towers that it began with.
-  const Tensor* tower = checkpoint.tensors.Find("head.cv3.0.0.conv.weight");
-  if (tower && tower->shape().size() == 4 && tower->size() > 0 && tower->shape()[0] <= 1 << 16) {
-    config.settings["class_width"] = static_cast<int>(tower->shape()[0]);
+  for (const std::string head : {"head", "aux_head"}) {
+    const Tensor* tower = checkpoint.tensors.Find(head + ".cv3.0.0.conv.weight");
+    if (tower && tower->shape().size() == 4 && tower->size() > 0 && tower->shape()[0] <= 1 << 16)
+      config.settings[head + ".class_width"] = static_cast<int>(tower->shape()[0]);
   }
   const std::string padding = absl::AsciiStrToLower(
       absl::StripAsciiWhitespace(checkpoint.extras.GetString("letterbox_pad")));

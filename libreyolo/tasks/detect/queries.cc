@@ -12,10 +12,6 @@
 namespace libreyolo {
 namespace {
 
-int ClassOf(int column, const QueryDecoding& decoding) {
-  return decoding.coco_category_ids ? CocoClassOf(column) : column < decoding.classes ? column : -1;
-}
-
 Proposal BestBySoftmax(std::span<const float> logits, float largest, int query,
                        const QueryDecoding& decoding) {
   float total = 0;
@@ -23,8 +19,8 @@ Proposal BestBySoftmax(std::span<const float> logits, float largest, int query,
   for (int column = 0; column < std::ssize(logits); ++column) {
     const float weight = std::exp(logits[column] - largest);
     total += weight;
-    if (weight > best.confidence && ClassOf(column, decoding) >= 0)
-      best = {weight, query, ClassOf(column, decoding)};
+    if (weight > best.confidence && decoding.ClassOf(column) >= 0)
+      best = {weight, query, decoding.ClassOf(column)};
   }
   best.confidence /= total;
   return best;
@@ -64,7 +60,7 @@ absl::StatusOr<std::vector<Detection>> DecodeQueries(const View& logits, const V
     } else if (scratch.maxima[query] > hopeless) {
       for (int column = 0; column < columns; ++column) {
         if (row[column] > hopeless)
-          propose({1 / (1 + std::exp(-row[column])), query, ClassOf(column, decoding)});
+          propose({1 / (1 + std::exp(-row[column])), query, decoding.ClassOf(column)});
       }
     }
   }

@@ -23,6 +23,11 @@ struct QueryDecoding {
   bool coco_category_ids = false;  // The columns are these, not classes.
   int classes = 0;
   bool boxes_first = false;  // Among the outputs.
+
+  // -1 for a column that is no class.
+  int ClassOf(int column) const {
+    return coco_category_ids ? CocoClassOf(column) : column < classes ? column : -1;
+  }
 };
 
 // `logits` is [1, queries, columns] and `boxes` [1, queries, 4], centre and size in 0..1, with

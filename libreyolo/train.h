@@ -1,0 +1,69 @@
+// Trains a detector. docs/training.md has the recipes and the files.
+//
+//   libreyolo::EnableTorch();
+//   absl::StatusOr<libreyolo::Training> training = libreyolo::Training::FineTune(model);
+//   training->settings.data = "data.yaml";
+//   training->settings.epochs = 10;
+//   absl::StatusOr<libreyolo::TrainResult> result = training->Run({.folder = "runs/first"});
+#ifndef LIBREYOLO_TRAIN_H_
+#define LIBREYOLO_TRAIN_H_
+
+#include <atomic>
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "libreyolo/model.h"
+#include "libreyolo/train/epoch_report.h"
+#include "libreyolo/train/settings.h"
+
+namespace libreyolo {
+
+struct TrainOptions {
+  std::filesystem::path folder;             // Of several processes, only the first writes.
+  const std::atomic<bool>* stop = nullptr;  // Once set, the run saves itself and ends.
+  std::function<void(const EpochReport&)> on_epoch;
+};
+
+struct TrainResult {
+  int epochs_completed = 0;  // By this call.
+  int best_epoch = 0;        // From 1; 0 if none was validated, and then `best_weights` is empty.
+  double best_map50 = 0, best_map50_95 = 0;
+  std::filesystem::path best_weights, last_weights;
+  bool interrupted = false;
+};
+
+// A model and how to train it. Each maker fails with Unimplemented for a family without a recipe.
+class Training {
+ public:
+  // With the family's recipe, at the model's input size. A quantized model learns to be quantized.
+  static absl::StatusOr<Training> FineTune(const Model& model);
+  // From random weights, such as ("yolo9", "t").
+  static absl::StatusOr<Training> FromScratch(std::string_view family, std::string_view size);
+  // With the settings and the progress in a run's last.pt, ours or Python LibreYOLO's.
+  static absl::StatusOr<Training> Resume(const Model& last);
+
+  TrainSettings settings;
+
+  const std::string& family() const;
+
+  // The settings as they would really be used. Reads no dataset. Fails with InvalidArgument, or
+  // with FailedPrecondition if there is no such device.
+  absl::StatusOr<TrainSettings> Resolved() const;
+  // Reads the labels, and fails as Validate does.
+  absl::Status CheckLabels() const;
+
+  // Checks every image, and trains. Also fails with Aborted if the loss is not finite, and with
+  // Cancelled if another process ends. The checkpoints on disk stay whole whatever happens.
+  absl::StatusOr<TrainResult> Run(const TrainOptions& options) const;
+
+ private:
+  struct Start;
+  class Job;
+  std::shared_ptr<const Start> start_;
+};
+
+}  // namespace libreyolo
+
+#endif  // LIBREYOLO_TRAIN_H_

@@ -1,0 +1,144 @@
+#include "libreyolo/train/augment/augment.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "libreyolo/tasks/detect/nms.h"
+
+namespace libreyolo::train {
+namespace {
+
+constexpr uint8_t kGrey = 114;
+constexpr float kDegree = std::numbers::pi_v<float> / 180;
+
+Picture Fitted(const Picture& picture, ImageSize size, double zoom = 1) {
+  return Scaled(picture, zoom * std::min(1.0 * size.height / picture.image.height(),
+                                         1.0 * size.width / picture.image.width()));
+}
+
+// Four pictures meet at a random point of a canvas twice the size, which is then warped.
+Picture Mosaic(const Augmentation& how, const Picture& first, absl::FunctionRef<Picture()> another,
+               Random& random) {
+  const TrainSettings& s = how.settings;
+  const auto [height, width] = s.imgsz;
+  Picture canvas = Blank({2 * height, 2 * width}, kGrey);
+  const int x = width / 2 + random.Below(width), y = height / 2 + random.Below(height);
+  for (int corner = 0; corner < 4; ++corner) {
+    const Picture part = corner == 0 ? Fitted(first, s.imgsz) : Fitted(another(), s.imgsz);
+    Paste(part, corner % 2 ? x : x - part.image.width(), corner / 2 ? y : y - part.image.height(),
+          canvas);
+  }
+  const float angle = random.Within(s.degrees) * kDegree,
+              scale = random.Between(how.recipe.least_scale, how.recipe.most_scale);
+  const float along = scale * std::cos(angle), across = scale * std::sin(angle);
+  const float shear_x = std::tan(random.Within(s.shear) * kDegree),
+              shear_y = std::tan(random.Within(s.shear) * kDegree);
+  return Warped(
+      canvas,
+      {along - shear_y * across, across + shear_y * along, random.Within(s.translate * width),
+       shear_x * along - across, along + shear_x * across, random.Within(s.translate * height)},
+      s.imgsz, kGrey);
+}
+
+void MixUp(const Picture& other, Random& random, Picture& picture) {
+  const ImageSize size = picture.image.size();
+  Picture part = Fitted(other, size, random.Between(0.5f, 1.5f)), layer = Blank(size, kGrey);
+  if (random.Chance(0.5)) Mirror(part);
+  const int left = random.Below(std::max(part.image.width() - size.width, 0) + 1);
+  const int top = random.Below(std::max(part.image.height() - size.height, 0) + 1);
+  Paste(part, -left, -top, layer);
+  Blend(layer, picture);
+}
+
+void DistortColours(Random& random, Image& image) {
+  const auto perhaps = [&](double reach) { return random.Chance(0.5) ? random.Within(reach) : 0; };
+  const float brightness = 1 + perhaps(0.125), contrast = 1 + perhaps(0.5),
+              saturation = 1 + perhaps(0.5);
+  std::array<int, 3> channels = {0, 1, 2};
+  if (random.Chance(0.5)) random.Shuffle(channels);
+  ShiftHsv(perhaps(0.05), 0, 0, image);
+  AdjustColours(brightness, contrast, saturation, channels, image);
+}
+
+bool HoldsCentre(const Box& window, const Box& box) {
+  const float x = (box.x1 + box.x2) / 2, y = (box.y1 + box.y2) / 2;
+  return x > window.x1 && x < window.x2 && y > window.y1 && y < window.y2;
+}
+
+// A window `wide` by `tall` times `anchor`, which lies inside it or around it.
+Box Placed(const Box& anchor, float wide, float tall, Random& random) {
+  const float x = anchor.x1 + random.Unit() * (1 - wide) * anchor.width(),
+              y = anchor.y1 + random.Unit() * (1 - tall) * anchor.height();
+  return {x, y, x + wide * anchor.width(), y + tall * anchor.height()};
+}
+
+// Draws a least overlap, and tries for a window that has so much with an object, until one does.
+Box CropWindow(const Box& view, const Objects& objects, Random& random) {
+  constexpr float kOverlaps[] = {0, 0.1f, 0.3f, 0.5f, 0.7f, 0.9f, 1};
+  for (float overlap; (overlap = kOverlaps[random.Below(std::ssize(kOverlaps))]) < 1;) {
+    for (int attempt = 0; attempt < 40; ++attempt) {
+      const float wide = random.Between(0.3f, 1), tall = random.Between(0.3f, 1);
+      const Box window = Placed(view, wide, tall, random);
+      const auto fits = [&](const Object& one) {
+        return HoldsCentre(window, one.box) && Iou(window, one.box) >= overlap;
+      };
+      if (window.width() <= 2 * window.height() && window.height() <= 2 * window.width() &&
+          std::ranges::any_of(objects, fits))
+        return window;
+    }
+  }
+  return view;
+}
+
+Picture ZoomedAndCropped(Picture picture, Random& random) {
+  Box window = {0, 0, static_cast<float>(picture.image.width()),
+                static_cast<float>(picture.image.height())};
+  if (random.Chance(0.5)) {
+    const float zoom = random.Between(1, 4);
+    window = Placed(window, zoom, zoom, random);
+  }
+  if (random.Chance(0.8)) window = CropWindow(window, picture.objects, random);
+  std::erase_if(picture.objects, [&](const Object& one) { return !HoldsCentre(window, one.box); });
+  const auto whole = [](float value) { return static_cast<int>(std::lround(value)); };
+  Picture view =
+      Blank({std::max(whole(window.height()), 1), std::max(whole(window.width()), 1)}, 0);
+  Paste(picture, -whole(window.x1), -whole(window.y1), view);
+  return view;
+}
+
+}  // namespace
+
+Picture Augmentation::Apply(Picture picture, absl::FunctionRef<Picture()> another,
+                            Random& random) const {
+  const bool mosaic = !late() && random.Chance(settings.mosaic_prob),
+             crop = crops() && !picture.objects.empty();
+  if (mosaic) {
+    picture = Mosaic(*this, picture, another, random);
+    if (random.Chance(settings.mixup_prob)) MixUp(another(), random, picture);
+  }
+  if (crop) {
+    DistortColours(random, picture.image);
+    picture = ZoomedAndCropped(std::move(picture), random);
+  }
+  if (mosaic || crop) {
+    const ImageSize size = picture.image.size();
+    const double zoom_x = std::min(1.0 * settings.imgsz.width / size.width, 1.0),
+                 zoom_y = std::min(1.0 * settings.imgsz.height / size.height, 1.0);
+    std::erase_if(picture.objects, [&](const Object& one) {
+      return std::min(one.box.width() * zoom_x, one.box.height() * zoom_y) < recipe.least_side;
+    });
+  }
+  if (random.Chance(settings.hsv_prob)) {
+    const auto perhaps = [&](double reach) {
+      return random.Chance(0.5) ? random.Within(reach) : 0;
+    };
+    const float hue = perhaps(5.0 / 180), saturation = perhaps(30), value = perhaps(30);
+    ShiftHsv(hue, saturation, value, picture.image);
+  }
+  if (random.Chance(settings.flip_prob)) Mirror(picture);
+  if (random.Chance(settings.flipud)) TurnUpsideDown(picture);
+  return picture;
+}
+
+}  // namespace libreyolo::train

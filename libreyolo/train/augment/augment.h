@@ -1,0 +1,29 @@
+// The random changes that turn a labelled image into a training example.
+#ifndef LIBREYOLO_TRAIN_AUGMENT_AUGMENT_H_
+#define LIBREYOLO_TRAIN_AUGMENT_AUGMENT_H_
+
+#include "absl/functional/function_ref.h"
+#include "libreyolo/train/augment/picture.h"
+#include "libreyolo/train/random.h"
+#include "libreyolo/train/recipe.h"
+
+namespace libreyolo::train {
+
+struct Augmentation {
+  const Recipe& recipe;
+  const TrainSettings& settings;
+  int epoch;
+
+  // The last epochs have only flips and HSV.
+  bool late() const { return epoch >= settings.epochs - settings.no_aug_epochs; }
+  bool crops() const {
+    return recipe.crops && !late() && epoch < static_cast<int>(settings.epochs * recipe.crop_share);
+  }
+
+  // `another` gives a random picture of the dataset. Like `picture`, it is about `imgsz` large.
+  Picture Apply(Picture picture, absl::FunctionRef<Picture()> another, Random& random) const;
+};
+
+}  // namespace libreyolo::train
+
+#endif  // LIBREYOLO_TRAIN_AUGMENT_AUGMENT_H_

@@ -1,0 +1,46 @@
+// An image with its objects, and the changes that keep the two in step.
+#ifndef LIBREYOLO_TRAIN_AUGMENT_PICTURE_H_
+#define LIBREYOLO_TRAIN_AUGMENT_PICTURE_H_
+
+#include <array>
+#include <span>
+
+#include "libreyolo/image/canvas.h"
+#include "libreyolo/image/image.h"
+#include "libreyolo/train/batch.h"
+
+namespace libreyolo::train {
+
+struct Picture {
+  Image image;
+  Objects objects;
+};
+
+Picture Blank(ImageSize size, uint8_t grey);
+
+// Scales by `factor`, antialiased.
+Picture Scaled(const Picture& picture, double factor);
+
+// Copies what fits of `part`, with its top left corner at (left, top). Boxes are cut to `whole`.
+void Paste(const Picture& part, int left, int top, Picture& whole);
+
+// x' = m[0] x + m[1] y + m[2], and y' = m[3] x + m[4] y + m[5]. Boxes become their corners' bounds.
+using Affine = std::array<float, 6>;
+Picture Warped(const Picture& picture, const Affine& m, ImageSize size, uint8_t grey);
+
+// Averages two pictures of one size, and keeps the objects of both.
+void Blend(const Picture& other, Picture& picture);
+
+void Mirror(Picture& picture);
+void TurnUpsideDown(Picture& picture);
+
+// `hue` is in turns; the others are in 0..255.
+void ShiftHsv(float hue, float saturation, float value, Image& image);
+
+// Each is a factor, and 1 changes nothing. Then channel i becomes what `channels[i]` was.
+void AdjustColours(float brightness, float contrast, float saturation, std::array<int, 3> channels,
+                   Image& image);
+
+}  // namespace libreyolo::train
+
+#endif  // LIBREYOLO_TRAIN_AUGMENT_PICTURE_H_

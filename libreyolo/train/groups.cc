@@ -1,0 +1,103 @@
+#include "libreyolo/train/groups.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "libreyolo/base/invalid.h"
+#include "libreyolo/base/status.h"
+
+namespace libreyolo::train {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Appends `names`, which agree in their first `depth` characters, a module's own before its
+// children's. Children keep the order of their declaration unless the recipe has one for them.
+void AppendInOrder(const Names& names, size_t depth, const Recipe& recipe, Names& ordered) {
+  std::vector<std::pair<std::string, Names>> children;
+  for (const std::string& name : names) {
+    const size_t dot = name.find('.', depth);
+    if (dot == name.npos) {
+      ordered.push_back(name);
+      continue;
+    }
+    const std::string child = name.substr(depth, dot - depth);
+    const auto known = std::ranges::find(children, child, &decltype(children)::value_type::first);
+    (known == children.end() ? children.emplace_back(child, Names()) : *known)
+        .second.push_back(name);
+  }
+  for (const auto& order : recipe.sibling_orders) {
+    const auto rank = [&](const auto& child) { return std::ranges::find(order, child.first); };
+    if (std::ranges::find(children, order.end(), rank) != children.end()) continue;
+    std::ranges::sort(children, {}, rank);
+    break;
+  }
+  for (const auto& [child, below] : children)
+    AppendInOrder(below, depth + child.size() + 1, recipe, ordered);
+}
+
+absl::StatusOr<std::set<std::string>> Frozen(const Names& names, Names blocks, Names items) {
+  if (blocks.empty()) {
+    for (const std::string& name : names) blocks.push_back(name.substr(0, name.find('.')));
+    blocks.erase(std::unique(blocks.begin(), blocks.end()), blocks.end());
+  }
+  const std::string hint = absl::StrCat("The blocks are ", absl::StrJoin(blocks, ", "), ".");
+  if (size_t count = 0; items.size() == 1 && absl::SimpleAtoi(items[0], &count)) {
+    if (count > blocks.size()) return Invalid("freeze is ", count, ", which is too many. ", hint);
+    items.assign(blocks.begin(), blocks.begin() + static_cast<int>(count));
+  }
+  std::set<std::string> frozen;
+  for (std::string& item : items) {
+    if (size_t index = 0; absl::SimpleAtoi(item, &index) && index < blocks.size())
+      item = blocks[index];
+    bool any = false;
+    for (const std::string& name : names) {
+      if (fnmatch(item.c_str(), name.c_str(), 0) != 0 &&
+          fnmatch((item + ".*").c_str(), name.c_str(), 0) != 0)
+        continue;
+      frozen.insert(name);
+      any = true;
+    }
+    if (!any) return Invalid("freeze has '", item, "', which names no module. ", hint);
+  }
+  return frozen;
+}
+
+}  // namespace
+
+absl::StatusOr<Groups> GroupParameters(const graph::Declarations& declarations,
+                                       const Recipe& recipe, const TrainSettings& settings) {
+  Names declared, names;
+  for (const graph::Parameter& parameter : declarations.parameters) {
+    if (parameter.role == graph::Parameter::Role::kTrained) declared.push_back(parameter.name);
+  }
+  AppendInOrder(declared, 0, recipe, names);
+  Groups groups;
+  LY_ASSIGN_OR_RETURN(groups.frozen, Frozen(names, recipe.blocks, settings.freeze));
+  const bool queries = recipe.loss.kind == Loss::Kind::kQueries;
+  const double decay = settings.weight_decay, slow = settings.backbone_lr_mult;
+  const bool splits_backbone = queries || slow != 1;
+  const std::vector<double> decays =
+      queries ? std::vector{decay, 0.0} : std::vector{0.0, decay, 0.0};
+  for (const double factor : {1.0, slow}) {
+    for (const double amount : decays) groups.trained.push_back({{}, amount, factor});
+  }
+  for (const std::string& name : names) {
+    if (groups.frozen.contains(name)) continue;
+    const auto has = [&](std::string_view part) { return absl::StrContains(name, part); };
+    const size_t kind = queries ? has("norm") || has(".bn.") || has("bias") || has("lab.scale")
+                        : name.ends_with(".bias") ? 2
+                                                  : !has(".bn.");
+    const bool in_backbone = splits_backbone && name.starts_with(recipe.backbone);
+    groups.trained[in_backbone * decays.size() + kind].names.push_back(name);
+  }
+  std::erase_if(groups.trained, [](const Group& group) { return group.names.empty(); });
+  if (groups.trained.empty()) return Invalid("freeze leaves nothing to train.");
+  return groups;
+}
+
+}  // namespace libreyolo::train

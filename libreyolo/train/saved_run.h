@@ -1,0 +1,36 @@
+// The keys that make a checkpoint a trainer's, as the schema and PyTorch's optimisers have them.
+#ifndef LIBREYOLO_TRAIN_SAVED_RUN_H_
+#define LIBREYOLO_TRAIN_SAVED_RUN_H_
+
+#include "absl/status/statusor.h"
+#include "libreyolo/checkpoint/checkpoint.h"
+#include "libreyolo/train/student.h"
+
+namespace libreyolo::train {
+
+struct Progress {
+  int epochs = 0;         // That are complete.
+  int64_t next_step = 0;  // Of the following epoch. Python ignores it, and repeats that epoch.
+  int64_t ema_updates = 0;
+  double loss = 0;
+  int best_epoch = 0;  // From 1; 0 for none.
+  double best_map50 = 0, best_map50_95 = 0;
+
+  // Fails if these are not the extras of a trainer's checkpoint.
+  static absl::StatusOr<Progress> Of(const PyDict& extras);
+};
+
+bool IsTrainerKey(std::string_view key);
+
+// Fails with Aborted if a weight is not finite.
+absl::StatusOr<Checkpoint> SaveRun(const Student& student, const Learner& learner,
+                                   const TrainSettings& settings, const Progress& progress,
+                                   double lr);
+
+// Warns, and leaves the moments at zero, if `saved` is for other parameters or another optimiser.
+absl::Status RestoreOptimizer(const PyValue& saved, const Student& student,
+                              const TrainSettings& settings, Learner& learner);
+
+}  // namespace libreyolo::train
+
+#endif  // LIBREYOLO_TRAIN_SAVED_RUN_H_

@@ -1,0 +1,124 @@
+#include "libreyolo/train/student.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/graph/parameters.h"
+#include "libreyolo/graph/passes/passes.h"
+#include "libreyolo/models/families.h"
+#include "libreyolo/train/saved_run.h"
+
+namespace libreyolo::train {
+namespace {
+
+bool IsCounter(const graph::Parameter& parameter) {
+  return parameter.role == graph::Parameter::Role::kCounter;
+}
+
+// Python looks in the file for tables that we compute, and wants them for its own input size.
+StateDict TablesOf(const models::Definition& definition, int imgsz) {
+  const graph::Graph graph = definition.networks[0].build({imgsz, imgsz}, graph::Mode::kInfer);
+  StateDict tables;
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == graph::Op::kConstant &&
+        std::ranges::count(definition.unused_tensors, graph[id].name) > 0)
+      tables.Set(graph[id].name, graph[id].get<Tensor>());
+  }
+  return tables;
+}
+
+}  // namespace
+
+absl::StatusOr<Student> Student::Make(Checkpoint source, graph::QuantizedModules quantized,
+                                      std::vector<std::string> names, const Recipe& recipe,
+                                      const TrainSettings& settings) {
+  Student student;
+  LY_ASSIGN_OR_RETURN(student.family_, models::FindFamily(source.family, source.size));
+  student.quantized_ = std::move(quantized);
+  student.config_ = {source.size, static_cast<int>(names.size())};
+  if (student.family_->infer_config) student.family_->infer_config(source, student.config_);
+  student.config_.settings["auxiliary"] = settings.aux_weight > 0;
+  const models::Definition definition = student.family_->define(student.config_);
+  student.preprocessing_ = definition.preprocessing;
+  student.declarations_ =
+      definition.networks[0].build(settings.imgsz, graph::Mode::kTrain).declarations();
+  LY_ASSIGN_OR_RETURN(student.groups_, GroupParameters(student.declarations_, recipe, settings));
+
+  const StateDict weights =
+      TransferParameters(student.declarations_, source.tensors, settings.seed);
+  for (const graph::Parameter& parameter : student.declarations_.parameters) {
+    const std::byte* own = weights.Find(parameter.name)->bytes().data();
+    const auto is_source = [&](const std::string& name) {
+      return source.tensors.Find(name) && source.tensors.Find(name)->bytes().data() == own;
+    };
+    if (recipe.initialize && !is_source(parameter.name) &&
+        std::ranges::none_of(parameter.aliases, is_source))
+      recipe.initialize(parameter.name, weights);
+  }
+  student.first_weights_ = student.ForLearner(weights);
+
+  student.checkpoint_ = {TablesOf(definition, std::ranges::find(student.family_->sizes, source.size,
+                                                                &models::Family::Size::name)
+                                                  ->imgsz),
+                         source.family,
+                         source.size,
+                         source.task,
+                         std::move(names),
+                         settings.imgsz};
+  for (const auto& [name, tensor] : source.tensors) {
+    if (absl::StrContains(name, "._q_")) student.checkpoint_.tensors.Set(name, tensor);
+  }
+  for (const auto& [key, value] : source.extras) {
+    if (!IsTrainerKey(key.Str())) student.checkpoint_.extras.Append(key, value);
+  }
+  return student;
+}
+
+graph::Graph Student::Build(const Lesson& lesson) const {
+  models::Config config = config_;
+  if (lesson.denoising) {
+    config.settings["denoising_groups"] = lesson.denoising->groups;
+    config.settings["denoising_group_size"] = lesson.denoising->group_size;
+  }
+  graph::Graph graph =
+      family_->define(config).networks[0].build(lesson.batch.size(), graph::Mode::kTrain);
+  if (!quantized_.empty()) graph = WithSimulatedQuantization(graph, quantized_);
+  if (groups_.frozen.empty()) return graph;
+  return FreezeStatistics(
+      graph, [&](const std::string& weight) { return groups_.frozen.contains(weight); });
+}
+
+StateDict Student::ForLearner(const StateDict& stored) const {
+  StateDict tensors;
+  for (const graph::Parameter& parameter : declarations_.parameters) {
+    tensors.Set(parameter.name, IsCounter(parameter) ? Tensor::Zeros(DType::kFloat32, {})
+                                                     : stored.Find(parameter.name)->ToFloat32());
+  }
+  return tensors;
+}
+
+StateDict Student::Complete(const StateDict& learned, int64_t steps) const {
+  const Tensor counter = Tensor::Uninitialized(DType::kInt64, {});
+  *reinterpret_cast<int64_t*>(counter.bytes().data()) = steps;
+  StateDict tensors;
+  for (const graph::Parameter& parameter : declarations_.parameters) {
+    const Tensor& tensor = IsCounter(parameter) ? counter : *learned.Find(parameter.name);
+    tensors.Set(parameter.name, tensor);
+    for (const std::string& alias : parameter.aliases) tensors.Set(alias, tensor);
+  }
+  for (const auto& [name, tensor] : checkpoint_.tensors) tensors.Set(name, tensor);
+  return tensors;
+}
+
+Checkpoint Student::CheckpointOf(const StateDict& tensors, bool with_auxiliary_head) const {
+  Checkpoint checkpoint = checkpoint_;
+  checkpoint.tensors = {};
+  for (const auto& [name, tensor] : tensors) {
+    if (with_auxiliary_head || !(name.starts_with("aux.") || name.starts_with("aux_head.")))
+      checkpoint.tensors.Set(name, tensor);
+  }
+  return checkpoint;
+}
+
+}  // namespace libreyolo::train

@@ -1,0 +1,48 @@
+// The model that is being trained: its graphs, its first weights, and its form as a checkpoint.
+#ifndef LIBREYOLO_TRAIN_STUDENT_H_
+#define LIBREYOLO_TRAIN_STUDENT_H_
+
+#include "absl/status/statusor.h"
+#include "libreyolo/checkpoint/checkpoint.h"
+#include "libreyolo/graph/passes/quantize.h"
+#include "libreyolo/models/family.h"
+#include "libreyolo/train/learner.h"
+
+namespace libreyolo::train {
+
+class Student {
+ public:
+  // Takes from `source`, which may have no tensors, those that fit the new `names`. If it is
+  // quantized, it is in the prepared state, and `quantized` is of its modules.
+  static absl::StatusOr<Student> Make(Checkpoint source, graph::QuantizedModules quantized,
+                                      std::vector<std::string> names, const Recipe& recipe,
+                                      const TrainSettings& settings);
+
+  const Preprocessing& preprocessing() const { return preprocessing_; }
+  const Groups& groups() const { return groups_; }
+  const graph::Declarations& declarations() const { return declarations_; }
+  const StateDict& first_weights() const { return first_weights_; }
+
+  graph::Graph Build(const Lesson& lesson) const;
+
+  // The declared tensors of `stored`, as a Learner takes them.
+  StateDict ForLearner(const StateDict& stored) const;
+  // A Learner's tensors under all their names, with the others that readers expect.
+  StateDict Complete(const StateDict& learned, int64_t steps) const;
+  // With no trainer's keys. `tensors` are complete.
+  Checkpoint CheckpointOf(const StateDict& tensors, bool with_auxiliary_head) const;
+
+ private:
+  Checkpoint checkpoint_;  // Its tensors are those that training does not touch.
+  const models::Family* family_ = nullptr;
+  models::Config config_;
+  graph::QuantizedModules quantized_;
+  Preprocessing preprocessing_;
+  graph::Declarations declarations_;
+  Groups groups_;
+  StateDict first_weights_;
+};
+
+}  // namespace libreyolo::train
+
+#endif  // LIBREYOLO_TRAIN_STUDENT_H_

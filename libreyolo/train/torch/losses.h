@@ -1,0 +1,27 @@
+// The families' losses, on the outputs of a graph in training mode.
+#ifndef LIBREYOLO_TRAIN_TORCH_LOSSES_H_
+#define LIBREYOLO_TRAIN_TORCH_LOSSES_H_
+
+#include <ATen/core/Tensor.h>
+
+#include <map>
+
+#include "libreyolo/train/learner.h"
+
+namespace libreyolo::train {
+
+using Terms = std::map<std::string, at::Tensor>;
+
+struct LossInputs {
+  const std::map<std::string, at::Tensor>& outputs;  // Finite, in full precision.
+  const Lesson& lesson;
+  const LearnerOptions& options;
+  // What a sum over `count` items is divided by: their mean over the processes, and at least 1.
+  absl::FunctionRef<double(double count)> normalizer;
+};
+
+Terms ComputeLoss(const LossInputs& inputs);
+
+}  // namespace libreyolo::train
+
+#endif  // LIBREYOLO_TRAIN_TORCH_LOSSES_H_

@@ -1,0 +1,242 @@
+// The loop of a Training.
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "libreyolo/base/invalid.h"
+#include "libreyolo/base/progress/progress_bar.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/base/stopwatch.h"
+#include "libreyolo/base/warning.h"
+#include "libreyolo/graph/parameters.h"
+#include "libreyolo/image/encode.h"
+#include "libreyolo/model_state.h"
+#include "libreyolo/train/journal.h"
+#include "libreyolo/train/loader.h"
+#include "libreyolo/train_state.h"
+#include "libreyolo/validate.h"
+
+namespace libreyolo {
+
+class Training::Job {
+ public:
+  Job(const Start& start, TrainSettings settings, const TrainOptions& options)
+      : start_(start),
+        settings_(std::move(settings)),
+        options_(options),
+        stop_(options.stop ? *options.stop : never_),
+        progress_(start.resumed.value_or(train::Progress())),
+        journal_(options.folder, progress_.epochs) {}
+
+  absl::StatusOr<TrainResult> Run() {
+    LY_RETURN_IF_ERROR(Prepare());
+    const int first = progress_.epochs;
+    const absl::Status status = Learn();
+    if (leads()) {
+      const char* state = !status.ok() ? "failed" : interrupted_ ? "interrupted" : "complete";
+      journal_.SetState(state, progress_, settings_.epochs).IgnoreError();  // The weights are safe.
+    }
+    std::error_code absent;
+    const auto existing = [&](const char* name) {
+      return exists(Weights(name), absent) ? Weights(name) : "";
+    };
+    if (!status.ok()) {
+      return absl::Status(status.code(),
+                          absl::StrCat("in epoch ", progress_.epochs + 1, ", ", status.message(),
+                                       absl::IsAborted(status) ? " Lower lr0." : "",
+                                       existing("last.pt").empty() || !leads()
+                                           ? ""
+                                           : absl::StrCat(" The last good checkpoint is ",
+                                                          Weights("last.pt").string(), ".")));
+    }
+    return TrainResult{progress_.epochs - first,
+                       progress_.best_epoch,
+                       progress_.best_map50,
+                       progress_.best_map50_95,
+                       progress_.best_epoch > 0 ? existing("best.pt") : "",
+                       Weights("last.pt"),
+                       interrupted_};
+  }
+
+ private:
+  bool leads() const { return world_.rank == 0; }
+  std::filesystem::path Weights(std::string_view name) const {
+    return options_.folder / "weights" / name;
+  }
+  int64_t step() const { return progress_.epochs * loader_->epoch_steps() + progress_.next_step; }
+
+  // So that no error of a file of ours is taken for one of the dataset.
+  static absl::Status Written(const absl::Status& status) {
+    return status.ok() ? status : absl::InternalError(status.message());
+  }
+
+  absl::Status Prepare() {
+    LY_ASSIGN_OR_RETURN(world_, train::World::FromEnvironment());
+    LY_ASSIGN_OR_RETURN(sets_, start_.ReadDatasets(settings_));
+    if (leads() && settings_.eval_interval > 0 && sets_.val.samples.empty())
+      Warn(absl::StrCat(settings_.data, " has no val split, so there will be no best.pt."));
+    if (const int images = static_cast<int>(sets_.train.samples.size()); images < settings_.batch) {
+      if (images < world_.size)
+        return Invalid(settings_.data, " has fewer images than there are processes.");
+      settings_.batch = images / world_.size * world_.size;
+    }
+    LY_ASSIGN_OR_RETURN(student_,
+                        train::Student::Make(start_.checkpoint, start_.quantized, sets_.train.names,
+                                             start_.recipe, settings_));
+    loader_.emplace(sets_.train, start_.recipe, settings_, student_.preprocessing(), world_);
+    progress_.next_step = std::min(progress_.next_step, loader_->epoch_steps() - 1);
+    schedule_ = start_.recipe.schedule(start_.recipe, settings_, loader_->epoch_steps());
+
+    LY_ASSIGN_OR_RETURN(const Device device, ParseDevice(settings_.device));
+    StateDict average = settings_.ema ? student_.first_weights() : StateDict();
+    if (const auto saved = LoadParameters(student_.declarations(), start_.average);
+        settings_.ema && saved.ok())
+      average = student_.ForLearner(*saved);
+    LY_ASSIGN_OR_RETURN(
+        learner_, train::TheLearnerFactory()({std::bind_front(&train::Student::Build, &student_),
+                                              student_.first_weights(), std::move(average),
+                                              student_.groups().trained, start_.recipe.loss,
+                                              settings_, device, settings_.amp, world_}));
+    if (start_.resumed)
+      LY_RETURN_IF_ERROR(
+          RestoreOptimizer(start_.checkpoint.extras["optimizer"], student_, settings_, *learner_));
+
+    const TrainSettings uncached = {.workers = settings_.workers};
+    Faults faults;
+    faults.Add(loader_->Inspect(stop_));
+    faults.Add(train::Loader(sets_.val, start_.recipe, uncached, {}, world_).Inspect(stop_));
+    return faults.ToStatus();
+  }
+
+  absl::Status Learn() {
+    if (leads()) LY_RETURN_IF_ERROR(Written(journal_.Begin(settings_)));
+    for (bool done = false; !done && progress_.epochs < settings_.epochs;) {
+      if (leads())
+        LY_RETURN_IF_ERROR(Written(journal_.SetState("running", progress_, settings_.epochs)));
+      Stopwatch watch;
+      EpochReport report = {progress_.epochs + 1, settings_.epochs};
+      LY_RETURN_IF_ERROR(Steps(report));
+      LY_RETURN_IF_ERROR(learner_->ShareStatistics());
+      if (interrupted_) return leads() ? Save(progress_, "last.pt") : absl::OkStatus();
+      train::Progress after = progress_;
+      after.epochs = report.epoch;
+      after.next_step = 0;
+      after.loss = report.loss;
+      if (leads()) LY_RETURN_IF_ERROR(Record(report, after, watch));
+      progress_ = after;
+      const bool stale = report.metrics && settings_.patience > 0 &&
+                         after.epochs - after.best_epoch >= settings_.patience;
+      LY_ASSIGN_OR_RETURN(done, learner_->Any(stale));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Steps(EpochReport& report) {
+    const int64_t count = loader_->epoch_steps() - progress_.next_step;
+    std::optional<ProgressBar> bar;
+    if (leads()) bar.emplace(absl::StrCat("Epoch ", report.epoch, "/", report.epochs), count);
+    for (; progress_.next_step < loader_->epoch_steps(); ++progress_.next_step) {
+      LY_ASSIGN_OR_RETURN(interrupted_, learner_->Any(stop_));
+      if (interrupted_) break;
+      LY_ASSIGN_OR_RETURN(const train::Batch batch, loader_->Take(step()));
+      if (leads() && step() == 0)
+        LY_RETURN_IF_ERROR(
+            Written(WriteImage(options_.folder / "train_batch.jpg",
+                               ShowBatch(batch, student_.preprocessing(), sets_.train.names))));
+      LY_ASSIGN_OR_RETURN(const train::Losses losses, Step(batch));
+      report.terms.resize(losses.size());
+      for (size_t i = 0; i < losses.size(); ++i) {
+        const double share = losses[i].second / static_cast<double>(count);
+        report.terms[i] = {losses[i].first, report.terms[i].second + share};
+        report.loss += share;
+      }
+      report.lr = schedule_.At(step());
+      if (bar) bar->Advance();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<train::Losses> Step(const train::Batch& batch) {
+    const train::Recipe& recipe = start_.recipe;
+    std::optional<train::Denoising> denoising;
+    if (recipe.loss.kind == train::Loss::Kind::kQueries) {
+      train::Random random(settings_.seed, train::Random::Use::kDenoising, progress_.epochs,
+                           progress_.next_step * world_.size + world_.rank);
+      denoising.emplace(batch, sets_.train.names.size(), [&] { return random.Unit(); });
+    }
+    LY_ASSIGN_OR_RETURN(
+        train::Losses losses,
+        learner_->Differentiate({batch, denoising ? &*denoising : nullptr, progress_.epochs,
+                                 train::Augmentation{recipe, settings_, progress_.epochs}.late()}));
+    const double momentum =
+        recipe.warmup_momentum > 0 && step() < schedule_.risen
+            ? std::lerp(recipe.warmup_momentum, settings_.momentum,
+                        static_cast<double>(step()) / static_cast<double>(schedule_.risen))
+            : settings_.momentum;
+    const double decay =
+        settings_.ema_decay * -std::expm1(static_cast<double>(++progress_.ema_updates) / -2000);
+    LY_RETURN_IF_ERROR(learner_->Update(schedule_.At(step()), momentum, decay));
+    return losses;
+  }
+
+  // last.pt comes last: a run that is killed before it repeats the epoch, and writes all again.
+  absl::Status Record(EpochReport& report, train::Progress& after, Stopwatch& watch) {
+    const int interval = settings_.eval_interval;
+    if (!sets_.val.samples.empty() &&
+        (report.epoch % interval == 0 || report.epoch == report.epochs)) {
+      LY_ASSIGN_OR_RETURN(const Checkpoint whole,
+                          SaveRun(student_, *learner_, settings_, after, report.lr));
+      const Checkpoint lean = student_.CheckpointOf(whole.tensors, false);
+      LY_ASSIGN_OR_RETURN(
+          const Model model,
+          ModelInternals::FromCheckpoint(
+              lean, {}, {.threads = settings_.threads, .device = settings_.device}));
+      const absl::StatusOr<Validation> validation = Validate(model, settings_.data);
+      if (absl::IsDataLoss(validation.status()))
+        return absl::AbortedError("the network's output is not finite.");
+      LY_RETURN_IF_ERROR(validation.status());
+      report.metrics = validation->metrics;
+      report.is_best = after.best_epoch == 0 || report.metrics->map50_95 > after.best_map50_95;
+      if (report.is_best) {
+        LY_RETURN_IF_ERROR(Written(WriteCheckpoint(Weights("best.pt"), lean)));
+        after.best_epoch = report.epoch;
+        after.best_map50 = report.metrics->map50;
+        after.best_map50_95 = report.metrics->map50_95;
+      }
+    }
+    report.seconds = watch.LapMs() / 1000;
+    LY_RETURN_IF_ERROR(Written(journal_.Add(report)));
+    if (settings_.save_period > 0 && report.epoch % settings_.save_period == 0)
+      LY_RETURN_IF_ERROR(Save(after, absl::StrCat("epoch_", report.epoch, ".pt")));
+    LY_RETURN_IF_ERROR(Save(after, "last.pt"));
+    if (options_.on_epoch) options_.on_epoch(report);
+    return absl::OkStatus();
+  }
+
+  absl::Status Save(const train::Progress& progress, std::string_view name) const {
+    LY_ASSIGN_OR_RETURN(const Checkpoint checkpoint,
+                        SaveRun(student_, *learner_, settings_, progress, schedule_.At(step())));
+    return Written(WriteCheckpoint(Weights(name), checkpoint));
+  }
+
+  const Start& start_;
+  TrainSettings settings_;
+  const TrainOptions& options_;
+  const std::atomic<bool> never_ = false;
+  const std::atomic<bool>& stop_;
+  train::Progress progress_;
+  train::Journal journal_;
+  train::World world_;
+  Start::Datasets sets_;
+  train::Student student_;
+  std::optional<train::Loader> loader_;
+  train::Schedule schedule_ = {};
+  std::unique_ptr<train::Learner> learner_;
+  bool interrupted_ = false;
+};
+
+absl::StatusOr<TrainResult> Training::Run(const TrainOptions& options) const {
+  LY_ASSIGN_OR_RETURN(TrainSettings used, Resolved());
+  return Job(*start_, std::move(used), options).Run();
+}
+
+}  // namespace libreyolo

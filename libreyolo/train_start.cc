@@ -1,0 +1,145 @@
+// What a Training starts from, and whether it can.
+#include "absl/strings/match.h"
+#include "libreyolo/base/invalid.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/graph/parameters.h"
+#include "libreyolo/model_state.h"
+#include "libreyolo/models/families.h"
+#include "libreyolo/quantize/states.h"
+#include "libreyolo/train/keys.h"
+#include "libreyolo/train_state.h"
+
+namespace libreyolo {
+namespace {
+
+// With float masters, whichever state it was in.
+Checkpoint InPreparedState(const ModelParts& parts) {
+  Checkpoint checkpoint = parts.checkpoint;
+  checkpoint.tensors =
+      Prepared(*parts.manifest.recipe, parts.modules,
+               Dequantized(parts.modules, parts.quantized, checkpoint.tensors), {});
+  for (const auto& [name, tensor] : parts.checkpoint.tensors) {
+    if (absl::StrContains(name, "._q_")) checkpoint.tensors.Set(name, tensor);
+  }
+  PyDict manifest;
+  for (const auto& [key, value] : *checkpoint.extras["quant"].As<PyDict>()) {
+    if (key.Str() != "remainder") manifest.Append(key, value);
+  }
+  manifest.Set("state", "prepared");
+  checkpoint.extras.Set("quant", manifest);
+  return checkpoint;
+}
+
+}  // namespace
+
+absl::StatusOr<Training> Training::FromScratch(std::string_view family, std::string_view size) {
+  LY_ASSIGN_OR_RETURN(const models::Family* found, models::FindFamily(family, size));
+  const int side = std::ranges::find(found->sizes, size, &models::Family::Size::name)->imgsz;
+  Start start = {{.family = std::string(family), .size = std::string(size)}};
+  LY_ASSIGN_OR_RETURN(start.recipe, train::FindRecipe(family, size));
+  Training training;
+  training.settings = start.recipe.defaults;
+  training.settings.imgsz = {side, side};
+  training.start_ = std::make_shared<const Start>(std::move(start));
+  return training;
+}
+
+absl::StatusOr<Training> Training::FineTune(const Model& model) {
+  const ModelParts& parts = ModelInternals::PartsOf(model);
+  if (parts.exported() || (parts.manifest.recipe && parts.manifest.recipe->cast))
+    return Invalid("an exported, fp16 or bf16 model cannot be trained. Give its float checkpoint.");
+  LY_ASSIGN_OR_RETURN(Training training, FromScratch(parts.info.family, parts.info.size));
+  if (parts.info.task != "detect")
+    return absl::UnimplementedError("only detection can be trained yet.");
+  Start start = *training.start_;
+  start.checkpoint = parts.manifest.recipe ? InPreparedState(parts) : parts.checkpoint;
+  start.quantized = parts.quantized;
+  training.settings.imgsz = parts.info.input_size;
+  if (!start.quantized.empty()) {  // It has learned its task, and only has to settle on the grid.
+    training.settings.lr0 /= 10;
+    training.settings.warmup_epochs = 0;
+    training.settings.aux_weight = 0;
+  }
+  training.start_ = std::make_shared<const Start>(std::move(start));
+  return training;
+}
+
+absl::StatusOr<Training> Training::Resume(const Model& last) {
+  LY_ASSIGN_OR_RETURN(Training training, FineTune(last));
+  Start start = *training.start_;
+  const PyDict& extras = start.checkpoint.extras;
+  const std::string file = last.info().path.string();
+  LY_ASSIGN_OR_RETURN(start.resumed, About(file, train::Progress::Of(extras)));
+  train::ReadConfig(extras["config"], training.settings);
+  start.average = start.checkpoint.tensors;
+  if (const PyDict* raw = extras["train_model"].As<PyDict>()) {
+    start.checkpoint.tensors = TensorsOf(*raw);
+    const graph::Graph graph = ModelInternals::PartsOf(last).Build(last.info().input_size);
+    LY_RETURN_IF_ERROR(
+        About(file + ": train_model",
+              LoadParameters(graph.declarations(), start.checkpoint.tensors).status()));
+  }
+  training.start_ = std::make_shared<const Start>(std::move(start));
+  return training;
+}
+
+const std::string& Training::family() const { return start_->checkpoint.family; }
+
+absl::StatusOr<TrainSettings> Training::Resolved() const {
+  TrainSettings used = settings;
+  LY_RETURN_IF_ERROR(train::Check(used));
+  if (used.data.empty()) return Invalid("data is not set. Give a dataset YAML.");
+  used.data = std::filesystem::absolute(used.data).lexically_normal();
+  LY_ASSIGN_OR_RETURN(const train::World world, train::World::FromEnvironment());
+  if (used.batch % world.size != 0)
+    return Invalid("batch is ", used.batch, ", which ", world.size,
+                   " processes cannot share equally.");
+  LY_ASSIGN_OR_RETURN(Device device, ParseDevice(used.device));
+  if (device.is_gpu()) device.gpu += world.local_rank;
+  LY_RETURN_IF_ERROR(FindDevice(used.device = device.Name()).status());
+  if (start_->resumed && start_->resumed->epochs >= used.epochs)
+    return Invalid("this run has done its ", start_->resumed->epochs,
+                   " epochs. Raise epochs to go on.");
+  used.amp = used.amp && device.is_gpu();
+  used.ema = used.ema && start_->quantized.empty();
+  used.imgsz = models::Definition().Allowed(used.imgsz);
+  if (start_->recipe.loss.kind != train::Loss::Kind::kTaskAligned) used.aux_weight = 0;
+  // Whether `freeze` fits does not depend on the classes.
+  LY_RETURN_IF_ERROR(train::Student::Make({.family = family(), .size = start_->checkpoint.size}, {},
+                                          {""}, start_->recipe, used)
+                         .status());
+  return used;
+}
+
+absl::StatusOr<Training::Start::Datasets> Training::Start::ReadDatasets(
+    const TrainSettings& settings) const {
+  Datasets sets;
+  absl::StatusOr<Dataset> read = LoadDataset(settings.data, "train", {});
+  Faults faults;
+  faults.Add(read.status());
+  if (read.ok()) sets.train = *std::move(read);
+  if (settings.eval_interval > 0 && HasSplit(settings.data, "val")) {
+    read = LoadDataset(settings.data, "val", sets.train.names);
+    faults.Add(read.status());
+    if (read.ok()) sets.val = *std::move(read);
+  }
+  LY_RETURN_IF_ERROR(faults.ToStatus());
+  if (std::ranges::all_of(sets.train.samples,
+                          [](const Sample& one) { return one.labels.empty(); })) {
+    return Invalid(
+        settings.data, ": no object is labelled, so there is nothing to learn.",
+        sets.train.first_missing_labels.empty() ? "" : " There is no label file, such as ",
+        sets.train.first_missing_labels);
+  }
+  if ((resumed || !quantized.empty()) && sets.train.names.size() != checkpoint.names.size()) {
+    return Invalid(
+        settings.data, " has ", sets.train.names.size(), " classes and the model ",
+        checkpoint.names.size(),
+        resumed ? ". Leave out resume." : ". Fine-tune the float model first, and quantize that.");
+  }
+  return sets;
+}
+
+absl::Status Training::CheckLabels() const { return start_->ReadDatasets(settings).status(); }
+
+}  // namespace libreyolo
