@@ -1,6 +1,7 @@
 """Counts the test cases of a Bazel run from its build events, and prints the last line of CI."""
 
 import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -28,6 +29,10 @@ def main(command: str, path: str, *steps: str) -> int:
             print(outcome, name)
         return 0
     lines = Path(path).read_text().splitlines()
+    if command == "unittest":
+        for match in filter(None, (re.match(r"\w+ \((\S+)\) \.\.\. (\w+)", line) for line in lines)):
+            print({"ok": "passed", "skipped": "skipped"}.get(match[2], "failed"), match[1])
+        return 0
     # A step can fail with no failed case, as when a test does not compile.
     lines += [f"failed step {step.split('=')[0]}" for step in steps if not step.endswith("=0")]
     for line in lines:

@@ -41,15 +41,16 @@ _program_test = rule(
 
 def _registration_function(label):
     label = native.package_relative_label(label)
-    return "Register_%s_%s" % (label.package.replace("/", "_"), label.name)
+    return "Register_%s_%s" % (label.package.replace("/", "_").replace("-", "_"), label.name)
 
-def gated_kernel(name, hdrs, slots, testonly = False, tags = [], **kwargs):
+def gated_kernel(name, hdrs, slots, implementation = "highway", testonly = False, tags = [], **kwargs):
     """Declares a Highway library, its `_parity_test`, and its `_registration` behind the gate.
 
     Args:
       name: The library's name. Outside //kernels it can be reached only through its slots.
       hdrs: Headers that declare the kernels and, through their includes, the slots.
       slots: A slot's accessor to the kernel for it, such as {"PoolSlot": "SeparablePool"}.
+      implementation: The name under which the kernels are registered.
       testonly: For all the targets.
       tags: For the test and the targets behind the gate.
       **kwargs: For the library.
@@ -58,13 +59,14 @@ def gated_kernel(name, hdrs, slots, testonly = False, tags = [], **kwargs):
     shared = {"testonly": testonly, "visibility": visibility}
     ly_simd_library(name = name, hdrs = hdrs, **(shared | kwargs))
 
-    includes = "\n".join(['#include "%s/%s"' % (native.package_name(), header) for header in hdrs])
+    includes = "\n".join(['#include "%s"' % (native.package_name() + "/" + header).lstrip("/") for header in hdrs])
+    origin = "kBuiltin" if native.package_relative_label(name).workspace_name == Label(":defs.bzl").workspace_name else "kApplication"
     registration = _REGISTRATION.format(
         includes = includes,
         function = _registration_function(name),
         calls = "\n".join([
-            '  %s().Register({"highway", %s}, Origin::kBuiltin, $0);' % pair
-            for pair in slots.items()
+            '  %s().Register({"%s", %s}, Origin::%s, $0);' % (slot, implementation, kernel, origin)
+            for slot, kernel in slots.items()
         ]),
     )
     _text_file(
@@ -96,7 +98,7 @@ def gated_kernel(name, hdrs, slots, testonly = False, tags = [], **kwargs):
         tags = tags,
         **shared
     )
-    ly_library(name = name + "_registration", srcs = [name + "_gate"], implementation_deps = [name], tags = tags, **shared)
+    ly_library(name = name + "_registration", srcs = [name + "_gate"], implementation_deps = [name], tags = tags, testonly = testonly, visibility = ["//visibility:public"])
 
 def kernel_list(name, function, kernels, **kwargs):
     """A library that defines `void function()`, which registers these gated_kernel targets.

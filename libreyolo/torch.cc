@@ -1,14 +1,29 @@
 #include "libreyolo/torch.h"
 
+#include <torch/version.h>
+
+#include <mutex>
+
 #include "libreyolo/backends/torch/backend.h"
 #include "libreyolo/train/torch/learner.h"
+
+#ifdef LIBREYOLO_CUDA
+#include "libreyolo/backends/cuda/cuda.h"
+#endif
 
 namespace libreyolo {
 
 void EnableTorch() {
-  RegisterBackend("torch", aten::MakeExecutable);
-  train::TheLearnerFactory() = train::MakeTorchLearner;
-  RegisterTorchScript(&aten::kTorchScript);
+  static std::once_flag once;
+  std::call_once(once, [] {
+    RegisterBackend("torch", aten::MakeExecutable);
+    RegisterTorchScript(&aten::kTorchScript);
+    RegisterAccelerators([] { return Accelerators{.torch = TORCH_VERSION}; });
+    train::TheLearnerFactory() = train::MakeTorchLearner;
+#ifdef LIBREYOLO_CUDA
+    gpu::EnableCuda();
+#endif
+  });
 }
 
 }  // namespace libreyolo

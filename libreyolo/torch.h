@@ -4,7 +4,8 @@
 
 namespace libreyolo {
 
-// Lets models load with `backend = "torch"`, and TorchScript be written and loaded. Thread-safe.
+// Lets models train and load with `backend = "torch"`, and TorchScript be written and loaded. With
+// --config=cuda, also lets them run on a GPU. Thread-safe.
 void EnableTorch();
 
 }  // namespace libreyolo

@@ -212,7 +212,7 @@ TEST_F(Train, DryRunShowsWhatWouldBeUsed) {
 
 TEST_F(Train, RunsPassBothWaysWithPython) {
   SKIP_WITHOUT_ORACLE();
-  const Words oracle = {OraclePython(), fs::absolute("libreyolo/train/oracle.py")};
+  const Words oracle = {OraclePython(), fs::absolute("libreyolo/train/train_oracle.py")};
   for (const std::string model : {"yolox-n", "yolo9-t", "deimv2-atto", "dfine-n"}) {
     Done(Run(Scratch(model) +
              Words{"epochs=1", "name=" + model, model[0] == 'd' ? "imgsz=320" : "imgsz=96"}));

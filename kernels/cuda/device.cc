@@ -1,5 +1,7 @@
 #include "kernels/cuda/device.h"
 
+#include <cstdlib>
+#include <cstring>
 #include <stdexcept>
 
 #include "absl/strings/str_cat.h"
@@ -27,17 +29,28 @@ void Require(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(std::string(status.message()));
 }
 
-void* Mirror::Copy(const void* host, size_t bytes) {
-  void* device = nullptr;
-  Require(ToStatus(cudaMalloc(&device, bytes)));
-  arrays_.push_back({{device, cudaFree}, const_cast<void*>(host), bytes});
-  Require(ToStatus(cudaMemcpy(device, host, bytes, cudaMemcpyHostToDevice)));
+void* Mirror::Copy(const void* host, size_t bytes, bool read_only) {
+  void* device = on_gpu_ ? nullptr : std::malloc(bytes);
+  if (on_gpu_) Require(ToStatus(cudaMalloc(&device, bytes)));
+  const auto on_host = [](void* memory) {
+    std::free(memory);
+    return cudaSuccess;
+  };
+  arrays_.push_back(
+      {{device, on_gpu_ ? cudaFree : +on_host}, const_cast<void*>(host), bytes, !read_only});
+  Transfer(device, host, bytes);
   return device;
 }
 
+void Mirror::Transfer(void* to, const void* from, size_t bytes) const {
+  if (on_gpu_) return Require(ToStatus(cudaMemcpy(to, from, bytes, cudaMemcpyDefault)));
+  std::memcpy(to, from, bytes);
+}
+
 void Mirror::Download() {
-  for (const auto& [device, host, bytes] : arrays_)
-    Require(ToStatus(cudaMemcpy(host, device.get(), bytes, cudaMemcpyDeviceToHost)));
+  for (const auto& [device, host, bytes, comes_back] : arrays_) {
+    if (comes_back) Transfer(host, device.get(), bytes);
+  }
 }
 
 }  // namespace libreyolo::kernels

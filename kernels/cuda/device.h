@@ -26,13 +26,15 @@ absl::Status ToStatus(cudaError_t error);
 // For probes, since the registry reports what they throw.
 void Require(const absl::Status& status);
 
-// Mirrors a probe's small host arrays in GPU memory.
+// Mirrors a probe's small host arrays in GPU memory, or for tests without a GPU, in other host
+// memory.
 class Mirror {
  public:
   // Points `data`, unless it is null, at a copy on the GPU.
   template <class T>
   void Upload(T*& data, int64_t count) {
-    if (data && count > 0) data = static_cast<T*>(Copy(data, count * sizeof(T)));
+    if (data && count > 0)
+      data = static_cast<T*>(Copy(data, count * sizeof(T), std::is_const_v<T>));
   }
 
   // Waits for the default stream.
@@ -43,9 +45,13 @@ class Mirror {
     std::unique_ptr<void, cudaError_t (*)(void*)> device;
     void* host;
     size_t bytes;
+    bool comes_back;
   };
 
-  void* Copy(const void* host, size_t bytes);
+  void* Copy(const void* host, size_t bytes, bool read_only);
+  void Transfer(void* to, const void* from, size_t bytes) const;
+
+  const bool on_gpu_ = HasGpu();
 
   std::vector<Array> arrays_;
 };

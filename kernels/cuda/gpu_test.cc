@@ -1,40 +1,46 @@
-#include "kernels/deform/cuda/deform.h"
-#include "kernels/quant/execute/cuda/execute.h"
-#include "kernels/quant/simulate/cuda/simulate.h"
+#include "kernels/cuda/each.h"
+#include "kernels/cuda/pipeline_slots.h"
+#include "kernels/gate/trial.h"
 #include "libreyolo/testing/testing.h"
 
 namespace libreyolo::kernels {
 namespace {
 
-class CudaKernels : public ::testing::Test {
- protected:
-  static void SetUpTestSuite() {
-    RegisterCudaDeform();
-    RegisterCudaSimulate();
-    RegisterCudaExecute();
-  }
-
-  void ExpectActive(std::string_view name) {
-    const CapturedWarnings warnings;
-    EXPECT_EQ(Active().size(), 8u);
-    for (const auto& [slot, active] : Active()) {
-      EXPECT_EQ(active, !slot.starts_with("fp8_gemm") ? name
-                        : HasFp8Gpu()                 ? "cublaslt"
-                                                      : "unavailable")
-          << slot;
-    }
-    EXPECT_THAT(warnings.messages(), ::testing::IsEmpty());
-  }
-};
-
-TEST_F(CudaKernels, PassTheirProbesOnAGpu) {
+TEST(CudaKernels, MatchTheirReferencesOnAGpu) {
   if (!HasGpu()) GTEST_SKIP() << "there is no GPU";
-  ExpectActive("cuda");
+  for (const auto& [slot, fault] : TryCudaKernels(96)) EXPECT_EQ(fault, "") << slot;
 }
 
-TEST_F(CudaKernels, AreQuietlyUnavailableWithoutAGpu) {
+TEST(CudaKernels, AreQuietlyUnavailableWithoutAGpu) {
   if (HasGpu()) GTEST_SKIP() << "there is a GPU";
-  ExpectActive("unavailable");
+  const CapturedWarnings warnings;
+  RegisterCudaKernels();
+  EXPECT_EQ(Active().size(), 13u);
+  for (const auto& [slot, active] : Active()) EXPECT_EQ(active, "unavailable") << slot;
+  EXPECT_THAT(warnings.messages(), ::testing::IsEmpty());
+}
+
+// A probe that is itself wrong would switch a good kernel off on every GPU.
+template <class Job>
+void ExpectProbeTellsRightFromIdle() {
+  const auto fault = [](bool works) {
+    const auto run = [works](const Job& job, cudaStream_t) {
+      return ToStatus(works ? Launch(job, cuda::OnHost()) : cudaSuccess);
+    };
+    return FindFault(Trial::kProbe,
+                     [&](Trial& trial) { PipelineSlot<Job>().TryOneCase({.run = run}, trial); });
+  };
+  EXPECT_EQ(fault(true), "");
+  EXPECT_NE(fault(false), "");
+}
+
+TEST(CudaProbes, PassTheHostsCodeAndFailAnIdleKernel) {
+  if (HasGpu()) GTEST_SKIP() << "there is a GPU";
+  ExpectProbeTellsRightFromIdle<cuda::Resize>();
+  ExpectProbeTellsRightFromIdle<cuda::Epilogue>();
+  ExpectProbeTellsRightFromIdle<cuda::NarrowDeform>();
+  ExpectProbeTellsRightFromIdle<cuda::Propose>();
+  ExpectProbeTellsRightFromIdle<cuda::Suppress>();
 }
 
 }  // namespace

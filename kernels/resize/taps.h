@@ -5,14 +5,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/resize/fixed_point.h"
 #include "kernels/resize/resize.h"
 
 namespace libreyolo::kernels {
-
-inline constexpr int kPillowWeightBits = 22;
-inline constexpr int kOpenCvWeightBits = 11;
-// OpenCV drops these bits between its passes, to fit 16-bit lanes.
-inline constexpr int kOpenCvDroppedBits = 4;
 
 // Along one axis, output `i` is a weighted sum of `count` inputs from `first[i]` on. An input past
 // either edge stands for the one at that edge.

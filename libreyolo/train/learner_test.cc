@@ -14,7 +14,7 @@ constexpr double kTolerance = 1e-4;
 struct Case {
   std::string family, size;
   int epoch = 0;
-  // What oracle.py gives: the terms by their names, and the length of the gradient.
+  // What train_oracle.py gives: the terms by their names, and the length of the gradient.
   std::vector<double> recorded;
   friend void PrintTo(const Case& one, std::ostream* out) {
     *out << one.family << "_" << one.size << "_" << one.epoch;
@@ -24,11 +24,11 @@ struct Case {
 const Case kCases[] = {
     {"yolox", "n", 0, {1.261561, 4.817413, 2.916754, 339.9744, 319455.9}},
     {"yolo9", "t", 0, {3.304113, 177.309, 5.339957, 18063.18}},
-    {"dfine", "n", 0, {}},
-    {"deim", "n", 0, {}},
+    {"dfine", "n", 0, {22.01681, 0.05081826, 1.661284, 17.82578, 98.77927, 242.7165}},
+    {"deim", "n", 0, {24.31534, 0.02546208, 1.917444, 16.98261, 206.9733, 597.4381}},
     {"deimv2", "atto", 0, {21.76129, 17.95837, 62.98878, 131.8779}},
     {"deimv2", "atto", 450, {25.96817, 18.40533, 62.83714, 134.6619}},
-    {"deimv2", "n", 0, {}},
+    {"deimv2", "n", 0, {20.31937, 0.02144963, 2.904503, 14.87938, 145.5202, 342.5593}},
 };
 
 double Length(const StateDict& tensors) {
@@ -105,8 +105,8 @@ void ExpectOraclesAnswer(const Case& one, const OneStep& step) {
                                   {"epoch", one.epoch},
                                   {"float64", step.settings.amp_dtype == "float64"}}));
   const ProcessResult python =
-      RunProcess({OraclePython(), std::filesystem::absolute("libreyolo/train/oracle.py"), "step",
-                  model, "batch.pt", "answer.pt"},
+      RunProcess({OraclePython(), std::filesystem::absolute("libreyolo/train/train_oracle.py"),
+                  "step", model, "batch.pt", "answer.pt"},
                  folder);
   ASSERT_EQ(python.exit_code, 0) << python.err;
   const PyValue answer = ReadTorchFile(folder / "answer.pt")->value;

@@ -2,9 +2,6 @@
 
 load(":defs.bzl", "ly_library")
 
-# Code for Turing, Ampere and Hopper, and PTX from which the driver compiles for later GPUs.
-_ARCHITECTURES = ["compute_75,code=sm_75", "compute_80,code=sm_80", "compute_90,code=sm_90", "compute_90,code=compute_90"]
-
 def _cuda_object_impl(ctx):
     context = cc_common.merge_compilation_contexts(
         compilation_contexts = [dependency[CcInfo].compilation_context for dependency in ctx.attr.deps],
@@ -13,12 +10,11 @@ def _cuda_object_impl(ctx):
     flags = ctx.actions.args()
     flags.add_all(["-c", ctx.file.src, "-o", output, "-std=c++20", "-O2", "-Xcompiler=-fPIC", "-Werror=all-warnings"])
     flags.add_all(ctx.attr.copts)
-    flags.add_all(_ARCHITECTURES, format_each = "-gencode=arch=%s")
     flags.add_all(context.quote_includes, format_each = "-I%s")
     ctx.actions.run(
         executable = ctx.file._nvcc,
         arguments = [flags],
-        inputs = depset([ctx.file.src], transitive = [context.headers]),
+        inputs = depset([ctx.file.src] + ctx.files.hdrs, transitive = [context.headers]),
         outputs = [output],
         mnemonic = "Nvcc",
         progress_message = "Compiling %{input}",
@@ -31,13 +27,14 @@ _cuda_object = rule(
     attrs = {
         "copts": attr.string_list(),
         "deps": attr.label_list(providers = [CcInfo]),
+        "hdrs": attr.label_list(allow_files = True),
         "src": attr.label(allow_single_file = [".cu"]),
         "_nvcc": attr.label(default = "@libreyolo_cuda//:nvcc", allow_single_file = True),
     },
 )
 
-def ly_cuda_library(name, src, deps, copts = [], **kwargs):
-    """A library of one .cu file, whose headers belong to `deps`."""
+def ly_cuda_library(name, src, hdrs, deps, copts = [], **kwargs):
+    """A library of one .cu file."""
     deps = deps + [Label("//third_party:cuda")]
-    _cuda_object(name = name + "_object", src = src, copts = copts, deps = deps)
-    ly_library(name = name, srcs = [name + "_object"], deps = deps, **kwargs)
+    _cuda_object(name = name + "_object", src = src, hdrs = hdrs, copts = copts, deps = deps)
+    ly_library(name = name, srcs = [name + "_object"], hdrs = hdrs, deps = deps, **kwargs)

@@ -32,6 +32,9 @@ def _copts(extra):
     return COPTS + extra + select({
         Label("//tools/build:warnings_are_errors"): ["-Werror"],
         "//conditions:default": [],
+    }) + select({
+        Label("//tools/build:optimized"): [],
+        "//conditions:default": ["-DNDEBUG"],  # As the prebuilt libraries are.
     })
 
 def _with_header(name, copts):

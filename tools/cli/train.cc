@@ -122,7 +122,7 @@ absl::Status Run(const Arguments& arguments, Console& console) {
     Warn(absl::StrCat("imgsz must be a multiple of 32; using ", size.height, "x", size.width, "."));
   if (arguments.Flag("dry_run")) return DryRun(training, *settings, console);
 
-  // Each step frees and allocates the same gigabytes. Handing them back costs a third of its time.
+  // Each step frees and allocates the same gigabytes. Keeping them spares the page faults.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, -1);
   const bool leads = train::World::FromEnvironment()->rank == 0;

@@ -1,5 +1,7 @@
 #include "kernels/deform/cuda/launch.h"
 
+#include "kernels/cuda/each.h"
+
 namespace libreyolo::kernels::cuda {
 namespace {
 
@@ -25,7 +27,25 @@ cudaError_t LaunchAll(Pass<Kernels...>, const DeformProblem& problem, cudaStream
   return error;
 }
 
+struct NarrowSum {
+  NarrowDeform job;
+
+  LY_HOST_DEVICE void operator()(long item) const {
+    const DeformProblem& p = job.problem;
+    const long width = static_cast<long>(p.heads) * p.depth,
+               first = p.Image(item / p.depth) * p.tokens * width + item % width;
+    Store(SumSamples::Sum(
+              p, item / p.depth,
+              [&](int token) { return Load(job.value, job.type, first + token * width); }),
+          job.output, job.type, item);
+  }
+};
+
 }  // namespace
+
+cudaError_t Launch(const NarrowDeform& job, cudaStream_t stream) {
+  return ForEach(SumSamples::count(job.problem), NarrowSum{job}, stream);
+}
 
 cudaError_t Launch(ForwardPass pass, const DeformProblem& problem, cudaStream_t stream) {
   return LaunchAll(pass, problem, stream);

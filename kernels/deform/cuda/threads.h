@@ -97,15 +97,19 @@ struct SumSamples {
   LY_HOST_DEVICE static void Do(const DeformProblem& p, int64_t item) {
     const int64_t row = item / p.depth;
     const float* values = p.Values(row) + item % p.depth;
+    p.output[item] = Sum(p, row, [&](int token) { return values[token * p.token_stride]; });
+  }
+  template <class ValueAt>
+  LY_HOST_DEVICE static float Sum(const DeformProblem& p, int64_t row, ValueAt value_at) {
     float sum = 0;
     for (int point = 0; point < p.points; ++point) {
       float sample = 0;
       const bool defined = ForEachPixel(p, row, point, [&](int token, float share, float, float) {
-        sample += share * values[token * p.token_stride];
+        sample += share * value_at(token);
       });
       sum += defined ? p.weights[row * p.points + point] * sample : NAN;
     }
-    p.output[item] = sum;
+    return sum;
   }
 };
 

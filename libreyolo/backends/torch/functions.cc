@@ -26,10 +26,14 @@ void InParallel(int64_t count, absl::FunctionRef<void(int64_t)> task) {
   TORCH_CHECK(torch_parallel_for(0, count, 1, run, &task) == AOTI_TORCH_SUCCESS, "a kernel failed");
 }
 
+// The kernels are chosen first, by the caller: inside a probe it holds the registry's lock.
 template <class Args>
-void RunAlone(kernels::KernelSlot<Args>& slot, const Args& args) {
+void RunEach(kernels::KernelSlot<Args>& slot, int64_t count,
+             const std::function<Args(int64_t)>& part) {
   static auto* const alone = new ThreadPool(1);
-  slot.Resolve(args)->run(args, *alone);
+  std::vector<typename kernels::KernelSlot<Args>::Choice> chosen;
+  for (int64_t i = 0; i < count; ++i) chosen.push_back(slot.Resolve(part(i)));
+  InParallel(count, [&](int64_t i) { chosen[i]->run(part(i), *alone); });
 }
 
 template <class Options>
@@ -89,10 +93,11 @@ void RunDeform(const variable_list& all, const std::vector<int64_t>& levels) {
       for (const at::Tensor& tensor : all) parts.push_back(tensor.narrow(0, i, 1));
       images.push_back(args_of(parts));
     }
-    InParallel(std::ssize(images), [&](int64_t i) {
-      forward ? RunAlone(kernels::DeformSlot(), images[i].forward)
-              : RunAlone(kernels::DeformBackwardSlot(), images[i]);
-    });
+    forward
+        ? RunEach<kernels::DeformArgs>(kernels::DeformSlot(), std::ssize(images),
+                                       [&](int64_t i) { return images[i].forward; })
+        : RunEach<kernels::DeformBackwardArgs>(kernels::DeformBackwardSlot(), std::ssize(images),
+                                               [&](int64_t i) { return images[i]; });
   } else if (!(forward ? on_gpu.deform(whole.forward) : on_gpu.deform_backward(whole))) {
     variable_list copies;
     for (const at::Tensor& tensor : all) copies.push_back(tensor.cpu());
@@ -145,8 +150,9 @@ at::Tensor Simulate(const at::Tensor& x, const graph::FakeQuantOptions& options,
   const int64_t step = needs_all_rows ? rows : kernels::DivideUp<int64_t>(1 << 15, columns);
   kernels::SimulateSlot& slot =
       options.of_weights ? kernels::WeightSlot(quantizer) : kernels::InputSlot(quantizer);
-  InParallel(kernels::DivideUp(rows, step),
-             [&](int64_t i) { RunAlone(slot, job(i * step, std::min(rows, (i + 1) * step))); });
+  RunEach<quant::Simulation>(slot, kernels::DivideUp(rows, step), [&](int64_t i) {
+    return job(i * step, std::min(rows, (i + 1) * step));
+  });
   return output;
 }
 

@@ -1,6 +1,9 @@
 #include "libreyolo/base/net/http.h"
 
 #include <curl/curl.h>
+#include <dlfcn.h>
+
+#include <filesystem>
 
 #include <cstdlib>
 #include <memory>
@@ -69,6 +72,14 @@ std::string Origin(const std::string& url) {
 
 // libcurl leaves these variables to its callers.
 void UseCertificateVariables(CURL* curl) {
+  // A libcurl that has been moved still looks where it was installed, so its certificates follow
+  // it.
+  if (Dl_info found; dladdr(reinterpret_cast<void*>(Curl().curl_easy_init), &found)) {
+    const std::filesystem::path beside =
+        std::filesystem::path(found.dli_fname).replace_filename("cacert.pem");
+    if (std::error_code absent; exists(beside, absent))
+      Curl().curl_easy_setopt(curl, CURLOPT_CAINFO, beside.c_str());
+  }
   for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
     const char* file = std::getenv(name);
     if (file && *file) Curl().curl_easy_setopt(curl, CURLOPT_CAINFO, file);

@@ -1,5 +1,6 @@
 // The GPU's code, compiled for the CPU and driven over its grid.
-#include "kernels/quant/execute/cuda/launch.cu"
+#include "kernels/cuda/each.h"
+#include "kernels/quant/execute/cuda/launch.h"
 #include "kernels/quant/execute/cuda/parity.h"
 #include "libreyolo/testing/testing.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 template <class Job>
 std::string FaultOf() {
-  const std::function<void(Job)> kernel = [](Job job) { Launch(job, nullptr); };
+  const std::function<void(Job)> kernel = [](Job job) { Launch(job, OnHost()); };
   return FindFault(Trial::kGate, [&](Trial& trial) { Compare(trial, kernel); });
 }
 

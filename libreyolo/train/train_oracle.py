@@ -1,7 +1,7 @@
 """Python LibreYOLO's answers for the training tests. Needs libreyolo 1.6.0.
 
-oracle.py step MODEL BATCH OUT    the loss terms, gradients and optimiser groups of one batch
-oracle.py resume LAST             a prediction with a run's best.pt, and its second epoch
+train_oracle.py step MODEL BATCH OUT    the loss terms, gradients and optimiser groups of one batch
+train_oracle.py resume LAST             a prediction with a run's best.pt, and its second epoch
 """
 
 import importlib

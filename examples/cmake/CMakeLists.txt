@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(detect C)
+
+# Configure with -DCMAKE_PREFIX_PATH=<the unpacked archive>.
+find_package(libreyolo REQUIRED)
+add_executable(detect detect.c)
+target_link_libraries(detect PRIVATE libreyolo::libreyolo)

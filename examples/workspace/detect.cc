@@ -1,0 +1,1 @@
+../bzlmod/detect.cc

@@ -1,0 +1,194 @@
+#include "libreyolo/c_api.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "libreyolo/base/invalid.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/base/version.h"
+#include "libreyolo/base/warning.h"
+#include "libreyolo/model.h"
+
+struct ly_model {
+  libreyolo::Model model;
+};
+
+struct ly_results {
+  libreyolo::Results results;
+  std::vector<ly_detection> detections;
+};
+
+namespace libreyolo {
+namespace {
+
+thread_local std::string last_error;
+
+ly_status CodeOf(const absl::Status& status) {
+  using enum absl::StatusCode;
+  switch (status.code()) {
+    case kInvalidArgument:
+    case kDataLoss:
+      return LY_INVALID_ARGUMENT;
+    case kNotFound:
+      return LY_NOT_FOUND;
+    case kUnimplemented:
+      return LY_UNSUPPORTED;
+    case kUnavailable:
+    case kFailedPrecondition:
+      return LY_UNAVAILABLE;
+    case kResourceExhausted:
+      return LY_OUT_OF_RESOURCES;
+    default:
+      return LY_FAILED;
+  }
+}
+
+// Gives `handle` what `make` returns, if the other pointers of the call are `given`.
+template <class Handle>
+ly_status Produce(bool given, Handle** handle,
+                  absl::FunctionRef<absl::StatusOr<Handle>()> make) noexcept {
+  if (handle) *handle = nullptr;
+  try {
+    absl::StatusOr<Handle> made = given && handle ? make() : Invalid("an argument is NULL.");
+    if (made.ok()) return *handle = new Handle(*std::move(made)), LY_OK;
+    last_error = made.status().message();
+    return CodeOf(made.status());
+  } catch (const std::bad_alloc&) {
+    last_error = "out of memory";  // Short enough to need none.
+    return LY_OUT_OF_RESOURCES;
+  } catch (const std::exception& error) {
+    last_error = error.what();
+    return LY_FAILED;
+  }
+}
+
+// The fields that an older program lacks keep their defaults.
+template <class Options>
+absl::StatusOr<Options> Read(const Options* given, Options options) {
+  if (!given) return options;
+  if (given->size < sizeof(size_t) || given->size > sizeof(Options) || given->size % 4 != 0)
+    return Invalid("the options' size is ", given->size,
+                   ". Start them from their _INIT macro, or use a newer library.");
+  std::memcpy(&options, given, given->size);
+  return options;
+}
+
+template <class Load>
+ly_status LoadWith(bool given, const ly_load_options* options, ly_model** model, Load load) {
+  return Produce<ly_model>(given, model, [&]() -> absl::StatusOr<ly_model> {
+    LY_ASSIGN_OR_RETURN(const ly_load_options read, Read(options, LY_LOAD_OPTIONS_INIT));
+    LY_ASSIGN_OR_RETURN(Model loaded,
+                        load(LoadOptions{.threads = read.threads, .half = read.half != 0}));
+    return ly_model{std::move(loaded)};
+  });
+}
+
+template <class Source>
+ly_status PredictWith(bool given, const ly_model* model, const Source& source,
+                      const ly_predict_options* options, ly_results** results) {
+  return Produce<ly_results>(given && model, results, [&]() -> absl::StatusOr<ly_results> {
+    LY_ASSIGN_OR_RETURN(const ly_predict_options read, Read(options, LY_PREDICT_OPTIONS_INIT));
+    if (read.class_count > 0 && !read.classes)
+      return Invalid("classes is NULL, but class_count is not 0.");
+    PredictOptions all = {read.conf,    read.iou,
+                          {},           {read.classes, read.classes + read.class_count},
+                          read.max_det, read.agnostic_nms != 0};
+    if (read.height != 0 || read.width != 0) all.imgsz = {read.height, read.width};
+    ly_results made;
+    LY_ASSIGN_OR_RETURN(made.results, model->model.Predict(source, all));
+    for (const auto& [box, confidence, id] : made.results.detections)
+      made.detections.push_back({box.x1, box.y1, box.x2, box.y2, confidence, id});
+    return made;
+  });
+}
+
+}  // namespace
+}  // namespace libreyolo
+
+using namespace libreyolo;
+
+const char* ly_version() { return kVersion.data(); }
+
+const char* ly_last_error() { return last_error.c_str(); }
+
+void ly_set_warning_handler(void (*handler)(const char*, void*), void* context) {
+  const auto forward = [=](std::string_view message) {
+    handler(std::string(message).c_str(), context);
+  };
+  SetWarningHandler(handler ? WarningHandler(forward) : nullptr);
+}
+
+ly_status ly_model_load(const char* path_or_name, const ly_load_options* options,
+                        ly_model** model) {
+  return LoadWith(path_or_name, options, model,
+                  [&](const LoadOptions& read) { return Model::Load(path_or_name, read); });
+}
+
+ly_status ly_model_load_from_memory(const void* bytes, size_t count, const ly_load_options* options,
+                                    ly_model** model) {
+  return LoadWith(bytes, options, model, [&](const LoadOptions& read) {
+    return Model::LoadFromMemory({static_cast<const std::byte*>(bytes), count}, read);
+  });
+}
+
+void ly_model_free(ly_model* model) { delete model; }
+
+const char* ly_model_family(const ly_model* model) {
+  return model ? model->model.info().family.c_str() : nullptr;
+}
+
+const char* ly_model_size(const ly_model* model) {
+  return model ? model->model.info().size.c_str() : nullptr;
+}
+
+const char* ly_model_task(const ly_model* model) {
+  return model ? model->model.info().task.c_str() : nullptr;
+}
+
+int32_t ly_model_class_count(const ly_model* model) {
+  return model ? static_cast<int32_t>(model->model.info().names.size()) : 0;
+}
+
+const char* ly_model_class_name(const ly_model* model, int32_t class_id) {
+  return class_id >= 0 && class_id < ly_model_class_count(model)
+             ? model->model.info().names[class_id].c_str()
+             : nullptr;
+}
+
+ly_status ly_predict_file(const ly_model* model, const char* path,
+                          const ly_predict_options* options, ly_results** results) {
+  return PredictWith(path, model, path, options, results);
+}
+
+ly_status ly_predict_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
+                            int32_t height, int32_t format, ptrdiff_t row_bytes,
+                            const ly_predict_options* options, ly_results** results) {
+  static_assert(LY_BGRA == static_cast<int>(PixelFormat::kBgra));
+  return PredictWith(pixels, model,
+                     ImageView{pixels, width, height, static_cast<PixelFormat>(format), row_bytes},
+                     options, results);
+}
+
+void ly_results_free(ly_results* results) { delete results; }
+
+size_t ly_results_count(const ly_results* results) {
+  return results ? results->detections.size() : 0;
+}
+
+const ly_detection* ly_results_detection(const ly_results* results, size_t index) {
+  return index < ly_results_count(results) ? &results->detections[index] : nullptr;
+}
+
+const char* ly_results_name(const ly_results* results, size_t index) {
+  return index < ly_results_count(results)
+             ? results->results.name(results->results.detections[index]).c_str()
+             : nullptr;
+}
+
+int32_t ly_results_image_width(const ly_results* results) {
+  return results ? results->results.original_size.width : 0;
+}
+
+int32_t ly_results_image_height(const ly_results* results) {
+  return results ? results->results.original_size.height : 0;
+}

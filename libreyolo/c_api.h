@@ -1,0 +1,100 @@
+// LibreYOLO for C, and for any language that can call C. Link libreyolo.so.
+//
+// No function throws or aborts on bad input. One that fails returns its cause, sets its handle to
+// NULL, and leaves a message for ly_last_error. Text is UTF-8. Any number of threads may share a
+// model.
+//
+// Start options from their _INIT macro, which records the size of the struct. Later versions only
+// add fields at the end, so a program keeps working with them. NULL stands for the defaults.
+#ifndef LIBREYOLO_C_API_H_
+#define LIBREYOLO_C_API_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum ly_status {
+  LY_OK = 0,
+  LY_INVALID_ARGUMENT = 1,  // Also a file that is damaged, or not what it should be.
+  LY_NOT_FOUND = 2,
+  LY_UNSUPPORTED = 3,
+  LY_UNAVAILABLE = 4,  // A download, a device or an optional library.
+  LY_OUT_OF_RESOURCES = 5,
+  LY_FAILED = 6
+} ly_status;
+
+typedef struct ly_model ly_model;
+typedef struct ly_results ly_results;
+
+typedef struct ly_load_options {
+  size_t size;
+  int32_t threads;  // 0 for every core.
+  int32_t half;     // Whether to multiply in bfloat16, where that is faster.
+} ly_load_options;
+#define LY_LOAD_OPTIONS_INIT {sizeof(ly_load_options), 0, 0}
+
+typedef struct ly_predict_options {
+  size_t size;
+  double conf, iou;
+  int32_t max_det, agnostic_nms;
+  int32_t height, width;   // Of the network's input; 0 for the checkpoint's.
+  const int32_t* classes;  // The ids to keep; all if there are none.
+  size_t class_count;
+} ly_predict_options;
+#define LY_PREDICT_OPTIONS_INIT {sizeof(ly_predict_options), 0.25, 0.45, 300, 0, 0, 0, NULL, 0}
+
+// One byte for each channel.
+enum { LY_RGB, LY_BGR, LY_GREY, LY_GREY_ALPHA, LY_RGBA, LY_BGRA };
+
+// Corners are in pixels of the upright image.
+typedef struct ly_detection {
+  float x1, y1, x2, y2, confidence;
+  int32_t class_id;
+} ly_detection;
+
+const char* ly_version(void);
+
+// Of this thread's last failure. Valid until its next one.
+const char* ly_last_error(void);
+
+// Sends the warnings of the process to `handler`. NULL restores standard error.
+void ly_set_warning_handler(void (*handler)(const char* message, void* context), void* context);
+
+// Takes a path, or a name such as "LibreYOLO9t.pt", which is downloaded to weights/ if need be.
+ly_status ly_model_load(const char* path_or_name, const ly_load_options* options, ly_model** model);
+// Keeps no reference to the bytes.
+ly_status ly_model_load_from_memory(const void* bytes, size_t count, const ly_load_options* options,
+                                    ly_model** model);
+void ly_model_free(ly_model* model);
+
+// The text lives as long as the model. Given NULL, these return NULL or 0.
+const char* ly_model_family(const ly_model* model);
+const char* ly_model_size(const ly_model* model);
+const char* ly_model_task(const ly_model* model);
+int32_t ly_model_class_count(const ly_model* model);
+const char* ly_model_class_name(const ly_model* model, int32_t class_id);
+
+// Reads a JPEG, PNG, WebP, BMP or TIFF file.
+ly_status ly_predict_file(const ly_model* model, const char* path,
+                          const ly_predict_options* options, ly_results** results);
+// Rows go from the top down. `row_bytes` is 0 if they have no padding.
+ly_status ly_predict_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
+                            int32_t height, int32_t format, ptrdiff_t row_bytes,
+                            const ly_predict_options* options, ly_results** results);
+void ly_results_free(ly_results* results);
+
+// Results may outlive their model. Detections come most confident first; past the last is NULL.
+size_t ly_results_count(const ly_results* results);
+const ly_detection* ly_results_detection(const ly_results* results, size_t index);
+const char* ly_results_name(const ly_results* results, size_t index);
+int32_t ly_results_image_width(const ly_results* results);
+int32_t ly_results_image_height(const ly_results* results);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // LIBREYOLO_C_API_H_

@@ -1,0 +1,157 @@
+// Checks the CUDA path on a GPU, and times it. Without a GPU, checks what the host can.
+//
+//   gpu_check parity     kernels, whole models and a training step
+//   gpu_check speed DIR  prints our times as JSON, and leaves the models in DIR for peer.py
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "kernels/common/test_data.h"
+#include "kernels/cuda/pipeline_slots.h"
+#include "libreyolo/backends/cuda/emulation.h"
+#include "libreyolo/backends/exported.h"
+#include "libreyolo/backends/torch/interpreter.h"
+#include "libreyolo/base/stopwatch.h"
+#include "libreyolo/graph/ops.h"
+#include "libreyolo/graph/passes/passes.h"
+#include "libreyolo/image/encode.h"
+#include "libreyolo/models/families.h"
+#include "libreyolo/testing/seeded_model.h"
+#include "libreyolo/torch.h"
+#include "libreyolo/train/student.h"
+#include "tools/gpu_check/compare.h"
+
+namespace libreyolo::gpu_check {
+namespace {
+
+Verdict CompareTrainingStep(const std::string& family, const std::string& size, Device device,
+                            bool autocast) {
+  const train::Recipe recipe = *train::FindRecipe(family, size);
+  TrainSettings settings = recipe.defaults;
+  settings.imgsz = {160, 160};
+  const train::Student student = *train::Student::Make(SeededCheckpoint({family, {size, 3}}), {},
+                                                       {"a", "b", "c"}, recipe, settings);
+  std::mt19937 random(1);
+  const train::Batch batch = {kernels::RandomTensor(random, {2, 160, 160, 3}),
+                              {{{{20, 30, 90, 140}, 0}}, {{{5, 50, 70, 99}, 2}}}};
+  const train::Denoising denoising(batch, 3, [] { return 0.7f; });
+  // The second loss shows the first step's gradient.
+  const auto loss = [&](Device where, bool mixed) {
+    const auto learner =
+        train::TheLearnerFactory()({std::bind_front(&train::Student::Build, &student),
+                                    student.first_weights(),
+                                    {},
+                                    student.groups().trained,
+                                    recipe.loss,
+                                    settings,
+                                    where,
+                                    mixed})
+            .value();
+    ABSL_CHECK_OK(learner->Differentiate({batch, &denoising}).status());
+    ABSL_CHECK_OK(learner->Update(1e-5, 0, 0));
+    double sum = 0;
+    const train::Losses terms = learner->Differentiate({batch, &denoising}).value();
+    for (const auto& [name, term] : terms) sum += term;
+    return sum;
+  };
+  const double want = loss({}, false), got = loss(device, autocast);
+  return {absl::StrFormat("%s-%s trains%s: loss %.5g, and %.5g on the CPU", family, size,
+                          autocast ? " in fp16" : "", got, want),
+          std::abs(got / want - 1) < (autocast ? 0.15 : 0.01)};
+}
+
+int Parity(bool has_gpu) {
+  std::vector<Verdict> verdicts;
+  for (const auto& [slot, fault] : kernels::TryCudaKernels(96))
+    verdicts.push_back({slot + " " + fault, fault.empty()});
+  for (const Verdict& verdict : CompareFamilies(has_gpu)) verdicts.push_back(verdict);
+  for (const bool autocast : {false, true}) {
+    if (!has_gpu) break;
+    verdicts.push_back(CompareTrainingStep("yolox", "n", {0}, autocast));
+    verdicts.push_back(CompareTrainingStep("deimv2", "atto", {0}, autocast));
+  }
+  for (const auto& [what, passed] : verdicts)
+    absl::PrintF("%s  %s\n", passed ? "ok    " : "FAILED", what);
+  const auto passed = std::ranges::count(verdicts, true, &Verdict::passed);
+  absl::PrintF("%d passed, %d failed, %s\n", passed, std::ssize(verdicts) - passed,
+               has_gpu ? "on the GPU" : "on the host: THERE IS NO GPU");
+  return passed == std::ssize(verdicts) ? 0 : 1;
+}
+
+double MedianMs(int runs, absl::FunctionRef<void()> work) {
+  work();
+  std::vector<double> samples(runs);
+  for (double& ms : samples) {
+    Stopwatch watch;
+    work();
+    ms = watch.LapMs();
+  }
+  return Median(samples);
+}
+
+// At the sizes of D-FINE-s.
+void TimeDeform(Device device, int runs) {
+  graph::Graph fused;
+  const std::vector<Shape> shapes = {{1, 8400, 8, 32}, {1, 300, 8, 12, 2}, {1, 300, 8, 12}};
+  std::vector<graph::Value> values;
+  std::vector<at::Tensor> inputs;
+  std::mt19937 random(1);
+  for (const Shape& shape : shapes) {
+    values.push_back(Input(fused, "", {shape.begin(), shape.end()}));
+    inputs.push_back(
+        aten::ToAten(kernels::RandomTensor(random, shape)).abs().to(aten::ToAten(device)));
+  }
+  fused.AddOutput("",
+                  Deform(values[0], values[1], values[2], {{80, 80, 3}, {40, 40, 6}, {20, 20, 3}}));
+  const auto time = [&](const graph::Graph& graph) {
+    const aten::Interpreter interpreter(graph, nullptr, aten::ToAten(device));
+    return MedianMs(runs,
+                    [&] {
+                      for (int i = 1; i < 20; ++i) interpreter.Run(inputs);
+                      interpreter.Run(inputs)[0].sum().item<float>();
+                    }) /
+           20;
+  };
+  absl::PrintF("{\"deform_ms\": %.4f, \"portable_ms\": %.4f}\n", time(fused),
+               time(DecomposeDeform(fused)));
+}
+
+int Speed(bool has_gpu, const std::filesystem::path& folder) {
+  const int runs = has_gpu ? 200 : 1;
+  const Image image = SeededImage({480, 640});
+  ABSL_CHECK_OK(WriteImage(folder / "image.png", image));
+  for (const auto& [family, size, side] :
+       {std::tuple("yolo9", "t", 640), {"dfine", "n", 640}, {"rfdetr", "n", 384}}) {
+    const Checkpoint checkpoint = SeededCheckpoint({family, {size, 80}, {side, side}});
+    const std::filesystem::path file = folder / absl::StrFormat("%s-%s.pt", family, size);
+    ABSL_CHECK_OK(WriteCheckpoint(file, checkpoint));
+    const graph::Graph plain = DecomposeDeform(
+        models::Define(checkpoint)->networks[0].build({side, side}, graph::Mode::kInfer));
+    ABSL_CHECK_OK((*FindTorchScript())
+                      ->write(plain, checkpoint.tensors, 1, "{}", file.string() + ".torchscript"));
+    const auto time = [&](bool half) {
+      const Model model =
+          Model::Load(file, {.half = half, .device = has_gpu ? "cuda" : "cpu"}).value();
+      return MedianMs(runs, [&] { ABSL_CHECK_OK(model.Predict(image).status()); });
+    };
+    absl::PrintF("{\"model\": \"%s-%s\", \"side\": %d, \"fp32_ms\": %.3f, \"half_ms\": %.3f}\n",
+                 family, size, side, time(false), time(true));
+  }
+  TimeDeform(has_gpu ? Device{0} : Device(), runs);
+  return 0;
+}
+
+}  // namespace
+}  // namespace libreyolo::gpu_check
+
+int main(int argc, char** argv) {
+  using namespace libreyolo;
+  if (argc <= 2) setenv("NVIDIA_TF32_OVERRIDE", "0", 1);  // TF32 has only ten bits.
+  EnableTorch();
+  const Accelerators found = SurveyAccelerators();
+  const bool has_gpu = !found.gpus.empty();
+  std::cerr << "LibTorch " << found.torch << "; "
+            << (has_gpu ? found.gpus[0].name : "no GPU: " + found.why_none) << "\n";
+  if (argc > 2) return gpu_check::Speed(has_gpu, argv[2]);
+  if (!has_gpu) gpu::EmulateGpu();
+  return gpu_check::Parity(has_gpu);
+}

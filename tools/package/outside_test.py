@@ -1,0 +1,354 @@
+"""Uses the project from outside its checkout, as its users do. It runs Bazel, so it is no Bazel test.
+
+usage: python3 tools/package/outside_test.py [-v] [Archive | Wheel | Manual | Consumers ...]
+
+LIBREYOLO_TEST_SLOW=1 adds what takes minutes: a second consumer, pip from git, the additions and Ray.
+What is fetched through git is the last commit.
+"""
+
+import functools
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = ROOT / "bazel-bin"
+slow = unittest.skipUnless(os.environ.get("LIBREYOLO_TEST_SLOW"), "LIBREYOLO_TEST_SLOW is not set")
+WORK = Path()
+
+
+def run(*words, cwd=None, **options):
+    done = subprocess.run([str(word) for word in words], cwd=cwd or WORK, capture_output=True, text=True, **options)
+    assert done.returncode == 0, f"{words}: {done.stdout[-3000:]}{done.stderr[-6000:]}"
+    return done.stdout
+
+
+def build(*targets):
+    run(ROOT / "bazelw", "build", *targets, cwd=ROOT)
+
+
+def setUpModule():
+    global WORK
+    WORK = Path(tempfile.mkdtemp())
+    unittest.addModuleCleanup(shutil.rmtree, WORK)
+    build("//tools:libreyolo", "//tools/parity:write_inputs")
+    run(BIN / "tools/parity/write_inputs", "yolox_n", WORK)
+
+
+def labels_of(command, *more):
+    answer = json.loads(run(*command, "predict", "model=model.pt", "source=image.png", "conf=0.3", "--json", *more))
+    return [found["class"] for found in answer["results"][0]["detections"]]
+
+
+@functools.cache
+def expected_labels():
+    labels = labels_of([BIN / "tools/libreyolo"])
+    assert labels
+    return labels
+
+
+def assert_prints_detections(*program):
+    assert [line.split()[0] for line in run(*program, "model.pt", "image.png").splitlines()] == expected_labels()
+
+
+def assert_needs_no_cache(*program):
+    """The dynamic linker must try no file of the build's cache, not even one that is missing."""
+    tried = subprocess.run(
+        program, cwd=WORK, env=os.environ | {"LD_DEBUG": "libs"}, capture_output=True, text=True
+    ).stderr
+    assert "-ly.so" in tried and not re.search(r"-[0-9a-f]{12}/lib", tried)
+
+
+class Archive(unittest.TestCase):
+    @classmethod
+    def unpack(cls, target, name):
+        build(f"//tools/package:{target}")
+        run("tar", "xf", BIN / f"tools/package/{name}.tar.gz", "-C", cls.home.parent)
+
+    @classmethod
+    def setUpClass(cls):
+        cls.home = WORK / "some place/libreyolo"
+        cls.home.parent.mkdir()
+        cls.unpack("archive", "libreyolo")
+        cls.size = sum(file.stat().st_size for file in cls.home.rglob("*"))
+        cls.command = cls.home / "bin/libreyolo"
+
+    def test_runs_elsewhere_and_is_small(self):
+        self.assertEqual(labels_of([self.command], "save=true"), expected_labels())
+        assert_needs_no_cache(self.command, "version")
+        self.assertLess(self.size, 50e6)
+        self.assertIn("Apache", (self.home / "share/libreyolo/licenses/libabseil/LICENSE").read_text())
+
+    def test_the_library_exports_the_header_and_nothing_else(self):
+        exported = {
+            line.split()[-1] for line in run("nm", "-D", "--defined-only", self.home / "lib/libreyolo.so").splitlines()
+        }
+        self.assertEqual(exported, set(re.findall(r"(ly_\w+)\(", (ROOT / "libreyolo/c_api.h").read_text())))
+
+    @unittest.skipUnless(shutil.which("cmake"), "there is no cmake")
+    def test_cmake(self):
+        run(
+            "cmake",
+            "-S",
+            ROOT / "examples/cmake",
+            "-B",
+            "build",
+            f"-DCMAKE_PREFIX_PATH={self.home}",
+            "-DCMAKE_C_FLAGS=-std=c99 -Wall -Wpedantic -Werror",
+        )
+        run("cmake", "--build", "build")
+        assert_prints_detections("build/detect")
+        assert_needs_no_cache("build/detect")
+
+    @unittest.skipUnless(shutil.which("pkg-config"), "there is no pkg-config")
+    def test_pkg_config(self):
+        flags = run(
+            "pkg-config",
+            "--cflags",
+            "--libs",
+            "libreyolo",
+            env=os.environ | {"PKG_CONFIG_PATH": str(self.home / "lib/pkgconfig")},
+        )
+        run("cc", ROOT / "examples/cmake/detect.c", "-o", "detect", *shlex.split(flags))
+        assert_prints_detections("./detect")
+
+    def test_bash_completes_commands_and_keys(self):
+        script = 'PATH=$1/bin:$PATH; . "$1/share/bash-completion/completions/libreyolo"; COMP_LINE=$2; COMP_POINT=${#2}; COMP_WORDS=($2); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _libreyolo; echo "${COMPREPLY[@]}"'  # noqa: E501
+        self.assertEqual(run("bash", "-c", script, "bash", self.home, "libreyolo tra"), "track train\n")
+        self.assertEqual(run("bash", "-c", script, "bash", self.home, "libreyolo val eval_"), "eval_max_det=\n")
+
+    @slow
+    def test_the_additions(self):
+        for name in ("ffmpeg", "onnxruntime", "torch"):
+            self.unpack(name, f"libreyolo-{name}")
+        run(self.command, "export", "model=model.pt", "out=model.onnx", "verify=true")
+        run(self.command, "track", "model=model.pt", "source=image.png", "output_path=clip.mp4")
+        run(self.command, "predict", "model=model.pt", "source=clip.mp4")
+        self.assertEqual(labels_of([self.command], "backend=torch"), expected_labels())
+        assert_needs_no_cache(self.command, "predict", "model=model.pt", "source=clip.mp4", "backend=torch")
+
+
+class Wheel(unittest.TestCase):
+    @staticmethod
+    def environment(name, *packages):
+        run(sys.executable, "-m", "venv", name)
+        run(WORK / name / "bin/pip", "install", *packages)
+        return WORK / name / "bin"
+
+    @classmethod
+    def setUpClass(cls):
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT)
+        cls.bin = cls.environment("venv", *WORK.glob("*.whl"), "pillow")
+
+    def test_the_main_job(self):
+        assert_prints_detections(self.bin / "python", ROOT / "examples/python/detect.py")
+        self.assertEqual(labels_of([self.bin / "libreyolo"]), expected_labels())
+        assert_needs_no_cache(self.bin / "python", "-c", "import libreyolo_cpp")
+
+    def test_the_calls(self):
+        run(self.bin / "python", ROOT / "tools/python/package_test.py")
+
+    @unittest.skipUnless(os.environ.get("LIBREYOLO_ORACLE"), "LIBREYOLO_ORACLE is not set")
+    def test_beside_torch_a_script_changes_only_its_import(self):
+        run(self.bin / "pip", "install", "--no-deps", "--target", "beside", *WORK.glob("*.whl"))
+        script = (ROOT / "examples/python/detect.py").read_text()
+        theirs = script.replace("from libreyolo_cpp", "from libreyolo")
+        for both in (script + theirs, theirs + script):
+            lines = run(
+                os.environ["LIBREYOLO_ORACLE"],
+                "-c",
+                both,
+                "./model.pt",
+                "image.png",
+                env=os.environ | {"PYTHONPATH": "beside", "HF_HUB_OFFLINE": "1"},
+            ).splitlines()
+            self.assertEqual(sorted(lines[: len(expected_labels())]), sorted(lines[len(expected_labels()) :]))
+
+    @slow
+    def test_from_git(self):
+        assert_prints_detections(
+            self.environment("from_git", f"git+file://{ROOT}") / "python", ROOT / "examples/python/detect.py"
+        )
+
+    @slow
+    def test_ray(self):
+        run(self.bin / "pip", "install", "ray[data]")
+        # In a network of its own, since Ray listens on every address and asks who hosts it.
+        run(
+            "unshare",
+            "-rn",
+            "sh",
+            "-c",
+            'ip link set lo up && exec "$@"',
+            "sh",
+            self.bin / "python",
+            ROOT / "examples/ray/predict_folder_test.py",
+        )
+
+
+class Manual(unittest.TestCase):
+    @staticmethod
+    def blocks(*languages):
+        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+            for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+                if language in languages:
+                    yield page.name, code
+
+    def test_code_is_quoted_from_files_that_are_built_or_run(self):
+        files = run(
+            "git",
+            "ls-files",
+            "-co",
+            "--exclude-standard",
+            "*.cc",
+            "*.c",
+            "*.h",
+            "*.py",
+            "*.bazel",
+            "*WORKSPACE",
+            "*CMakeLists.txt",
+            cwd=ROOT,
+        ).split()
+        sources = ["".join((ROOT / file).read_text().split()) for file in files if (ROOT / file).exists()]
+        for page, code in self.blocks("c", "cpp", "python", "starlark", "cmake"):
+            self.assertTrue(any("".join(code.split()) in source for source in sources), f"{page}: {code}")
+
+    def test_commands_run(self):
+        build("//tools:libreyolo-torch")
+        folder = WORK / "manual"
+        for name in ("images/a.png", "images/b.png", "photo.jpg"):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(WORK / "image.png", folder / name)
+        for name in ("best.pt", "LibreYOLOXn.pt", "LibreYOLO9t.pt", "yolox_s.pth"):
+            shutil.copyfile(WORK / "model.pt", folder / name)
+        (folder / "images/a.txt").write_text("0 0.5 0.5 0.9 0.9\n")
+        (folder / "data.yaml").write_text("train: images\nval: images\nnc: 5\n")
+        run(BIN / "tools/libreyolo", "track", "model=best.pt", "source=images", "output_path=traffic.mp4", cwd=folder)
+        for _, code in self.blocks("sh"):
+            for words in (
+                shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("libreyolo ")
+            ):
+                # The stand-ins are small and have nameless classes, and there may be no GPU.
+                words = [word for word in words[1:] if not word.startswith(("classes=", "device=", "max_drop="))]
+                less = {
+                    "train": ["imgsz=64", "lr0=0"],
+                    "quantize": ["keep_high_precision=head"],
+                    "bench": ["seconds=0"],
+                }.get(words[0], [])
+                run(BIN / "tools/libreyolo", *words, *less, cwd=folder, env=os.environ | {"HF_HUB_OFFLINE": "1"})
+
+    def test_links_lead_somewhere(self):
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+            for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+                self.assertTrue((page.parent / link).exists(), f"{page.name}: {link}")
+
+
+class Consumers(unittest.TestCase):
+    """Bazel's own rule sets are replaced by stand-ins, so that nothing comes from its registry."""
+
+    def example(self, name, file, local, remote):
+        folder = shutil.copytree(ROOT / "examples" / name, WORK / self.id(), ignore=shutil.ignore_patterns("bazel-*"))
+        commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+        text = (
+            (folder / file)
+            .read_text()
+            .replace(local, remote)
+            .replace('path = "../.."', f'remote = "file://{ROOT}", commit = "{commit}"')
+        )
+        (folder / file).write_text(text)
+        self.addCleanup(run, ROOT / "bazelw", "clean", "--expunge", cwd=folder)
+        return folder
+
+    def workspace(self, first=""):
+        folder = self.example(
+            "workspace",
+            "WORKSPACE",
+            "local_repository(\n",
+            first + 'load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")\ngit_repository(',
+        )
+        with open(folder / "WORKSPACE", "a") as file:
+            file.write(
+                'load("@libreyolo//third_party/stand_ins:repositories.bzl", "rule_stand_ins")\nrule_stand_ins()\n'
+            )
+        return folder
+
+    def assert_detects_without_libtorch(self, folder):
+        run(ROOT / "bazelw", "build", "//:all", cwd=folder)
+        assert_prints_detections(folder / "bazel-bin/detect")
+        fetched = os.listdir(Path(run(ROOT / "bazelw", "info", "output_base", cwd=folder).strip(), "external"))
+        self.assertEqual([name for name in fetched if "libreyolo_torch" in name], [])
+
+    def test_workspace(self):
+        folder = self.workspace()
+        self.assert_detects_without_libtorch(folder)
+        self.assertIn("class_4", run(folder / "bazel-bin/class_names", "model.pt"))
+        self.assertEqual(run(folder / "bazel-bin/show_kernels"), "expectation: running_sums\npool: highway\n")
+
+    @slow
+    def test_an_abseil_of_its_own_is_used(self):
+        prefix = Path(
+            run(
+                sys.executable, ROOT / "third_party/conda/install.py", ROOT / "third_party/conda/libraries.lock"
+            ).strip()
+        )
+        abseil = WORK / "abseil"
+        shutil.copytree(prefix / "include/absl", abseil / "include/absl")
+        libraries = ["-Wl,--as-needed", f"-Wl,-rpath,{prefix}/lib", *map(str, prefix.glob("lib/libabsl_*.so"))]
+        (abseil / "WORKSPACE").touch()
+        (abseil / "BUILD").write_text(
+            f'cc_library(name="all_of_it", hdrs=glob(["include/**"]), includes=["include"], defines=["THEIRS"], '
+            f'linkopts={libraries}, visibility=["//visibility:public"])'
+        )
+        for package, _, name in (
+            target.partition(":")
+            for target in re.findall(r'^    "(\S+)",', (ROOT / "third_party/abseil.bzl").read_text(), re.MULTILINE)
+        ):
+            (abseil / "absl" / package).mkdir(parents=True, exist_ok=True)
+            with open(abseil / "absl" / package / "BUILD", "a") as file:
+                file.write(
+                    f'alias(name="{name or package}", actual="//:all_of_it", visibility=["//visibility:public"])\n'
+                )
+        folder = self.workspace(f'local_repository(name = "com_google_absl", path = "{abseil}")\n')
+        with open(folder / "class_names.cc", "a") as file:
+            file.write("static_assert(THEIRS);\n")
+        run(ROOT / "bazelw", "build", "//:class_names", cwd=folder)
+        self.assertIn("class_4", run(folder / "bazel-bin/class_names", "model.pt"))
+        self.assertNotIn(
+            "libreyolo_libraries//:absl", run(ROOT / "bazelw", "cquery", "deps(//:class_names)", cwd=folder)
+        )
+
+    @slow
+    def test_bzlmod(self):
+        folder = self.example("bzlmod", "MODULE.bazel", "local_path_override(\n", "git_override(")
+        modules = WORK / "modules"
+        shutil.copytree(
+            Path(run(ROOT / "bazelw", "info", "install_base", cwd=ROOT).strip(), "platforms"), modules / "platforms"
+        )
+        texts = {
+            "platforms": 'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")',
+            **dict.fromkeys(
+                [f"rules_{name}" for name in ("cc", "java", "license", "proto", "python")]
+                + ["buildozer", "protobuf", "zlib", "apple_support"],
+                "",
+            ),
+        }
+        flags = [f"--registry=file://{modules}", "--lockfile_mode=off", "--noenable_workspace"]
+        for name, text in texts.items():
+            (modules / name).mkdir(exist_ok=True)
+            (modules / name / "MODULE.bazel").write_text(f'module(name = "{name}")\n{text}\n')
+            flags.append(f"--override_module={name}={modules / name}")
+        stand_in = Path(run(ROOT / "bazelw", "info", "output_base", cwd=ROOT).strip(), "external/rules_cc/cc")
+        shutil.copytree(stand_in, modules / "rules_cc/cc")
+        (folder / ".bazelrc").write_text("common " + " ".join(flags))
+        self.assert_detects_without_libtorch(folder)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,11 @@
+"""Python LibreYOLO's calls on the C++ engine: `LibreYOLO(name)(image).boxes.xyxy`. Needs no torch."""
+
+from pathlib import Path
+
+from ._native import VERSION as __version__
+from .model import LibreYOLO
+from .results import Boxes, Results
+
+SAMPLE_IMAGE = str(Path(__file__).with_name("sample.jpg"))
+
+__all__ = ["SAMPLE_IMAGE", "Boxes", "LibreYOLO", "Results", "__version__"]

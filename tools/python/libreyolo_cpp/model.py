@@ -1,0 +1,229 @@
+"""A loaded model, with the calls of Python LibreYOLO's."""
+
+import functools
+import os
+import pickle
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from . import _native
+from .results import Boxes, Results
+from .saving import new_run_folder, saved
+from .sources import Frame, open_source
+
+Size = int | Sequence[int] | None
+Classes = int | Sequence[int] | None
+
+
+def options_of(
+    conf: float, iou: float, imgsz: Size, classes: Classes = None, max_det: int = 300, agnostic: bool = False
+) -> _native.Options:
+    sides = (imgsz, imgsz) if isinstance(imgsz, int) else imgsz
+    ids = [] if classes is None else [classes] if isinstance(classes, int) else [int(one) for one in classes]
+    return _native.Options(conf, iou, sides, ids, max_det, bool(agnostic))
+
+
+def check_cpu(device: Any) -> None:
+    if str(device or "auto").lower() not in ("auto", "cpu"):
+        raise ValueError(f"device is {device!r}, but this package runs on the CPU. Use device='cpu'.")
+
+
+class LibreYOLO:
+    """Opens a checkpoint's path, or a model's name. Threads may share it; they run side by side."""
+
+    def __init__(self, model_path: str | Path, *, device: Any = "auto", threads: int = 0, half: bool = False) -> None:
+        check_cpu(device)
+        self._threads, self._half = threads, half
+        self._model = _native.Model.load(model_path, threads, half, "cpu")
+        info = self._model.info()
+        self.model_path: str = os.path.abspath(info["model_path"])
+        self._saved_as: str | None = self.model_path
+        self.names: dict[int, str] = dict(enumerate(info["class_names"]))
+        self.nb_classes = len(self.names)
+        self.family: str = info["model_family"]
+        self.size: str = info["size"]
+        self.task: str = info["task"]
+        self.device = "cpu"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By reference: the other process loads the same file."""
+        if self._saved_as is None:
+            raise pickle.PicklingError("a model is pickled as its path. Call save() after quantize().")
+        return functools.partial(LibreYOLO, threads=self._threads, half=self._half), (self._saved_as,)
+
+    def _detect(self, frame: Frame, options: _native.Options, overlap: float | None = None) -> Results:
+        rows, *times = self._model.predict(frame.pixels, frame.bgr, options, overlap)
+        speed = dict(zip(("preprocess", "inference", "postprocess"), times, strict=True))
+        return Results(frame, Boxes(rows, frame.pixels.shape[:2]), self.names, speed)
+
+    def predict(
+        self,
+        source: Any,
+        *,
+        conf: float = 0.25,
+        iou: float = 0.45,
+        imgsz: Size = None,
+        classes: Classes = None,
+        max_det: int = 300,
+        agnostic_nms: bool = False,
+        save: bool = False,
+        output_path: str | Path | None = None,
+        output_file_format: str | None = None,
+        stream: bool = False,
+        stream_buffer: bool = False,
+        vid_stride: int = 1,
+        color_format: str = "auto",
+        tiling: bool = False,
+        overlap_ratio: float = 0.2,
+        device: Any = None,
+        batch: int = 1,
+        verbose: bool = False,
+    ) -> Any:
+        """Returns Results for one image, a list for several or for a video, and with `stream` an iterator.
+
+        Arrays are BGR unless `color_format` is "rgb". `batch` and `verbose` have no effect.
+        """
+        check_cpu(device)
+        options = options_of(conf, iou, imgsz, classes, max_det, agnostic_nms)
+        frames, single = open_source(source, color_format, vid_stride, stream_buffer)
+        results: Iterator[Results] = (
+            self._detect(frame, options, overlap_ratio if tiling else None) for frame in frames
+        )
+        if save:
+            target = Path(output_path) if output_path else new_run_folder(Path("runs/detect/predict"))
+            results = saved(results, target, "." + (output_file_format or "jpg").lstrip("."))
+        return results if stream else next(results) if single else list(results)
+
+    __call__ = predict
+
+    def track(
+        self,
+        source: Any,
+        *,
+        track_conf: float = 0.25,
+        conf: float | None = None,
+        iou: float = 0.45,
+        imgsz: Size = None,
+        classes: Classes = None,
+        max_det: int = 300,
+        save: bool = False,
+        output_path: str | Path | None = None,
+        vid_stride: int = 1,
+        color_format: str = "auto",
+        tracker: str = "bytetrack",
+        persist: bool = False,
+        new_track_thresh: float | None = None,
+        match_thresh: float = 0.8,
+        track_buffer: int = 30,
+        minimum_consecutive_frames: int = 1,
+    ) -> Iterator[Results]:
+        """Yields each frame's Results, with `boxes.id`. With `persist`, goes on from the last call's tracks."""
+        if tracker != "bytetrack":
+            raise ValueError(f"there is no tracker {tracker!r}. Use 'bytetrack'.")
+        if not persist or not hasattr(self, "_tracker"):
+            new = track_conf if new_track_thresh is None else new_track_thresh
+            self._tracker = _native.Tracker.create(
+                track_conf, new, match_thresh, track_buffer, minimum_consecutive_frames
+            )
+        tracks, options = (
+            self._tracker,
+            options_of(min(0.1, track_conf) if conf is None else conf, iou, imgsz, classes, max_det),
+        )
+
+        def follow(frame: Frame) -> Results:
+            results = self._detect(frame, options)
+            rows, ids = tracks.update(results.boxes.data)
+            results.boxes = Boxes(rows, results.orig_shape, ids)
+            return results
+
+        results = map(follow, open_source(source, color_format, vid_stride, natural_order=True)[0])
+        return (
+            saved(results, Path(output_path or new_run_folder(Path("runs/track/track"))), ".jpg") if save else results
+        )
+
+    def val(
+        self,
+        data: str | Path,
+        *,
+        split: str = "val",
+        conf: float = 0.001,
+        iou: float = 0.6,
+        imgsz: Size = None,
+        classes: Classes = None,
+        max_det: int = 300,
+        single_cls: bool = False,
+        save_json: bool = False,
+        plots: bool = False,
+        project: str | Path = "runs/val",
+        name: str = "exp",
+        exist_ok: bool = False,
+        device: Any = None,
+        batch: int = 16,
+        workers: int = 4,
+        verbose: bool = False,
+    ) -> dict[str, float]:
+        """Returns "metrics/mAP50-95" and the rest. `batch`, `workers` and `verbose` have no effect."""
+        check_cpu(device)
+        folder = new_run_folder(Path(project, name), exist_ok) if save_json or plots else Path()
+        outputs = folder / "predictions.json" if save_json else "", folder / "plots" if plots else ""
+        metrics = self._model.val(data, split, options_of(conf, iou, imgsz, classes, max_det), single_cls, *outputs)
+        metrics |= {f"{key}(B)": metrics[key] for key in ("mAP50", "mAP50-95", "precision", "recall")}
+        return {f"metrics/{key}": value for key, value in metrics.items()}
+
+    def quantize(
+        self,
+        recipe: str = "int8",
+        calib: str | Path | None = None,
+        samples: int = 128,
+        batch: int = 8,
+        algorithm: str = "auto",
+        keep_high_precision: Sequence[str] | None = None,
+        verbose: bool = False,
+    ) -> "LibreYOLO":
+        """Quantizes this model in place. Without `calib`, inputs that need a range stay float."""
+        self._model = self._model.quantize(recipe, calib or "", samples, algorithm, keep_high_precision)
+        self._saved_as = None
+        return self
+
+    def save(self, path: str | Path) -> str:
+        self._model.save(path)
+        self._saved_as = os.path.abspath(path)
+        return str(path)
+
+    def export(
+        self,
+        format: str = "onnx",
+        *,
+        output_path: str | Path | None = None,
+        imgsz: Size = None,
+        batch: int = 1,
+        dynamic: bool | None = None,
+        half: bool = False,
+        int8: bool = False,
+        data: str | Path | None = None,
+        opset: int | None = None,
+        simplify: bool = True,
+        nms: bool = False,
+        conf: float = 0.25,
+        iou: float = 0.45,
+        max_det: int = 300,
+        remainder: str = "fp16",
+    ) -> str:
+        """Returns the path. The format "pt" packs a quantized model. `simplify` changes nothing."""
+        if int8 and not data:
+            raise ValueError("int8 needs data, a dataset or a folder of images, to calibrate on.")
+        model = self._model.quantize("int8", data, 128, "auto", None) if int8 and data else self._model
+        if format != "pt":
+            options = options_of(conf, iou, imgsz, None, max_det)
+            return str(model.export(format, output_path or "", batch, dynamic, half, opset or 0, nms, options))
+        source = Path(self._saved_as or self.model_path)
+        path = output_path or source.with_name(source.stem + "-final.pt")
+        model.finalize(remainder).save(path)
+        return str(path)
+
+    def info(self) -> dict[str, Any]:
+        return self._model.info()
+
+    def __repr__(self) -> str:
+        return f"LibreYOLO({self.model_path!r})"

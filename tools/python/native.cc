@@ -1,0 +1,334 @@
+// libreyolo_cpp._native: the library's calls, without the interpreter lock. The Python files beside
+// it give them Python LibreYOLO's form.
+#include <future>
+
+#include "libreyolo/base/version.h"
+#include "libreyolo/export.h"
+#include "libreyolo/image/encode.h"
+#include "libreyolo/pipeline/read_frames.h"
+#include "libreyolo/quantize.h"
+#include "libreyolo/tasks/detect/draw.h"
+#include "libreyolo/tasks/detect/tiles.h"
+#include "libreyolo/tracker.h"
+#include "libreyolo/validate.h"
+#include "libreyolo/video/writer.h"
+#include "nanobind/nanobind.h"
+#include "nanobind/ndarray.h"
+#include "nanobind/stl/array.h"
+#include "nanobind/stl/filesystem.h"
+#include "nanobind/stl/map.h"
+#include "nanobind/stl/optional.h"
+#include "nanobind/stl/string.h"
+#include "nanobind/stl/string_view.h"
+#include "nanobind/stl/tuple.h"
+#include "nanobind/stl/unique_ptr.h"
+#include "nanobind/stl/vector.h"
+
+namespace libreyolo {
+namespace {
+
+namespace fs = std::filesystem;
+namespace nb = nanobind;
+using Pixels = nb::ndarray<const uint8_t, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
+using Rows = nb::ndarray<const float, nb::shape<-1, 6>, nb::c_contig, nb::device::cpu>;
+using Sides = std::array<int, 2>;
+
+// Text that is not UTF-8 keeps its bytes, as Python's file names do.
+nb::object Text(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
+
+void Check(const absl::Status& status) {
+  if (status.ok()) return;
+  PyErr_SetObject(absl::IsNotFound(status) ? PyExc_FileNotFoundError
+                  : absl::IsInvalidArgument(status) || absl::IsDataLoss(status) ? PyExc_ValueError
+                  : absl::IsUnimplemented(status) ? PyExc_NotImplementedError
+                  : absl::IsUnavailable(status)   ? PyExc_ConnectionError
+                                                  : PyExc_RuntimeError,
+                  Text(status.message()).ptr());
+  throw nb::python_error();
+}
+
+// Does `work` without the lock, and raises its error.
+template <class Work>
+auto Unlocked(Work work) {
+  auto outcome = [&] {
+    const nb::gil_scoped_release unlocked;
+    return work();
+  }();
+  if constexpr (std::is_same_v<decltype(outcome), absl::Status>) {
+    Check(outcome);
+  } else {
+    Check(outcome.status());
+    return *std::move(outcome);
+  }
+}
+
+ImageView ViewOf(const Pixels& pixels, bool bgr) {
+  using enum PixelFormat;
+  if (pixels.shape(2) < 1 || pixels.shape(2) > 4 ||
+      std::max(pixels.shape(0), pixels.shape(1)) > kMaxImageSide)
+    throw nb::value_error(
+        "an image is height by width by 1 to 4 channels, with sides of at most a million pixels");
+  const ImageView view = {
+      pixels.data(), static_cast<int>(pixels.shape(1)), static_cast<int>(pixels.shape(0)),
+      std::array{kGrey, kGreyAlpha, bgr ? kBgr : kRgb, bgr ? kBgra : kRgba}[pixels.shape(2) - 1]};
+  Check(ValidateImage(view));
+  return view;
+}
+
+template <class Owner, class Element>
+nb::object ArrayOf(std::unique_ptr<Owner> owner, Element* data,
+                   std::initializer_list<size_t> shape) {
+  const nb::capsule keeper(owner.release(),
+                           [](void* kept) noexcept { delete static_cast<Owner*>(kept); });
+  return nb::cast(nb::ndarray<nb::numpy, Element>(data, shape, keeper));
+}
+
+nb::object ArrayOf(Image image) {
+  const size_t height = image.height(), width = image.width();
+  uint8_t* data = image.row(0);
+  return ArrayOf(std::make_unique<Image>(std::move(image)), data, {height, width, 3});
+}
+
+nb::object ArrayOf(const std::vector<Detection>& detections) {
+  auto rows = std::make_unique<std::vector<float>>();
+  rows->reserve(6 * detections.size() + 1);
+  for (const auto& [box, confidence, id] : detections)
+    rows->insert(rows->end(), {box.x1, box.y1, box.x2, box.y2, confidence, static_cast<float>(id)});
+  float* data = rows->data();
+  return ArrayOf(std::move(rows), data, {detections.size(), 6});
+}
+
+std::vector<Detection> DetectionsOf(const Rows& rows) {
+  std::vector<Detection> detections;
+  for (const float* row = rows.data(); detections.size() < rows.shape(0); row += 6)
+    detections.push_back({{row[0], row[1], row[2], row[3]},
+                          row[4],
+                          row[5] >= 0 && row[5] < 1e9f ? static_cast<int>(row[5]) : 0});
+  return detections;
+}
+
+nb::tuple Predict(const Model& model, const Pixels& pixels, bool bgr, const PredictOptions& options,
+                  std::optional<double> overlap) {
+  const ImageView image = ViewOf(pixels, bgr);
+  if (overlap && !(*overlap >= 0 && *overlap <= 0.9))
+    throw nb::value_error("overlap_ratio must be 0 to 0.9");
+  const Results results = Unlocked([&]() -> absl::StatusOr<Results> {
+    if (!overlap) return model.Predict(image, options);
+    const absl::StatusOr<ImageSize> size = model.InputSize(options);
+    if (!size.ok()) return size.status();
+    return PredictTiled(
+        Image::CopyOf(image), {std::max(size->height, size->width), *overlap}, options,
+        [&](std::span<const ImageView> tiles) { return model.PredictBatch(tiles, options); });
+  });
+  return nb::make_tuple(ArrayOf(results.detections), results.speed.preprocess_ms,
+                        results.speed.forward_ms, results.speed.postprocess_ms);
+}
+
+// Decodes the images and videos of a source, a little ahead of their use.
+class Frames {
+ public:
+  Frames(const fs::path& source, int vid_stride, bool stream_buffer, bool natural_order)
+      : sources_(Unlocked([&] {
+          return FindSources(std::array{source.string()},
+                             natural_order ? Order::kNatural : Order::kByName);
+        })) {
+    if (vid_stride < 1) throw nb::value_error("vid_stride must be 1 or more");
+    reading_ = std::async(std::launch::async, [=, this] {
+      const std::shared_ptr<FrameQueue> close_at_the_end(&queue_, std::mem_fn(&FrameQueue::Close));
+      ReadFrames(sources_, {vid_stride, stream_buffer}, 1, [&] { return queue_.closed(); }, queue_);
+    });
+  }
+  ~Frames() { queue_.Close(); }
+
+  bool OneImage() const {
+    return sources_.items.size() == 1 && sources_.items[0].kind == Source::Kind::kImage;
+  }
+
+  nb::tuple Next() {
+    std::vector<Frame> frames =
+        Unlocked([&] { return absl::StatusOr<std::vector<Frame>>(queue_.Pop(1)); });
+    if (frames.empty()) {
+      if (reading_.valid()) reading_.get();
+      throw nb::stop_iteration();
+    }
+    Frame& frame = frames[0];
+    Check(frame.status);
+    return nb::make_tuple(ArrayOf(std::move(frame.image)), Text(Label(frame.source->location)),
+                          Text(frame.source->stem),
+                          frame.clip.empty() ? std::nullopt : std::optional(frame.index),
+                          frame.seconds, frame.fps);
+  }
+
+ private:
+  const Sources sources_;
+  FrameQueue queue_{2};
+  std::future<void> reading_;  // Last, as its thread uses the rest.
+};
+
+nb::dict Info(const Model& model) {
+  const ModelInfo& info = model.info();
+  nb::list names;
+  for (const std::string& name : info.names) names.append(Text(name));
+  nb::dict all;
+  all["model_path"] = Text(info.path.string());
+  all["model_family"] = info.family;
+  all["size"] = info.size;
+  all["task"] = info.task;
+  all["input_size"] = nb::make_tuple(info.input_size.height, info.input_size.width);
+  all["class_names"] = names;
+  all["parameters"] = info.parameters;
+  all["layers"] = info.layers;
+  all["device"] = info.device;
+  return all;
+}
+
+std::map<std::string, double> Val(const Model& model, const fs::path& data,
+                                  const std::string& split, const PredictOptions& predict,
+                                  bool single_cls, const fs::path& predictions,
+                                  const fs::path& plots) {
+  const Validation done = Unlocked(
+      [&] { return Validate(model, data, {split, predict, 100, single_cls, predictions, plots}); });
+  for (const absl::Status& skipped : done.skipped) Check(skipped);
+  const DetectionMetrics& m = done.metrics;
+  return {{"mAP50-95", m.map50_95},
+          {"mAP50", m.map50},
+          {"mAP75", m.map75},
+          {"mAP_small", m.map_small},
+          {"mAP_medium", m.map_medium},
+          {"mAP_large", m.map_large},
+          {"AR1", m.ar1},
+          {"AR10", m.ar10},
+          {"AR100", m.ar100},
+          {"AR_small", m.ar_small},
+          {"AR_medium", m.ar_medium},
+          {"AR_large", m.ar_large},
+          {"precision", m.best.precision},
+          {"recall", m.best.recall},
+          {"best_conf", m.best.confidence},
+          {"best_conf_f1", m.best.f1}};
+}
+
+nb::object Draw(const Pixels& pixels, bool bgr, const Rows& rows,
+                const std::vector<std::string>& labels, const std::vector<int64_t>& colours) {
+  Image image = Image::CopyOf(ViewOf(pixels, bgr));
+  std::vector<LabelledBox> boxes;
+  for (const Detection& one : DetectionsOf(rows))
+    boxes.push_back({one.box, labels.at(boxes.size()), PaletteColour(colours.at(boxes.size()))});
+  DrawBoxes(boxes, image);
+  return ArrayOf(std::move(image));
+}
+
+void BindModel(nb::module_& module) {
+  nb::class_<PredictOptions>(module, "Options")
+      .def(
+          "__init__",
+          [](PredictOptions* self, double conf, double iou, std::optional<Sides> imgsz,
+             std::vector<int> classes, int max_det, bool agnostic) {
+            new (self) PredictOptions{conf, iou, {}, std::move(classes), max_det, agnostic};
+            if (imgsz) self->imgsz = {(*imgsz)[0], (*imgsz)[1]};
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+  nb::class_<Model>(module, "Model")
+      .def_static("load",
+                  [](const fs::path& name, int threads, bool half, const std::string& device) {
+                    return Unlocked([&] {
+                      return Model::Load(name,
+                                         {.threads = threads, .half = half, .device = device});
+                    });
+                  })
+      .def("info", Info)
+      .def("predict", Predict, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("val", Val)
+      .def("save", [](const Model& model,
+                      const fs::path& path) { Unlocked([&] { return model.Save(path); }); })
+      .def(
+          "quantize",
+          [](const Model& model, const std::string& recipe, const fs::path& calib, int samples,
+             const std::string& algorithm, const std::optional<std::vector<std::string>>& keep) {
+            return Unlocked(
+                       [&] { return Quantize(model, {recipe, calib, samples, algorithm, keep}); })
+                .model;
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("finalize",
+           [](const Model& model, const std::string& remainder) {
+             return Unlocked([&] { return Finalize(model, remainder); });
+           })
+      .def(
+          "export",
+          [](const Model& model, const std::string& format, const fs::path& out, int batch,
+             std::optional<bool> dynamic, bool half, int opset, bool nms,
+             const PredictOptions& predict) {
+            return Unlocked([&] {
+                     return Export(model, {format, out, batch, dynamic, half, opset, nms, predict});
+                   })
+                .path;
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+          nb::arg());
+}
+
+void BindMedia(nb::module_& module) {
+  module.def("read_image", [](const fs::path& path) {
+    return ArrayOf(Unlocked([&] { return ReadImage(path); }));
+  });
+  module.def("decode_image", [](const nb::bytes& bytes) {
+    const std::string_view content(bytes.c_str(), bytes.size());
+    return ArrayOf(Unlocked([&] { return DecodeImage(content); }));
+  });
+  module.def("write_image", [](const fs::path& path, const Pixels& rgb) {
+    Unlocked([&, view = ViewOf(rgb, false)] { return WriteImage(path, view); });
+  });
+  module.def("draw", Draw);
+  nb::class_<Frames>(module, "Frames")
+      .def(nb::init<const fs::path&, int, bool, bool>())
+      .def("one_image", &Frames::OneImage)
+      .def("__iter__", [](nb::handle self) { return self; })
+      .def("__next__", &Frames::Next);
+  nb::class_<VideoWriter>(module, "VideoWriter")
+      .def_static(
+          "create",
+          [](const fs::path& path, Sides size, double fps) {
+            return Unlocked([&] { return VideoWriter::Create(path, {size[0], size[1]}, fps); });
+          })
+      .def("add",
+           [](VideoWriter& writer, const Pixels& rgb, double seconds) {
+             Unlocked([&, view = ViewOf(rgb, false)] {
+               return writer.Add(Image::CopyOf(view), seconds);
+             });
+           })
+      .def("finish", [](VideoWriter& writer) { Unlocked([&] { return writer.Finish(); }); });
+  nb::class_<Tracker>(module, "Tracker")
+      .def_static("create",
+                  [](double high, double fresh, double match, int buffer, int least_frames) {
+                    return Unlocked([&] {
+                      return Tracker::Create({.track_high_thresh = high,
+                                              .track_low_thresh = 0,
+                                              .new_track_thresh = fresh,
+                                              .match_thresh = match,
+                                              .track_buffer = buffer,
+                                              .minimum_consecutive_frames = least_frames});
+                    });
+                  })
+      .def("update", [](Tracker& tracker, const Rows& rows) {
+        std::vector<Detection> kept;
+        std::vector<int64_t> ids;
+        for (const auto& [id, detection] : tracker.Update(DetectionsOf(rows))) {
+          kept.push_back(detection);
+          ids.push_back(id);
+        }
+        return nb::make_tuple(ArrayOf(kept), ids);
+      });
+}
+
+}  // namespace
+}  // namespace libreyolo
+
+NB_MODULE(_native, module) {
+  nanobind::set_leak_warnings(false);  // A model in a global outlives the module.
+  module.attr("VERSION") = libreyolo::kVersion;
+  libreyolo::BindModel(module);
+  libreyolo::BindMedia(module);
+}

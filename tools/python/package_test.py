@@ -1,0 +1,141 @@
+"""The installed package's calls. outside_test.py runs this in a folder that has model.pt and image.png."""
+
+import io
+import json
+import multiprocessing
+import operator
+import pickle
+import shutil
+import sys
+import threading
+import unittest
+from pathlib import Path
+
+import numpy as np
+from libreyolo_cpp import SAMPLE_IMAGE, LibreYOLO
+from PIL import Image
+
+
+class Package(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.model = LibreYOLO("./model.pt")
+        cls.result = cls.model("image.png")
+        cls.pillow = Image.open("image.png").convert("RGB")
+        Path("set/images").mkdir(parents=True)
+        for name in ("1", "2", "写真 10"):
+            shutil.copyfile("image.png", f"set/images/{name}.png")
+
+    def test_every_kind_of_image_gives_the_same_boxes(self):
+        rgb, content = np.asarray(self.pillow), Path("image.png").read_bytes()
+        bgr, turned, exif = rgb[..., ::-1], io.BytesIO(), Image.Exif()
+        exif[0x112] = 6
+        self.pillow.rotate(90, expand=True).save(turned, "png", exif=exif)
+        self.assertGreater(len(self.result), 3)
+        for source in (
+            Path("image.png"),
+            self.pillow,
+            self.pillow.convert("RGBA"),
+            Image.open(turned),
+            bgr,
+            bgr.transpose(2, 0, 1),
+            bgr.astype(np.float32),
+            bgr.astype(np.uint16) * 257,
+            content,
+            io.BytesIO(content),
+        ):
+            np.testing.assert_array_equal(self.model(source).boxes.data, self.result.boxes.data)
+        np.testing.assert_array_equal(self.model(rgb, color_format="rgb").boxes.data, self.result.boxes.data)
+        np.testing.assert_array_equal(self.result.orig_img, bgr)
+        self.assertEqual([len(one) for one in self.model([bgr, "set/images"])], [len(self.result)] * 4)
+        self.assertEqual(len(self.model(np.stack([bgr, bgr]))), 2)
+        self.assertEqual(self.model(SAMPLE_IMAGE, tiling=True).path, SAMPLE_IMAGE)
+        self.assertNotIn("torch", sys.modules)
+
+    def test_results(self):
+        boxes = self.result.boxes
+        x1, y1, x2, y2 = boxes[1].xyxy[0].tolist()
+        np.testing.assert_allclose(
+            boxes.xywhn[1], [(x1 + x2) / 440, (y1 + y2) / 300, (x2 - x1) / 220, (y2 - y1) / 150], 1e-5
+        )
+        self.assertEqual([int(box.cls.item()) for box in boxes], boxes.cls.int().cpu().tolist())
+        self.assertEqual(len(boxes[boxes.conf > boxes.conf[2]]), 2)
+        self.assertEqual(json.loads(self.result.to_json())[0]["name"], self.model.names[int(boxes.cls[0])])
+        self.assertTrue((self.result.plot() != self.result.orig_img).any())
+        self.assertEqual(self.model("image.png", conf=1).boxes.xyxy.shape, (0, 4))
+        self.assertEqual(pickle.loads(pickle.dumps(self.result)).summary(), self.result.summary())
+
+    def test_saving_replaces_neither_a_source_nor_another_result(self):
+        paths = [
+            one.saved_path
+            for one in self.model(["image.png", self.pillow], save=True, output_path=".", output_file_format="png")
+        ]
+        self.assertEqual(paths, ["image_2.png", "image_3.png"])
+
+    def test_bad_input_raises(self):
+        for error, call in [
+            (FileNotFoundError, lambda: LibreYOLO("./absent.pt")),
+            (FileNotFoundError, lambda: self.model("absent.jpg")),
+            (ValueError, lambda: LibreYOLO("./image.png")),
+            (ValueError, lambda: self.model(b"no image")),
+            (ValueError, lambda: self.model(np.zeros((0, 5, 3), np.uint8))),
+            (ValueError, lambda: self.model(np.zeros((9, 9, 7)))),
+            (ValueError, lambda: self.model("image.png", conf=2)),
+            (ValueError, lambda: self.model("image.png", device="cuda")),
+            (TypeError, lambda: self.model(None)),
+        ]:
+            self.assertRaises(error, call)
+
+    def test_other_threads_run_meanwhile(self):
+        image, counted = np.zeros((64, 64, 3), np.uint8), 0
+        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(100)  # The worker then gives way only where it releases the lock.
+        options = sys.modules["libreyolo_cpp.model"].options_of(0.25, 0.45, 1280)
+        worker = threading.Thread(target=self.model._model.predict, args=(image, False, options, None))
+        worker.start()
+        counted += worker.is_alive()
+        worker.join()
+        self.assertEqual(counted, 1)
+
+    def test_a_model_travels_as_its_path(self):
+        self.assertLess(len(pickle.dumps(self.model)), 500)
+        for method in ("spawn", "fork"):
+            with multiprocessing.get_context(method).Pool(1) as pool:
+                there = pool.apply(operator.methodcaller("predict", "image.png"), [self.model])
+            self.assertEqual(there.summary(), self.result.summary())
+
+    def test_track_and_video(self):
+        tracks = list(self.model.track("set/images"))
+        self.assertEqual(tracks[2].boxes.id.tolist(), tracks[0].boxes.id.tolist())
+        self.assertEqual(tracks[0].boxes.data.shape[1], 7)
+        writer = sys.modules["libreyolo_cpp._native"].VideoWriter.create("in.mp4", (150, 220), 10)
+        for i in range(5):
+            writer.add(np.asarray(self.pillow), i / 10)
+        writer.finish()
+        self.assertEqual(
+            [one.frame_idx for one in self.model.track("in.mp4", save=True, output_path="out.mp4")], [0, 1, 2, 3, 4]
+        )
+        self.assertEqual(len(self.model("out.mp4")), 5)
+        self.assertEqual(next(self.model("out.mp4", stream=True)).frame_idx, 0)
+
+    def test_val_quantize_and_export(self):
+        boxes = self.model("image.png", conf=0.001, iou=0.6, max_det=5).boxes
+        labels = "".join(
+            f"{int(label)} {' '.join(map(str, box))}\n"
+            for label, box in zip(boxes.cls, boxes.xywhn.tolist(), strict=True)
+        )
+        Path("set/labels").mkdir()
+        for image in Path("set/images").iterdir():
+            Path("set/labels", image.stem + ".txt").write_text(labels)
+        Path("set/data.yaml").write_text("val: images\nnc: 5\n")
+        self.assertGreater(self.model.val("set/data.yaml")["metrics/mAP50-95"], 0.99)
+        np.testing.assert_allclose(
+            LibreYOLO(self.model.export("onnx"))("image.png").boxes.conf[:3], self.result.boxes.conf[:3], atol=1e-3
+        )
+        model = LibreYOLO("./model.pt").quantize("int8", "set/images", keep_high_precision=["head"])
+        self.assertRaises(pickle.PicklingError, pickle.dumps, model)
+        self.assertLess(Path(model.export("pt")).stat().st_size, Path("model.pt").stat().st_size / 2)
+
+
+if __name__ == "__main__":
+    unittest.main()
