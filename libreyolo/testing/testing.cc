@@ -21,7 +21,9 @@ std::filesystem::path PathFromEnvironment(const char* name) {
 }  // namespace
 
 std::filesystem::path NewTempDir() {
-  std::string pattern = ::testing::TempDir() + "/XXXXXX";
+  const std::filesystem::path bazels = PathFromEnvironment("TEST_TMPDIR");
+  std::string pattern =
+      (bazels.empty() ? std::filesystem::temp_directory_path() : bazels) / "XXXXXX";
   ABSL_CHECK(mkdtemp(pattern.data()));
   return std::filesystem::canonical(pattern);
 }

@@ -39,7 +39,7 @@ def setUpModule():
     WORK = Path(tempfile.mkdtemp())
     unittest.addModuleCleanup(shutil.rmtree, WORK)
     build("//tools:libreyolo", "//tools/parity:write_inputs")
-    run(BIN / "tools/parity/write_inputs", "yolox_n", WORK)
+    run(BIN / "tools/parity/write_inputs", "yolo9_t", WORK)
 
 
 def labels_of(command, *more):
@@ -153,7 +153,7 @@ class Wheel(unittest.TestCase):
         assert_needs_no_cache(self.bin / "python", "-c", "import libreyolo_cpp")
 
     def test_the_calls(self):
-        run(self.bin / "python", ROOT / "tools/python/package_test.py")
+        run(self.bin / "python", "-I", ROOT / "tools/python/package_test.py")  # Not the sources beside it.
 
     @unittest.skipUnless(os.environ.get("LIBREYOLO_ORACLE"), "LIBREYOLO_ORACLE is not set")
     def test_beside_torch_a_script_changes_only_its_import(self):

@@ -1,14 +1,14 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 VERSION: str
 _Name = str | Path
-_Pixels = NDArray[np.uint8]
-_Rows = NDArray[np.float32]
+_Pixels: TypeAlias = NDArray[np.uint8]
+_Rows: TypeAlias = NDArray[np.float32]
 
 class Options:
     def __init__(self, conf: float, iou: float, imgsz: Sequence[int] | None, classes: Sequence[int], max_det: int, agnostic: bool, /) -> None: ...
