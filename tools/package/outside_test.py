@@ -158,7 +158,8 @@ class Wheel(unittest.TestCase):
     @unittest.skipUnless(os.environ.get("LIBREYOLO_ORACLE"), "LIBREYOLO_ORACLE is not set")
     def test_beside_torch_a_script_changes_only_its_import(self):
         run(self.bin / "pip", "install", "--no-deps", "--target", "beside", *WORK.glob("*.whl"))
-        script = (ROOT / "examples/python/detect.py").read_text()
+        # Python LibreYOLO ignores a checkpoint's imgsz.
+        script = (ROOT / "examples/python/detect.py").read_text().replace("conf=0.3", "conf=0.3, imgsz=320")
         theirs = script.replace("from libreyolo_cpp", "from libreyolo")
         for both in (script + theirs, theirs + script):
             lines = run(
@@ -226,8 +227,9 @@ class Manual(unittest.TestCase):
         for name in ("images/a.png", "images/b.png", "photo.jpg"):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(WORK / "image.png", folder / name)
+        run(BIN / "tools/parity/write_inputs", "yolox_n", folder)
         for name in ("best.pt", "LibreYOLOXn.pt", "LibreYOLO9t.pt", "yolox_s.pth"):
-            shutil.copyfile(WORK / "model.pt", folder / name)
+            shutil.copyfile(folder / "model.pt", folder / name)
         (folder / "images/a.txt").write_text("0 0.5 0.5 0.9 0.9\n")
         (folder / "data.yaml").write_text("train: images\nval: images\nnc: 5\n")
         run(BIN / "tools/libreyolo", "track", "model=best.pt", "source=images", "output_path=traffic.mp4", cwd=folder)

@@ -92,7 +92,10 @@ class Packer:
             for name in self.found
         }
         for name, new_name in new_names.items():
-            self.relink(self.copy_library(name, new_name), new_names, "--set-soname", new_name)
+            library = self.copy_library(name, new_name)
+            self.relink(library, new_names, "--set-soname", new_name)
+            if name in by_name and RUNTIMES[0] in self.ask("--print-needed", self.found[name]):
+                subprocess.run([self.patchelf, "--add-needed", RUNTIMES[0], library], check=True)
         for file in programs:
             subprocess.run(["strip", "--strip-unneeded", file], check=True)
             hosted = file.suffix == ".so"
