@@ -5,6 +5,7 @@
 
 #include <future>
 
+#include "absl/strings/str_cat.h"
 #include "libreyolo/base/files.h"
 #include "libreyolo/testing/seeded_model.h"
 #include "libreyolo/testing/shapes_dataset.h"

@@ -49,14 +49,14 @@ SumOverPeers JoinPeers(const World& world, [[maybe_unused]] at::Device device) {
                                     : c10d::ProcessGroupGloo::createDefaultDevice()};
   const c10::intrusive_ptr<c10d::Backend> on_host =
       c10::make_intrusive<c10d::ProcessGroupGloo>(store("gloo"), world.rank, world.size, options);
-  c10::intrusive_ptr<c10d::Backend> on_device = on_host;
+  c10::intrusive_ptr<c10d::Backend> on_device;
 #ifdef LIBREYOLO_CUDA
   if (device.is_cuda())
     on_device = c10::make_intrusive<c10d::ProcessGroupNCCL>(store("nccl"), world.rank, world.size);
 #endif
   return [on_host, on_device](const at::Tensor& tensor) {
     std::vector<at::Tensor> tensors = {tensor};
-    (tensor.is_cpu() ? on_host : on_device)->allreduce(tensors)->wait();
+    (tensor.is_cpu() || !on_device ? on_host : on_device)->allreduce(tensors)->wait();
   };
 }
 
