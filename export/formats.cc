@@ -83,9 +83,11 @@ const Format* FormatOfPath(const std::filesystem::path& path) {
 }
 
 Support SupportOf(const Format& format, const models::Definition& definition) {
+  if (definition.networks.size() > 1)
+    return {"blocked", "This family has several networks, and an export holds one."};
   if (!format.runs_here) return {"available", "It has never been run in its own runtime."};
   if (format.name == "ncnn" && !definition.anchors)
-    return {"blocked", "ncnn lacks operators that detectors with queries need."};
+    return {"blocked", "ncnn exports are for detectors with anchors. Use onnx."};
   if (format.made_from.empty() || format.name == "openvino") return {"validated", ""};
   return {"available", "Each export is run in its runtime before it is kept."};
 }

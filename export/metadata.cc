@@ -32,9 +32,19 @@ PyValue ToPy(const Parsed& json, int depth = 0) {
   return json.is_array() ? PyValue(std::move(list)) : PyValue(std::move(dictionary));
 }
 
+Json ToJson(const PyValue& value) {
+  if (const auto* whole = value.As<int64_t>()) return *whole;
+  if (const auto* number = value.As<double>()) return *number;
+  const auto* sequence = value.As<PySequence>();
+  if (!sequence) return value.Str();
+  Json list = Json::array();
+  for (const PyValue& item : sequence->items) list.push_back(ToJson(item));
+  return list;
+}
+
 }  // namespace
 
-Json MetadataOf(const Checkpoint& checkpoint, ImageSize size) {
+Json MetadataOf(const Checkpoint& checkpoint, const PyDict& additions, ImageSize size) {
   Json::object_t names;
   for (const std::string& name : checkpoint.names)
     names.push_back({absl::StrCat(names.size()), name});
@@ -52,7 +62,8 @@ Json MetadataOf(const Checkpoint& checkpoint, ImageSize size) {
                    {"imgsz", std::max(size.height, size.width)},
                    {"imgsz_h", size.height},
                    {"imgsz_w", size.width},
-                   {"obb", false}};
+                   {"obb", checkpoint.task == "obb"}};
+  for (const auto& [key, value] : additions) metadata[key.Str()] = ToJson(value);
   if (const std::string padding = checkpoint.extras.GetString("letterbox_pad"); !padding.empty())
     metadata["letterbox_pad"] = padding;
   return metadata;
@@ -69,7 +80,9 @@ absl::StatusOr<Checkpoint> ParseMetadata(std::string_view text) {
        {std::pair("size", "model_size"), {"nc", "nb_classes"}, {"task", "default_task"}}) {
     if (!json.contains(key) && json.contains(older)) json[key] = ToPy(json[older]).Str();
   }
-  for (const char* key : {"nc", "names", "imgsz", "imgsz_h", "imgsz_w", "supported_tasks"}) {
+  for (const char* key :
+       {"nc", "names", "imgsz", "imgsz_h", "imgsz_w", "supported_tasks", "num_keypoints",
+        "keypoint_dim", "num_keypoints_per_class", "oks_sigmas", "scale", "crop_pct", "num_bins"}) {
     if (!json.contains(key) || !json[key].is_string()) continue;
     Parsed typed = Parsed::parse(json[key].get<std::string>(), nullptr, /*allow_exceptions=*/false);
     if (!typed.is_discarded()) json[key] = std::move(typed);

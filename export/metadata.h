@@ -15,7 +15,7 @@ namespace libreyolo::exporting {
 using Json = nlohmann::ordered_json;
 
 // The keys that describe the model itself, in native types.
-Json MetadataOf(const Checkpoint& checkpoint, ImageSize size);
+Json MetadataOf(const Checkpoint& checkpoint, const PyDict& additions, ImageSize size);
 
 // Takes native types or ONNX's strings. The result has no tensors, and the other keys as extras.
 absl::StatusOr<Checkpoint> ParseMetadata(std::string_view json);

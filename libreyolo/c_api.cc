@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
@@ -16,6 +17,8 @@ struct ly_model {
 struct ly_results {
   libreyolo::Results results;
   std::vector<ly_detection> detections;
+  std::vector<ly_text_line> text_lines;
+  ly_map map = {};
 };
 
 namespace libreyolo {
@@ -94,12 +97,49 @@ ly_status PredictWith(bool given, const ly_model* model, const Source& source,
                           {},           {read.classes, read.classes + read.class_count},
                           read.max_det, read.agnostic_nms != 0};
     if (read.height != 0 || read.width != 0) all.imgsz = {read.height, read.width};
+    all.crop_pct = read.crop_pct;
+    all.tile = read.tile;
+    if (read.regions) all.regions.emplace();
+    for (const ly_detection& one : std::span(read.regions, read.regions ? read.region_count : 0))
+      all.regions->push_back({{one.x1, one.y1, one.x2, one.y2}, one.confidence});
     ly_results made;
     LY_ASSIGN_OR_RETURN(made.results, model->model.Predict(source, all));
     for (const auto& [box, confidence, id] : made.results.detections)
       made.detections.push_back({box.x1, box.y1, box.x2, box.y2, confidence, id});
+    for (const TextLine& line : made.results.text_lines) {
+      ly_text_line& copy = made.text_lines.emplace_back(
+          ly_text_line{{}, line.text.c_str(), line.confidence, line.region_confidence});
+      std::memcpy(copy.corners, line.corners.data(), sizeof copy.corners);
+    }
+    const auto offer = [&](const auto& map, auto& pointer) {
+      if (map.empty()) return;
+      made.map = {map.size.height, map.size.width, map.channels};
+      pointer = map.values.data();
+    };
+    offer(made.results.map, made.map.values);
+    offer(made.results.class_map, made.map.classes);
+    offer(made.results.restored, made.map.rgb);
     return made;
   });
+}
+
+// The C structs have the fields of the C++ ones.
+template <class C, class Cpp>
+const C* AsC(const Cpp* one) {
+  static_assert(sizeof(C) == sizeof(Cpp));
+  return reinterpret_cast<const C*>(one);
+}
+
+template <class C, class Cpp>
+const C* ListAsC(const std::vector<Cpp>* list, size_t* count) {
+  if (count) *count = list ? list->size() : 0;
+  return list && !list->empty() ? AsC<C>(list->data()) : nullptr;
+}
+
+template <class Item>
+const Item* ItemOf(const ly_results* results, std::vector<Item> Results::* list, size_t index) {
+  return results && index < (results->results.*list).size() ? &(results->results.*list)[index]
+                                                            : nullptr;
 }
 
 }  // namespace
@@ -183,6 +223,39 @@ const char* ly_results_name(const ly_results* results, size_t index) {
   return index < ly_results_count(results)
              ? results->results.name(results->results.detections[index]).c_str()
              : nullptr;
+}
+
+const uint32_t* ly_results_mask(const ly_results* results, size_t index, size_t* count) {
+  const Mask* mask = ItemOf(results, &Results::masks, index);
+  return ListAsC<uint32_t>(mask ? &mask->runs : nullptr, count);
+}
+
+const ly_keypoint* ly_results_keypoints(const ly_results* results, size_t index, size_t* count) {
+  return ListAsC<ly_keypoint>(ItemOf(results, &Results::keypoints, index), count);
+}
+
+const ly_rotated_box* ly_results_rotated_box(const ly_results* results, size_t index) {
+  return AsC<ly_rotated_box>(ItemOf(results, &Results::rotated_boxes, index));
+}
+
+const ly_gaze* ly_results_gaze(const ly_results* results, size_t index) {
+  return AsC<ly_gaze>(ItemOf(results, &Results::gazes, index));
+}
+
+const float* ly_results_probabilities(const ly_results* results, size_t* count) {
+  return ListAsC<float>(results ? &results->results.probabilities : nullptr, count);
+}
+
+const ly_point* ly_results_points(const ly_results* results, size_t* count) {
+  return ListAsC<ly_point>(results ? &results->results.points : nullptr, count);
+}
+
+const ly_text_line* ly_results_text_lines(const ly_results* results, size_t* count) {
+  return ListAsC<ly_text_line>(results ? &results->text_lines : nullptr, count);
+}
+
+const ly_map* ly_results_map(const ly_results* results) {
+  return results && results->map.channels > 0 ? &results->map : nullptr;
 }
 
 int32_t ly_results_image_width(const ly_results* results) {

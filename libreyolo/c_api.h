@@ -43,8 +43,14 @@ typedef struct ly_predict_options {
   int32_t height, width;   // Of the network's input; 0 for the checkpoint's.
   const int32_t* classes;  // The ids to keep; all if there are none.
   size_t class_count;
+  double crop_pct;  // Of a classifier; 0 for its own.
+  int32_t tile;     // Of a restorer; 0 cuts up only large images.
+  // Where a model of one person or face looks; the whole image if NULL.
+  const struct ly_detection* regions;
+  size_t region_count;
 } ly_predict_options;
-#define LY_PREDICT_OPTIONS_INIT {sizeof(ly_predict_options), 0.25, 0.45, 300, 0, 0, 0, NULL, 0}
+#define LY_PREDICT_OPTIONS_INIT \
+  {sizeof(ly_predict_options), 0.25, 0.45, 300, 0, 0, 0, NULL, 0, 0, 0, NULL, 0}
 
 // One byte for each channel.
 enum { LY_RGB, LY_BGR, LY_GREY, LY_GREY_ALPHA, LY_RGBA, LY_BGRA };
@@ -54,6 +60,33 @@ typedef struct ly_detection {
   float x1, y1, x2, y2, confidence;
   int32_t class_id;
 } ly_detection;
+
+typedef struct ly_keypoint {
+  float x, y, confidence;
+} ly_keypoint;
+// Around its centre, turned from the x axis towards the y axis by `angle` radians.
+typedef struct ly_rotated_box {
+  float x, y, width, height, angle;
+} ly_rotated_box;
+typedef struct ly_gaze {
+  float pitch, yaw;
+} ly_gaze;
+typedef struct ly_point {
+  float x, y, confidence;
+  int32_t class_id;
+} ly_point;
+typedef struct ly_text_line {
+  double corners[4][2];  // x and y, clockwise from the top left.
+  const char* text;
+  float confidence, region_confidence;
+} ly_text_line;
+// [height][width][channels]. The task decides which one of the pointers is not NULL.
+typedef struct ly_map {
+  int32_t height, width, channels;
+  const float* values;     // depth, normal, matte, edge
+  const int32_t* classes;  // semantic
+  const uint8_t* rgb;      // restore
+} ly_map;
 
 const char* ly_version(void);
 
@@ -92,6 +125,18 @@ const ly_detection* ly_results_detection(const ly_results* results, size_t index
 const char* ly_results_name(const ly_results* results, size_t index);
 int32_t ly_results_image_width(const ly_results* results);
 int32_t ly_results_image_height(const ly_results* results);
+
+// What other tasks add. Each gives NULL, and a count of 0, where there is none.
+// Of a detection. A mask is the lengths of alternating runs outside and inside, column by column.
+const uint32_t* ly_results_mask(const ly_results* results, size_t index, size_t* count);
+const ly_keypoint* ly_results_keypoints(const ly_results* results, size_t index, size_t* count);
+const ly_rotated_box* ly_results_rotated_box(const ly_results* results, size_t index);
+const ly_gaze* ly_results_gaze(const ly_results* results, size_t index);
+// Of the image. Probabilities go by class id.
+const float* ly_results_probabilities(const ly_results* results, size_t* count);
+const ly_point* ly_results_points(const ly_results* results, size_t* count);
+const ly_text_line* ly_results_text_lines(const ly_results* results, size_t* count);
+const ly_map* ly_results_map(const ly_results* results);
 
 #ifdef __cplusplus
 }

@@ -12,6 +12,7 @@
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/image/sample.h"
 #include "libreyolo/model_state.h"
@@ -43,7 +44,7 @@ absl::Status Check(const Job& job) {
     if (when) status.Update(absl::InvalidArgumentError(absl::StrCat(parts...)));
   };
   const exporting::Support support = SupportOf(format, model.definition);
-  refuse(support.tier == "blocked", "format: ", support.reason, " Use onnx.");
+  refuse(support.tier == "blocked", "format: ", support.reason);
   refuse(options.half && !format.fp16, "half: ", format.name, " exports are fp32.");
   const quant::Recipe* recipe = model.manifest.recipe;
   if (recipe && !recipe->cast) {
@@ -67,7 +68,8 @@ absl::Status Check(const Job& job) {
          " exports have a fixed batch.");
   refuse(options.batch < 1 || options.batch > (format.batches ? kMaxBatch : 1),
          "batch: ", format.name, " takes 1 to ", format.batches ? kMaxBatch : 1, ".");
-  refuse(size.height != size.width && !(format.rectangles && model.definition.exports_rectangles),
+  refuse(size.height != size.width && !model.definition.canvas &&
+             !(format.rectangles && model.definition.exports_rectangles),
          "imgsz: ", format.name, " exports of ", model.info.family,
          " are square. Give one number.");
   const int least = exporting::LeastOpset(graph);
@@ -122,7 +124,7 @@ absl::Status WriteAsOnnx(const Job& job, const fs::path& path) {
   Json metadata = job.metadata;
   metadata.update({{"dynamic", *options.dynamic ? "True" : "False"},
                    {"half", options.half ? "True" : "False"},
-                   {"segmentation", false}});
+                   {"segmentation", job.model.info.task == "segment"}});
   if (options.nms) {
     onnx.nms = {*job.model.definition.anchors, options.predict};
     metadata.update({{"nms", true},
@@ -170,10 +172,28 @@ absl::Status WriteConverted(const Job& job, const Shape& shape, const exporting:
   return ReadSidecar(staging.model(), job.format).status();
 }
 
+// Of the tasks that find no boxes. Their networks are compared, as a share of each output's range.
+absl::StatusOr<Exported::Difference> CompareOutputs(const Model& ours, const Model& theirs,
+                                                    const Image& image, ImageSize size) {
+  LY_ASSIGN_OR_RETURN(const auto want, RawOutputsOf(ours, image, size));
+  LY_ASSIGN_OR_RETURN(const auto got, RawOutputsOf(theirs, image, size));
+  Exported::Difference worst;
+  for (size_t i = 0; i < want.size(); ++i) {
+    const auto [low, high] = std::ranges::minmax(want[i]);
+    for (size_t j = 0; j < want[i].size(); ++j) {
+      const double share = std::abs(got[i][j] - want[i][j]) / std::max(high - low, 1e-6f);
+      worst.confidence = std::max(worst.confidence, std::isnan(share) ? 1 : share);
+    }
+  }
+  return worst;
+}
+
 // Without suppression, a near tie cannot turn a small difference into a missing box.
 absl::StatusOr<Exported::Difference> Compare(const Model& ours, const Model& theirs,
                                              ImageSize size) {
   LY_ASSIGN_OR_RETURN(const Image image, DecodeImage(SampleImageFile()));
+  if (!FindsBoxes(ours.info().task) || ModelInternals::PartsOf(ours).definition.predict)
+    return CompareOutputs(ours, theirs, image, size);
   LY_ASSIGN_OR_RETURN(const Results want,
                       ours.Predict(image, {.conf = 0, .iou = 1, .imgsz = size, .max_det = 10}));
   LY_ASSIGN_OR_RETURN(const Results got,
@@ -222,7 +242,7 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
              *format,
              size,
              PortableForm(parts.Build(size)),
-             exporting::MetadataOf(parts.checkpoint, size)};
+             exporting::MetadataOf(parts.checkpoint, parts.definition.additions, size)};
   LY_RETURN_IF_ERROR(Check(job));
   Exported exported = {.format = std::string(format->name),
                        .precision = parts.info.recipe == "int8" ? "int8"

@@ -1,4 +1,4 @@
-// What must hold for every family, on its smallest size.
+// What must hold for each core detector, on its smallest size. tools/parity has the other families.
 #include "libreyolo/models/families.h"
 #include "libreyolo/checkpoint/writer.h"
 #include "libreyolo/export.h"
@@ -10,7 +10,7 @@
 namespace libreyolo {
 namespace {
 
-class Family : public ::testing::TestWithParam<size_t> {
+class Family : public ::testing::TestWithParam<std::string_view> {
  protected:
   ~Family() override { std::filesystem::remove_all(path_.parent_path()); }
 
@@ -25,7 +25,8 @@ class Family : public ::testing::TestWithParam<size_t> {
     }
   }
 
-  const models::Family& family_ = models::Families()[GetParam()];
+  const models::Family& family_ =
+      *std::ranges::find(models::Families(), GetParam(), &models::Family::name);
   const Checkpoint checkpoint_ = SeededCheckpoint(
       {std::string(family_.name), {std::string(family_.sizes[0].name), 5}, {192, 192}});
   const std::filesystem::path path_ = WriteTemporary(checkpoint_);
@@ -69,10 +70,8 @@ TEST_P(Family, IsRecognisedInATrainersFileWithoutMetadata) {
   EXPECT_EQ(model.info().names.size(), 5u);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Family, ::testing::Range<size_t>(0, models::Families().size()),
-                         [](const auto& test) {
-                           return std::string(models::Families()[test.param].name);
-                         });
+INSTANTIATE_TEST_SUITE_P(, Family, ::testing::ValuesIn(kCoreDetectors),
+                         [](const auto& test) { return std::string(test.param); });
 
 TEST(Hub, DetrInTheTransformersLayoutSeesTheCup) {
   if (!std::getenv("LIBREYOLO_TEST_HUB")) GTEST_SKIP() << "LIBREYOLO_TEST_HUB is not set";

@@ -73,7 +73,8 @@ absl::StatusOr<Model> ModelInternals::FromExport(Checkpoint described,
   LY_ASSIGN_OR_RETURN(ModelParts parts, Describe(std::move(described), path, options));
   parts.info.backend = exporting::FormatOfPath(path)->name;
   const ImageSize size = parts.info.input_size;
-  if (size.height != size.width && !parts.definition.exports_rectangles) {
+  if (size.height != size.width && !parts.definition.canvas &&
+      !parts.definition.exports_rectangles) {
     return absl::InvalidArgumentError(
         absl::StrCat("its imgsz_h and imgsz_w differ, but exports of ", parts.info.family,
                      " are square. Export it again."));

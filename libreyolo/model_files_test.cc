@@ -135,7 +135,7 @@ TEST(ModelFiles, RefusesWhatItCouldOnlyGuess) {
     EXPECT_THAT(Model::Load(path), AllOf(FailsWith(want), FailsWith(path.string())));
     EXPECT_EQ(std::distance(fs::directory_iterator(path.parent_path()), {}), 1);
   }
-  EXPECT_THAT(Model::Load("resnet-50"), FailsWith("cannot run the family \"resnet\""));
+  EXPECT_THAT(Model::Load("mobilenetv4-s"), FailsWith("cannot run the family \"mobilenetv4\""));
   EXPECT_THAT(Model::Load("14b-a7b"), FailsWith("LibreMODUS14b-a7b: this version cannot run"));
 }
 

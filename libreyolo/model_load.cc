@@ -27,11 +27,7 @@ void WarnAboutExtraTensors(const ModelParts& parts) {
   for (const auto& [name, tensor] : parts.checkpoint.tensors) {
     if (parts.quantized.contains(name.substr(0, name.rfind('.'))) || aliases.contains(name))
       continue;
-    const auto starts_name = [&](std::string_view prefix) { return name.starts_with(prefix); };
-    if (!parts.parameters.Find(name) &&
-        std::ranges::none_of(parts.definition.unused_tensors, starts_name)) {
-      extra.push_back(name);
-    }
+    if (!parts.parameters.Find(name) && !parts.definition.IsUnused(name)) extra.push_back(name);
   }
   if (extra.empty()) return;
   Warn(absl::StrCat(info.path.string(), info.path.empty() ? "" : ": ", "ignoring ", extra.size(),
@@ -77,21 +73,23 @@ absl::StatusOr<Backend> BackendNamed(std::string_view name) {
 
 }  // namespace
 
-graph::Graph ModelParts::Build(ImageSize size) const {
-  graph::Graph graph = definition.networks[0].build(size, graph::Mode::kInfer);
+graph::Graph ModelParts::Build(ImageSize size, int network) const {
+  graph::Graph graph = definition.networks[network].build(size, graph::Mode::kInfer);
   if (!quantized.empty()) graph = WithQuantization(graph, quantized);
   return fused_attention ? WithFusedAttention(graph, *fused_attention) : std::move(graph);
 }
 
 Model::State::State(ModelParts parts, std::unique_ptr<Executable> runner)
-    : ModelParts(std::move(parts)),
-      names(NamesOfResults(*this)),
-      pool(info.threads),
-      executable(runner ? std::move(runner)
-                        : BackendNamed(device.is_gpu() ? "cuda" : options.backend)
-                              .value()({[this](ImageSize size) { return Build(size); }, parameters,
-                                        info.threads, options.half, device, options.bf16,
-                                        manifest.finalized})) {}
+    : ModelParts(std::move(parts)), names(NamesOfResults(*this)), pool(info.threads) {
+  if (runner) executables.push_back(std::move(runner));
+  for (int network = static_cast<int>(executables.size());
+       network < std::ssize(definition.networks); ++network) {
+    executables.push_back(
+        BackendNamed(device.is_gpu() ? "cuda" : options.backend)
+            .value()({[=, this](ImageSize size) { return Build(size, network); }, parameters,
+                      info.threads, options.half, device, options.bf16, manifest.finalized}));
+  }
+}
 
 absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
                                                     const std::filesystem::path& path,
@@ -132,11 +130,20 @@ absl::StatusOr<Model> ModelInternals::FromCheckpoint(Checkpoint checkpoint,
   graph::Declarations floats = graph.declarations();
   if (!parts.checkpoint.extras["quant"].is_none())
     LY_RETURN_IF_ERROR(ReadQuantization(parts, floats));
+  graph::Declarations all = graph.declarations();
+  for (int i = 1; i < std::ssize(parts.definition.networks); ++i) {
+    const graph::Declarations more =
+        parts.Build(parts.definition.networks[i].usual_size, i).declarations();
+    for (graph::Declarations* list : {&floats, &all}) {
+      std::ranges::copy(more.parameters, std::back_inserter(list->parameters));
+      std::ranges::copy(more.modules, std::back_inserter(list->modules));
+    }
+  }
   LY_ASSIGN_OR_RETURN(parts.parameters, LoadParameters(floats, parts.checkpoint.tensors));
-  const auto [trained, frozen] = CountParameters(graph.declarations());
+  const auto [trained, frozen] = CountParameters(all);
   parts.info.parameters = trained + frozen;
   parts.info.trainable_parameters = trained;
-  parts.info.layers = std::ssize(graph.declarations().modules);
+  parts.info.layers = std::ssize(all.modules);
   WarnAboutExtraTensors(parts);
   return Make(std::move(parts));
 }
@@ -145,10 +152,13 @@ int SetFusedAttention(Model& model, bool enabled) {
   ModelParts parts = ModelInternals::PartsOf(model);
   if (parts.exported()) return 0;
   parts.fused_attention = enabled;
-  const graph::Graph graph = parts.Build(parts.info.input_size);
   int count = 0;
-  for (graph::NodeId id = 0; id < graph.size(); ++id)
-    count += graph[id].op == graph::Op::kAttention;
+  for (int i = 0; i < std::ssize(parts.definition.networks); ++i) {
+    const graph::Graph graph =
+        parts.Build(i == 0 ? parts.info.input_size : parts.definition.networks[i].usual_size, i);
+    for (graph::NodeId id = 0; id < graph.size(); ++id)
+      count += graph[id].op == graph::Op::kAttention;
+  }
   if (count > 0) model = ModelInternals::Make(std::move(parts));
   return count;
 }

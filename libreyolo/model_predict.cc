@@ -1,6 +1,7 @@
 // Predicting with a Model.
 #include <algorithm>
 #include <climits>
+#include <cmath>
 #include <new>
 
 #include "absl/strings/str_cat.h"
@@ -8,7 +9,9 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/stopwatch.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/model_state.h"
+#include "libreyolo/models/families.h"
 
 namespace libreyolo {
 namespace {
@@ -25,6 +28,20 @@ absl::Status CheckOptions(const PredictOptions& options, int classes) {
       return Invalid("classes has ", id, ", but this model's are 0 to ", classes - 1, ".");
     }
   }
+  if (options.crop_pct != 0 && !(options.crop_pct >= 0.1 && options.crop_pct <= 1))
+    return Invalid("crop_pct is ", options.crop_pct, ". Use 0.1 to 1.");
+  if (const std::string& filter = options.interpolation;
+      !filter.empty() && filter != "bilinear" && filter != "bicubic")
+    return Invalid("interpolation is '", filter, "'. Use bilinear or bicubic.");
+  if (options.tile != 0 && (options.tile < 64 || options.tile > kMaxInputSide))
+    return Invalid("tile is ", options.tile, ". Use 64 to ", kMaxInputSide, ", or 0.");
+  for (const auto& [box, confidence, id] :
+       options.regions ? std::span(*options.regions) : std::span<const Detection>()) {
+    if (!(std::abs(box.x1) + std::abs(box.y1) + std::abs(box.x2) + std::abs(box.y2) +
+              std::abs(confidence) <
+          1e8))
+      return Invalid("a region's corners are not pixels of any image.");
+  }
   const ImageSize size = options.imgsz.value_or(ImageSize{1, 1});
   if (std::min(size.height, size.width) < 1 || std::max(size.height, size.width) > kMaxInputSide) {
     return Invalid("imgsz is ", Text(size), ". Each side must be 1 to ", kMaxInputSide, ".");
@@ -32,26 +49,54 @@ absl::Status CheckOptions(const PredictOptions& options, int classes) {
   return absl::OkStatus();
 }
 
-absl::Status UseSession(Executable& executable, ImageSize size, ThreadPool& pool,
-                        Executable::User use) {
+}  // namespace
+
+absl::Status Model::State::Use(int network, ImageSize size, Executable::User use) const {
   try {
-    return executable.Use(size, pool, use);
+    return executables[network]->Use(size, pool, use);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("out of memory. Use a smaller imgsz or model.");
   }
 }
 
-}  // namespace
+absl::Status Model::State::RunSteps(const ImageView& image, ImageSize size,
+                                    const PredictOptions& options, Results& results) const {
+  struct Steps final : Runner {
+    Steps(const State& of, ImageSize asked, Speed& times)
+        : Runner(of.pool, asked, of.exported()), state(of), speed(times) {}
+
+    absl::Status Run(int network, ImageSize input, Fill fill, Read read) override {
+      return state.Use(network, input, [&](Session& session) {
+        fill(session.inputs()[0].data());
+        speed.preprocess_ms += watch.LapMs();
+        LY_RETURN_IF_ERROR(session.Run(pool, {}));
+        speed.forward_ms += watch.LapMs();
+        const absl::Status status = read(session.outputs());
+        speed.postprocess_ms += watch.LapMs();
+        return status;
+      });
+    }
+
+    const State& state;
+    Speed& speed;
+    Stopwatch watch;
+  };
+  results = {.original_size = image.size(), .names = names, .task = FindTask(info.task)->name};
+  Steps steps(*this, size, results.speed);
+  return About(info.path.empty() ? "model" : info.path.string(),
+               definition.predict(steps, image, options, results));
+}
 
 absl::StatusOr<ImageSize> Model::State::InputSize(const PredictOptions& options) const {
   LY_RETURN_IF_ERROR(CheckOptions(options, static_cast<int>(names->size())));
   const ImageSize asked = options.imgsz.value_or(checkpoint.imgsz),
                   size = definition.Allowed(asked);
+  LY_RETURN_IF_ERROR(CheckCanvas(definition, info.family, asked));
   if (exported() && size != info.input_size) {
     return Invalid("imgsz is ", Text(asked), ", but this file was exported for ",
                    Text(info.input_size), ". Export it again at that size.");
   }
-  if (size != asked && last_rounded.exchange(asked) != asked) {
+  if (size != asked && !definition.canvas && last_rounded.exchange(asked) != asked) {
     Warn(absl::StrCat("imgsz ", Text(asked), " is not a size that ", info.family, " allows; using ",
                       Text(size), "."));
   }
@@ -61,7 +106,7 @@ absl::StatusOr<ImageSize> Model::State::InputSize(const PredictOptions& options)
 absl::Status Model::State::Run(Session& session, const ImageView& image,
                                const PredictOptions& options, Results& results,
                                std::span<double> step_ms) const {
-  results = {.original_size = image.size(), .names = names};
+  results = {.original_size = image.size(), .names = names, .task = FindTask(info.task)->name};
   const auto named = [&](const absl::Status& status) {
     return About(info.path.empty() ? "model" : info.path.string(), status);
   };
@@ -77,9 +122,11 @@ absl::Status Model::State::Run(Session& session, const ImageView& image,
   results.speed.preprocess_ms = watch.LapMs();
   if (const absl::Status ran = session.Run(pool, step_ms); !ran.ok()) return named(ran);
   results.speed.forward_ms = watch.LapMs();
-  auto detections = definition.decode({session.outputs(), placement, size, image.size()}, options);
-  if (!detections.ok()) return named(detections.status());
-  results.detections = *std::move(detections);
+  if (!definition.decode) return absl::OkStatus();  // Only its network is being profiled.
+  if (const absl::Status decoded = definition.decode(
+          {session.outputs(), placement, size, image.size(), pool}, options, results);
+      !decoded.ok())
+    return named(decoded);
   results.speed.postprocess_ms = watch.LapMs();
   return absl::OkStatus();
 }
@@ -90,6 +137,7 @@ absl::Status Model::State::RunOnGpu(Session& session, const ImageView& image,
   const std::optional<QueryDecoding>& queries = definition.queries;
   const auto class_of = [&](int column) {
     const int id = queries ? queries->ClassOf(column) : column;
+    if (id < 0 && queries->skips_gaps) return DetectionJob::kUnwanted;
     if (id < 0 && queries->softmax) return DetectionJob::kNoClass;  // Never a query's best.
     return options.classes.empty() || std::ranges::count(options.classes, id) > 0
                ? id
@@ -102,6 +150,7 @@ absl::Status Model::State::RunOnGpu(Session& session, const ImageView& image,
                       .options = options};
   if (queries) {
     job.rows = queries->softmax ? kQuerySoftmax : kQuerySigmoid;
+    job.max_candidates = std::min(options.max_det, queries->most);
     job.boxes_first = queries->boxes_first;
   } else {
     const bool corners = definition.anchors->layout == RowLayout::kCorners;
@@ -110,6 +159,35 @@ absl::Status Model::State::RunOnGpu(Session& session, const ImageView& image,
     job.max_candidates = corners ? std::max(options.max_det, kMaxCornerCandidates) : INT_MAX;
   }
   return session.Detect(job, results);
+}
+
+absl::StatusOr<std::vector<std::vector<float>>> RawOutputsOf(const Model& model, int network,
+                                                             ImageSize size, Runner::Fill fill) {
+  std::vector<std::vector<float>> outputs;
+  LY_RETURN_IF_ERROR(ModelInternals::Use(model, network, size, [&](Session& session) {
+    fill(session.inputs()[0].data());
+    LY_RETURN_IF_ERROR(session.Run(ModelInternals::PoolOf(model), {}));
+    for (const View& output : session.outputs()) {
+      std::vector<float>& values = outputs.emplace_back();
+      const Shape &shape = output.layout.shape, &strides = output.layout.strides;
+      const auto gather = [&](const auto& self, size_t axis, const float* at) -> void {
+        if (axis == shape.size()) return values.push_back(*at);
+        for (int64_t i = 0; i < shape[axis]; ++i) self(self, axis + 1, at + i * strides[axis]);
+      };
+      gather(gather, 0, output.data());
+    }
+    return absl::OkStatus();
+  }));
+  return outputs;
+}
+
+absl::StatusOr<std::vector<std::vector<float>>> RawOutputsOf(const Model& model,
+                                                             const ImageView& image,
+                                                             ImageSize size) {
+  return RawOutputsOf(model, 0, size, [&](float* input) {
+    Preprocess(image, ModelInternals::PartsOf(model).definition.preprocessing, size, input,
+               ModelInternals::PoolOf(model));
+  });
 }
 
 absl::StatusOr<ImageSize> Model::InputSize(const PredictOptions& options) const {
@@ -121,9 +199,11 @@ absl::StatusOr<Results> Model::Predict(const ImageView& image,
   LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
   LY_RETURN_IF_ERROR(ValidateImage(image));
   Results results;
-  LY_RETURN_IF_ERROR(UseSession(*state_->executable, size, state_->pool, [&](Session& session) {
-    return state_->Run(session, image, options, results);
-  }));
+  LY_RETURN_IF_ERROR(state_->definition.predict
+                         ? state_->RunSteps(image, size, options, results)
+                         : state_->Use(0, size, [&](Session& session) {
+                             return state_->Run(session, image, options, results);
+                           }));
   return results;
 }
 
@@ -164,7 +244,7 @@ absl::StatusOr<std::vector<LayerProfile>> Model::Profile(const ImageView& image,
   LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
   LY_RETURN_IF_ERROR(ValidateImage(image));
   std::vector<LayerProfile> layers;
-  LY_RETURN_IF_ERROR(UseSession(*state_->executable, size, state_->pool, [&](Session& session) {
+  LY_RETURN_IF_ERROR(state_->Use(0, size, [&](Session& session) {
     if (session.steps().empty())
       return Invalid("the ", info().backend,
                      " back end cannot time layers. Use a checkpoint on the cpu back end.");

@@ -33,7 +33,7 @@ struct ModelParts {
   graph::QuantizedModules quantized;
 
   bool exported() const { return parameters.empty(); }
-  graph::Graph Build(ImageSize size) const;
+  graph::Graph Build(ImageSize size, int network = 0) const;
 };
 
 struct Model::State : ModelParts {
@@ -47,19 +47,27 @@ struct Model::State : ModelParts {
   absl::Status Run(Session& session, const ImageView& image, const PredictOptions& options,
                    Results& results, std::span<double> step_ms = {}) const;
 
+  absl::Status Use(int network, ImageSize size, Executable::User use) const;
+  // For a definition with its own `predict`.
+  absl::Status RunSteps(const ImageView& image, ImageSize size, const PredictOptions& options,
+                        Results& results) const;
+
   absl::Status RunOnGpu(Session& session, const ImageView& image, const PredictOptions& options,
                         Results& results) const;
 
   const std::shared_ptr<const std::vector<std::string>> names;
   mutable ThreadPool pool;
-  const std::unique_ptr<Executable> executable;
-  mutable std::atomic<ImageSize> last_rounded;  // Warned about already.
+  std::vector<std::unique_ptr<Executable>> executables;  // One for each network.
+  mutable std::atomic<ImageSize> last_rounded;           // Warned about already.
 };
 
 // For the jobs that are done with a model.
 struct ModelInternals {
   static const ModelParts& PartsOf(const Model& model) { return *model.state_; }
   static ThreadPool& PoolOf(const Model& model) { return model.state_->pool; }
+  static absl::Status Use(const Model& model, int network, ImageSize size, Executable::User use) {
+    return model.state_->Use(network, size, use);
+  }
   static Model Make(ModelParts parts, std::unique_ptr<Executable> runner = nullptr) {
     return Model(std::make_shared<const Model::State>(std::move(parts), std::move(runner)));
   }
@@ -77,6 +85,14 @@ struct ModelInternals {
                                               const std::filesystem::path& path,
                                               const LoadOptions& options);
 };
+
+// Each output of one of the model's networks, in the order of its axes, for the input that `fill`
+// writes with the channels last.
+absl::StatusOr<std::vector<std::vector<float>>> RawOutputsOf(const Model& model, int network,
+                                                             ImageSize size, Runner::Fill fill);
+absl::StatusOr<std::vector<std::vector<float>>> RawOutputsOf(const Model& model,
+                                                             const ImageView& image,
+                                                             ImageSize size);
 
 // Whether the path's ending is that of an exported model.
 bool IsExportedPath(const std::filesystem::path& path);

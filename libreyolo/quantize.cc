@@ -7,6 +7,7 @@
 #include "libreyolo/base/progress/progress_bar.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/image/sample.h"
 #include "libreyolo/model_state.h"
 #include "libreyolo/quantize/calibrate.h"
@@ -53,6 +54,7 @@ class Job {
     LY_RETURN_IF_ERROR(ReadOptions());
     const quant::Recipe& recipe = *manifest_.recipe;
     LY_ASSIGN_OR_RETURN(modules_, Select(graph_.declarations(), manifest_, policy_));
+    LY_RETURN_IF_ERROR(ChooseTensorwise());
     LY_ASSIGN_OR_RETURN(const std::optional<double> before, Accuracy(model_));
     if (options_.max_drop && *before < 0)
       return Invalid(options_.data.string(), " has no labelled object to measure max_drop on.");
@@ -97,6 +99,11 @@ class Job {
     if (source_.exported() || source_.manifest.recipe)
       return Invalid("this model is exported or quantized already. Give its float checkpoint.");
     LY_ASSIGN_OR_RETURN(manifest_.recipe, quantize::RecipeNamed(options_.recipe));
+    if (source_.definition.networks.size() > 1)
+      return Invalid(source_.info.family, " has several networks, and cannot be quantized.");
+    if (!options_.data.empty() && !FindsBoxes(source_.info.task))
+      return Invalid("data and max_drop measure the mAP of boxes, which the task ",
+                     source_.info.task, " lacks. Leave them out.");
     manifest_.keep = options_.keep_high_precision.value_or(policy_.default_keep);
     manifest_.tensorwise = options_.fp8_tensorwise_weights;
     const auto* name = std::ranges::find(
@@ -108,6 +115,18 @@ class Job {
     if (options_.samples < 1) return Invalid("samples must be 1 or more.");
     if (options_.max_drop && (options_.data.empty() || !(*options_.max_drop >= 0)))
       return Invalid("max_drop must be 0 or more, and needs data to measure it on.");
+    return absl::OkStatus();
+  }
+
+  absl::Status ChooseTensorwise() {
+    if (manifest_.recipe->name != "fp8" || policy_.tensorwise_under.empty() ||
+        !manifest_.tensorwise.empty())
+      return absl::OkStatus();
+    for (const quantize::Module& module : modules_) {
+      if (module.linear() && module.name.starts_with(policy_.tensorwise_under))
+        manifest_.tensorwise.push_back(module.name);
+    }
+    LY_ASSIGN_OR_RETURN(modules_, Select(graph_.declarations(), manifest_, policy_));
     return absl::OkStatus();
   }
 

@@ -1,6 +1,7 @@
 #include "libreyolo/validate.h"
 
 #include <algorithm>
+#include <climits>
 #include <map>
 #include <mutex>
 
@@ -9,9 +10,13 @@
 #include "libreyolo/base/progress/progress_bar.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/behind.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/data/dataset.h"
+#include "libreyolo/eval/overlaps.h"
 #include "libreyolo/eval/reports.h"
 #include "libreyolo/model_state.h"
+#include "libreyolo/validate_task.h"
 
 namespace libreyolo {
 namespace {
@@ -34,6 +39,18 @@ void WarnAboutNames(const std::vector<std::string>& model,
   }
 }
 
+constexpr int kMostPoses = 20;  // COCO's, for each image.
+
+NamedMetrics NamesOf(const DetectionMetrics& m, Matching matching) {
+  if (matching == Matching::kKeypoints)
+    return {{"keypoints_mAP50-95", m.map50_95}, {"keypoints_mAP50", m.map50},
+            {"keypoints_mAP75", m.map75},       {"keypoints_mAP_M", m.map_medium},
+            {"keypoints_mAP_L", m.map_large},   {"keypoints_AR50-95", m.ar100},
+            {"keypoints_AR_M", m.ar_medium},    {"keypoints_AR_L", m.ar_large}};
+  const std::string kind = matching == Matching::kMasks ? "(M)" : "(OBB)";
+  return {{"mAP50-95" + kind, m.map50_95}, {"mAP50" + kind, m.map50}, {"mAP75" + kind, m.map75}};
+}
+
 struct Visit {
   ScoredImage image;  // Without a sample unless it was predicted.
   Speed speed;
@@ -45,9 +62,20 @@ absl::Status Predict(const Model& model, const Dataset& dataset, const Sample& s
   const absl::StatusOr<Image> image = ReadSample(sample);
   visit.unreadable = image.status();
   if (!image.ok()) return absl::OkStatus();
-  LY_ASSIGN_OR_RETURN(Results results, model.Predict(*image, options.predict));
+  PredictOptions predict = options.predict;
+  if (LooksAtRegions(model) && !predict.regions) {  // It is given the labelled boxes.
+    predict.regions.emplace();
+    for (const Label& label : dataset.LabelsOf(sample, image->size())) {
+      if (!label.crowd)
+        predict.regions->push_back({{static_cast<float>(label.x), static_cast<float>(label.y),
+                                     static_cast<float>(label.x + label.width),
+                                     static_cast<float>(label.y + label.height)},
+                                    1});
+    }
+  }
+  LY_ASSIGN_OR_RETURN(const Results results, model.Predict(*image, predict));
   visit.speed = results.speed;
-  visit.image = {&sample, dataset.LabelsOf(sample, image->size()), std::move(results.detections)};
+  visit.image = {&sample, dataset.LabelsOf(sample, image->size()), results.detections};
   const std::vector<int>& classes = options.predict.classes;
   std::erase_if(visit.image.labels, [&](const Label& label) {
     return !classes.empty() && std::ranges::count(classes, label.class_id) == 0;
@@ -56,7 +84,15 @@ absl::Status Predict(const Model& model, const Dataset& dataset, const Sample& s
     for (Label& label : visit.image.labels) label.class_id = 0;
     for (Detection& detection : visit.image.detections) detection.class_id = 0;
   }
-  return absl::OkStatus();
+  if (!options.predictions_file.empty()) visit.image.members = MembersOf(results);
+  std::vector<double> sigmas;
+  if (const auto* stated =
+          ModelInternals::PartsOf(model).checkpoint.extras["oks_sigmas"].As<PySequence>();
+      stated && !results.keypoints.empty() && stated->items.size() == results.keypoints[0].size()) {
+    for (const PyValue& sigma : stated->items)
+      sigmas.push_back(sigma.As<double>() ? *sigma.As<double>() : 1);
+  }
+  return About(sample.path, MeasureOverlaps(results, sigmas, visit.image));
 }
 
 // Each thread decodes and predicts an image of its own.
@@ -86,8 +122,10 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
   LY_RETURN_IF_ERROR(model.InputSize(options.predict).status());
   if (options.eval_max_det < 1)
     return absl::InvalidArgumentError("eval_max_det must be 1 or more.");
+  const std::string& task = model.info().task;
+  if (!FindsBoxes(task)) return ValidateTask(model, data, options);
   const std::vector<std::string>& model_names = model.info().names;
-  LY_ASSIGN_OR_RETURN(const Dataset dataset, LoadDataset(data, options.split, model_names));
+  LY_ASSIGN_OR_RETURN(const Dataset dataset, LoadDataset(data, options.split, model_names, task));
   if (!options.single_cls) WarnAboutNames(model_names, dataset.names);
   LY_ASSIGN_OR_RETURN(std::vector<Visit> visits, PredictAll(model, dataset, options));
 
@@ -118,6 +156,13 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
 
   validation.images = std::ssize(images);
   validation.metrics = Score(images, names, options.eval_max_det, ModelInternals::PoolOf(model));
+  if (const Matching matching = MatchingOf(task); matching != Matching::kBoxes) {
+    const int most = matching == Matching::kKeypoints ? kMostPoses
+                     : matching == Matching::kRotated ? INT_MAX
+                                                      : options.eval_max_det;
+    validation.shapes = Score(images, names, most, ModelInternals::PoolOf(model), matching);
+    validation.named = NamesOf(*validation.shapes, matching);
+  }
   if (validation.metrics.classes.empty())
     Warn(absl::StrCat(
         data.string(), ": no object is labelled, so there is nothing to score.",

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,10 +26,12 @@ struct ValidateOptions {
 };
 
 struct Validation {
-  DetectionMetrics metrics;
-  int64_t images = 0;                 // That were scored.
-  Speed speed;                        // The mean, on the one thread that each image gets.
-  std::vector<absl::Status> skipped;  // An error for each image that could not be read.
+  DetectionMetrics metrics;                // Of the boxes, if the task has any.
+  int64_t images = 0;                      // That were scored.
+  Speed speed;                             // The mean, on the one thread that each image gets.
+  std::vector<absl::Status> skipped;       // An error for each image that could not be read.
+  std::optional<DetectionMetrics> shapes;  // Of the masks, keypoints or rotated boxes.
+  NamedMetrics named;                      // The task's own, unless that is detect.
 };
 
 // `data` is a dataset YAML or a COCO JSON file. Fails with NotFound (no such file),

@@ -47,6 +47,8 @@ std::optional<Quantizer> InputQuantizer(const Recipe& recipe, std::optional<Rang
 struct Policy {
   std::vector<std::string> default_keep, always_keep;
   std::string module_prefix;  // That its modules' names have and its tensors' lack.
+  std::string
+      tensorwise_under;  // In fp8, linear layers with this prefix have one scale by default.
 };
 
 }  // namespace libreyolo::quant

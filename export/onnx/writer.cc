@@ -24,7 +24,7 @@ constexpr std::pair<Op, const char*> kSameInOnnx[] = {
     {Op::kSin, "Sin"},         {Op::kAbs, "Abs"},         {Op::kRelu, "Relu"},
     {Op::kSigmoid, "Sigmoid"}, {Op::kAdd, "Add"},         {Op::kSubtract, "Sub"},
     {Op::kMultiply, "Mul"},    {Op::kDivide, "Div"},      {Op::kMinimum, "Min"},
-    {Op::kMaximum, "Max"}};
+    {Op::kMaximum, "Max"},     {Op::kPRelu, "PRelu"}};
 
 // In fp16, convolutions and linear layers are half, and so are these while all their inputs are.
 // Norms, softmax, sampling and box arithmetic, which fp16 overflows or blurs, never are.
@@ -192,6 +192,21 @@ class Translator {
                            {"coordinate_transformation_mode", "asymmetric"},
                            {"nearest_mode", "floor"}});
       }
+      case Op::kResize: {
+        const Name sizes = onnx_.Concat(
+            {onnx_.Slice(onnx_.Node("Shape", {x}), 0, 0, 2), onnx_.Ints({shape[2], shape[3]})}, 0);
+        const bool corners = node.get<graph::ResizeOptions>().align_corners;
+        return onnx_.Node(
+            "Resize", {x, "", "", sizes},
+            {{"mode", "linear"},
+             {"coordinate_transformation_mode", corners ? "align_corners" : "half_pixel"}});
+      }
+      case Op::kMean:
+        if (shape[2] == 1 && shape[3] == 1) return onnx_.Node("GlobalAveragePool", {x});
+        return onnx_.Node("AveragePool", {x},
+                          {{"kernel_shape", Shape{from[2] / shape[2], from[3] / shape[3]}}});
+      case Op::kHardSwish:
+        return onnx_.Node("Mul", {x, onnx_.Node("HardSigmoid", {x}, {{"alpha", 1.0f / 6}})});
       case Op::kBinExpectation:
         return BinExpectation(shape, from[1] / shape[1], x);
       case Op::kLayerNorm:
@@ -215,6 +230,8 @@ class Translator {
         return onnx_.Nodes("TopK", {x, onnx_.Ints({shape.back()})},
                            {{"axis", std::ssize(shape) - 1}}, 2)[node.op == Op::kTopIndices];
       case Op::kGather: {
+        if (graph_[node.inputs[1]].constant)
+          return onnx_.Node("Gather", {x, onnx_.Reshape(in[1], {shape[1]})}, {{"axis", 1}});
         if (from[0] == 1)
           return onnx_.Node("Gather", {onnx_.Reshape(x, {from[1], from[2]}), in[1]});
         const Name indices = onnx_.Node("Expand", {onnx_.Reshape(in[1], {shape[0], shape[1], 1}),

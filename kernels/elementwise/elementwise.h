@@ -22,10 +22,12 @@ enum class Function {
   kLog,
   kSin,  // For angles of up to 39,000.
   kAbs,
+  kHardSwish,
   kAdd,  // From here on they take two operands.
   kSubtract,
   kMultiply,
   kDivide,
+  kPRelu,    // a, times b where it is negative.
   kMinimum,  // These two keep a NaN in the first operand.
   kMaximum,
 };

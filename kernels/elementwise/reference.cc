@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <span>
 
@@ -29,6 +30,10 @@ double Apply(Function function, double a, double b) {
       return std::sin(a);
     case Function::kAbs:
       return std::abs(a);
+    case Function::kHardSwish:
+      return a * std::clamp(a + 3, 0.0, 6.0) / 6;
+    case Function::kPRelu:
+      return a < 0 ? a * b : a;
     case Function::kMinimum:
       return b < a ? b : a;
     case Function::kMaximum:

@@ -19,7 +19,8 @@ Layout RandomLayout(std::mt19937& random, const Shape& shape) {
 }
 
 double Tolerance(Function function, bool large_inputs) {
-  if (function == Function::kLog || function == Function::kSin) return 1e-6;
+  if (function == Function::kLog || function == Function::kSin || function == Function::kHardSwish)
+    return 1e-6;
   const bool exponential = function == Function::kExp || function == Function::kSigmoid ||
                            function == Function::kSilu || function == Function::kGelu;
   // Without fused multiply-add, the exponent of e^79 is itself rounded by 4e-6.

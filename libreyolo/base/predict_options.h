@@ -2,6 +2,7 @@
 #define LIBREYOLO_BASE_PREDICT_OPTIONS_H_
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "libreyolo/base/results.h"
@@ -24,6 +25,14 @@ struct PredictOptions {
   int max_det = 300;
   // Lets boxes of different classes suppress each other.
   bool agnostic_nms = false;
+  // Where a model of single people or faces (hrnet, l2cs) looks, such as a detector's results.
+  // Without them it takes the whole image as one.
+  std::optional<std::vector<Detection>> regions;
+  // A classifier sees this share of the image's shorter side. 0 means the model's own.
+  double crop_pct = 0;
+  std::string interpolation;  // Its filter, "bilinear" or "bicubic"; the model's own if empty.
+  // A restorer works on squares of this side, from 64 up. With 0, only large images are cut up.
+  int tile = 0;
 };
 
 }  // namespace libreyolo

@@ -2,8 +2,11 @@
 #ifndef LIBREYOLO_BASE_RESULTS_H_
 #define LIBREYOLO_BASE_RESULTS_H_
 
+#include <array>
+#include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace libreyolo {
@@ -32,6 +35,53 @@ struct Detection {
   friend bool operator==(const Detection&, const Detection&) = default;
 };
 
+struct Point {
+  double x = 0, y = 0;
+};
+
+// The pixels of an object, as COCO stores them: the lengths of alternating runs outside and inside
+// it, column by column from the left.
+struct Mask {
+  ImageSize size;
+  std::vector<uint32_t> runs;
+};
+
+struct Keypoint {
+  float x = 0, y = 0, confidence = 0;
+};
+
+// Around its centre, with `width` turned from the x axis towards the y axis by `angle` radians.
+struct RotatedBox {
+  float x = 0, y = 0, width = 0, height = 0, angle = 0;
+};
+
+struct Gaze {
+  float pitch = 0, yaw = 0;  // In radians.
+};
+
+// An object that is located without a box.
+struct Spot {
+  float x = 0, y = 0, confidence = 0;
+  int class_id = 0;
+};
+
+struct TextLine {
+  std::array<Point, 4> corners;  // Clockwise from the top left.
+  std::string text;
+  float confidence = 0;         // Of the text.
+  float region_confidence = 0;  // That there is any.
+};
+
+// [height][width][channels]
+template <class Value>
+struct PixelMap {
+  ImageSize size;
+  int channels = 1;
+  std::vector<Value> values;
+
+  bool empty() const { return values.empty(); }
+};
+
 // Milliseconds spent on one image. The images of a batch share its time equally.
 struct Speed {
   double preprocess_ms = 0;
@@ -45,6 +95,21 @@ struct Results {
   std::vector<Detection> detections;                      // Most confident first.
   std::shared_ptr<const std::vector<std::string>> names;  // By class id.
   Speed speed;
+  std::string_view task = "detect";  // Decides which of the rest are filled.
+
+  // One for each detection.
+  std::vector<Mask> masks;                       // segment
+  std::vector<std::vector<Keypoint>> keypoints;  // pose
+  std::vector<RotatedBox> rotated_boxes;         // obb
+  std::vector<Gaze> gazes;                       // gaze
+
+  std::vector<float> probabilities;  // classify: by class id.
+  std::vector<Spot> points;          // point: most confident first.
+  std::vector<TextLine> text_lines;  // ocr: in reading order.
+  PixelMap<int32_t> class_map;       // semantic
+  // depth: relative, and larger where nearer. normal: unit vectors. matte and edge: 0 to 1.
+  PixelMap<float> map;
+  PixelMap<uint8_t> restored;  // restore: RGB, and larger than the image if the model enlarges.
 
   const std::string& name(const Detection& detection) const { return (*names)[detection.class_id]; }
 };

@@ -45,6 +45,15 @@ struct View {
     return {tensor.floats().data(), Layout::RowMajor(tensor.shape())};
   }
   float* data() const { return base + layout.offset; }
+  int side(int axis) const { return static_cast<int>(layout.shape[axis]); }
+
+  // An element of the first image, by its indices along the further axes.
+  template <class... Index>
+  float operator()(Index... indices) const {
+    int64_t place = 0, axis = 0;
+    ((place += indices * layout.strides[++axis]), ...);
+    return data()[place];
+  }
 };
 
 }  // namespace libreyolo

@@ -28,6 +28,10 @@ std::string GenericClassName(int64_t index);
 // COCO's names for 80 classes, a task's lone class for one, and generic names otherwise.
 std::vector<std::string> DefaultClassNames(int64_t count, std::string_view task = "detect");
 
+inline bool FindsBoxes(std::string_view task) {
+  return task == "detect" || task == "segment" || task == "pose" || task == "obb";
+}
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_CHECKPOINT_TASK_NAMES_H_

@@ -3,12 +3,14 @@
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/data/formats.h"
+#include "libreyolo/tasks/segment/masks.h"
 
 namespace libreyolo::data {
 namespace {
@@ -115,7 +117,56 @@ absl::StatusOr<Label> LabelOf(const Json& annotation, const std::map<int64_t, in
   return label;
 }
 
-absl::StatusOr<Dataset> Convert(const Json& top, const std::vector<std::string>& names) {
+// Nothing unless it is a list of numbers that could be pixels, in groups of `group`.
+std::optional<std::vector<double>> NumbersOf(const Json& list, size_t group) {
+  if (!list.is_array() || list.size() % group != 0) return std::nullopt;
+  std::vector<double> numbers;
+  for (const Json& item : list) {
+    numbers.push_back(NumberOf(item).value_or(HUGE_VAL));
+    if (std::abs(numbers.back()) > (group == 1 ? UINT32_MAX : kMaxImageSide)) return std::nullopt;
+  }
+  return numbers;
+}
+
+absl::StatusOr<LabelDetail> DetailOf(const Json& annotation, ImageSize size,
+                                     std::string_view task) {
+  LabelDetail detail;
+  const Json& outline = Member(annotation, "segmentation");
+  if (task == "pose") {
+    const auto numbers = NumbersOf(Member(annotation, "keypoints"), 3);
+    if (!numbers)
+      return Invalid(
+          "its keypoints must be x, y and visibility for each. Is this a file of keypoints?");
+    for (size_t i = 0; i < numbers->size(); i += 3)
+      detail.keypoints.push_back({static_cast<float>((*numbers)[i]),
+                                  static_cast<float>((*numbers)[i + 1]),
+                                  (*numbers)[i + 2] > 0 ? 1.0f : 0.0f});
+  } else if (outline.is_object() && task == "segment") {
+    const Json& counts = Member(outline, "counts");
+    if (counts.is_string())
+      detail.runs = ParseCounts(counts.get<std::string>()).value_or(detail.runs);
+    for (const double run : NumbersOf(counts, 1).value_or(std::vector<double>()))
+      detail.runs.push_back(static_cast<uint32_t>(std::abs(run)));
+    if (detail.runs.empty() || std::accumulate(detail.runs.begin(), detail.runs.end(),
+                                               int64_t{0}) != int64_t{size.height} * size.width)
+      return Invalid("its mask's counts do not add up to the image's width times its height.");
+  } else {
+    for (const Json& polygon : outline) {
+      const auto numbers = NumbersOf(polygon, 2);
+      if (!numbers) return Invalid("its segmentation must be lists of x, y in pixels.");
+      detail.polygons.emplace_back();
+      for (size_t i = 0; i < numbers->size(); i += 2)
+        detail.polygons.back().push_back({(*numbers)[i], (*numbers)[i + 1]});
+    }
+    std::erase_if(detail.polygons,
+                  [](const std::vector<Point>& polygon) { return polygon.size() < 3; });
+    if (outline.empty()) return Invalid("it has no segmentation, which the task ", task, " needs.");
+  }
+  return detail;
+}
+
+absl::StatusOr<Dataset> Convert(const Json& top, const std::vector<std::string>& names,
+                                std::string_view task) {
   for (const char* key : {"images", "categories", "annotations"}) {
     if (!Member(top, key).is_array())
       return Invalid("it has no list '", key, "', so it is not a COCO dataset with labels.");
@@ -146,7 +197,13 @@ absl::StatusOr<Dataset> Convert(const Json& top, const std::vector<std::string>&
     const auto position = positions.find(IdOf(Member(annotation, "image_id")));
     if (position == positions.end())
       return Invalid(where, ": its image_id is not among the images.");
-    LY_ASSIGN_OR_RETURN(const Label label, About(where, LabelOf(annotation, classes)));
+    LY_ASSIGN_OR_RETURN(Label label, About(where, LabelOf(annotation, classes)));
+    if (task != "detect") {
+      LY_ASSIGN_OR_RETURN(
+          LabelDetail detail,
+          About(where, DetailOf(annotation, dataset.samples[position->second].stated_size, task)));
+      label.detail = std::make_shared<LabelDetail>(std::move(detail));
+    }
     in_pixels |= std::max({label.x, label.y, label.width, label.height}) > 1;
     dataset.samples[position->second].labels.push_back(label);
   }
@@ -164,10 +221,10 @@ absl::StatusOr<Dataset> Convert(const Json& top, const std::vector<std::string>&
 }  // namespace
 
 absl::StatusOr<Dataset> ReadCoco(const std::filesystem::path& json,
-                                 const std::vector<std::string>& names) {
+                                 const std::vector<std::string>& names, std::string_view task) {
   LY_ASSIGN_OR_RETURN(const std::string text, ReadText(json, kMaxCocoFileBytes));
   try {
-    return About(json.string(), Convert(Json::parse(text), names));
+    return About(json.string(), Convert(Json::parse(text), names, task));
   } catch (const Json::exception& error) {
     const std::string_view cause = error.what();
     return Invalid(json.string(),

@@ -14,6 +14,7 @@
 #include "libreyolo/base/text_file.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/data/formats.h"
+#include "libreyolo/tasks/shapes.h"
 
 namespace libreyolo {
 namespace data {
@@ -84,7 +85,8 @@ absl::Status ListImages(const fs::path& item, const fs::path& root,
   return status;
 }
 
-absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count) {
+absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count,
+                                 std::string_view task) {
   std::vector<std::string> images;
   for (const fs::path& item : description.images)
     LY_RETURN_IF_ERROR(ListImages(Located(description, item), description.root, images));
@@ -101,7 +103,10 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
     const absl::StatusOr<std::string> text = data::ReadText(file, kMaxLabelFileBytes);
     faults.Add(text.status());
     if (text.ok())
-      sample.labels = data::ParseYoloLabels(file, *text, class_count, repaired, faults);
+      sample.labels = data::ParseYoloLabels(
+          file, *text, class_count, repaired, faults,
+          {task == "segment" || task == "obb", task == "pose" ? description.keypoints : 0,
+           description.keypoint_numbers});
   }
   LY_RETURN_IF_ERROR(faults.ToStatus());
   if (repaired > 0)
@@ -114,8 +119,8 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
 
 // Finds the images of a COCO file in the first of `folders` that holds one.
 absl::StatusOr<Dataset> ReadCocoIn(const fs::path& json, const std::vector<fs::path>& folders,
-                                   const std::vector<std::string>& names) {
-  LY_ASSIGN_OR_RETURN(Dataset dataset, data::ReadCoco(json, names));
+                                   const std::vector<std::string>& names, std::string_view task) {
+  LY_ASSIGN_OR_RETURN(Dataset dataset, data::ReadCoco(json, names, task));
   bool any = dataset.samples.empty();
   for (Sample& sample : dataset.samples) {
     std::vector<fs::path> places;
@@ -129,14 +134,15 @@ absl::StatusOr<Dataset> ReadCocoIn(const fs::path& json, const std::vector<fs::p
   return dataset;
 }
 
-absl::StatusOr<Dataset> ReadBareCoco(const fs::path& json, const std::vector<std::string>& names) {
+absl::StatusOr<Dataset> ReadBareCoco(const fs::path& json, const std::vector<std::string>& names,
+                                     std::string_view task) {
   // COCO keeps the images of annotations/instances_val2017.json in val2017.
   const std::string stem = json.stem(), part = stem.substr(stem.rfind('_') + 1);
   const fs::path here = json.parent_path(), above = (here / "..").lexically_normal();
   return ReadCocoIn(json,
                     {here, here / part, above / part, here / "images", here / "data",
                      above / "images" / part, above / "images", above},
-                    names);
+                    names, task);
 }
 
 absl::Status Obtain(const Description& description, const fs::path& yaml) {
@@ -158,21 +164,26 @@ absl::Status Obtain(const Description& description, const fs::path& yaml) {
 }
 
 absl::StatusOr<Dataset> ReadYaml(const fs::path& yaml, const std::string& split,
-                                 const std::vector<std::string>& model_names) {
+                                 const std::vector<std::string>& model_names,
+                                 std::string_view task) {
   LY_ASSIGN_OR_RETURN(Description description, data::ReadDescription(yaml, split));
   LY_RETURN_IF_ERROR(Obtain(description, yaml));
   if (description.annotations.empty()) {
+    if (task == "pose" && description.keypoints == 0)
+      return Invalid(yaml.string(), ": it needs 'kpt_shape: [keypoints, 2 or 3]' for poses.");
     if (description.class_count == 0 && model_names.empty())
       return Invalid(yaml.string(), ": it needs 'names' or 'nc'.");
     while (model_names.empty() && std::ssize(description.names) < description.class_count)
       description.names.push_back(absl::StrCat("class_", description.names.size()));
-    return ReadYolo(description, description.class_count ? description.class_count
-                                                         : static_cast<int>(model_names.size()));
+    return ReadYolo(
+        description,
+        description.class_count ? description.class_count : static_cast<int>(model_names.size()),
+        task);
   }
   std::vector<fs::path> folders;
   for (const fs::path& item : description.images) folders.push_back(Located(description, item));
   return ReadCocoIn(Located(description, description.annotations), folders,
-                    description.names.empty() ? model_names : description.names);
+                    description.names.empty() ? model_names : description.names, task);
 }
 
 }  // namespace
@@ -186,6 +197,16 @@ std::vector<Label> Dataset::LabelsOf(const Sample& sample, ImageSize size) const
     label.width *= size.width;
     label.height *= size.height;
     label.area = label.width * label.height;
+    if (!label.detail) continue;
+    const auto detail = std::make_shared<LabelDetail>(*label.detail);
+    for (std::vector<Point>& polygon : detail->polygons) {
+      for (Point& corner : polygon) corner = {corner.x * size.width, corner.y * size.height};
+      label.area = AreaOf(polygon);
+    }
+    for (Keypoint& point : detail->keypoints)
+      point = {point.x * static_cast<float>(size.width), point.y * static_cast<float>(size.height),
+               point.confidence};
+    label.detail = detail;
   }
   return labels;
 }
@@ -212,20 +233,44 @@ absl::StatusOr<Image> ReadSample(const Sample& sample) {
                  ". Was it resized, or labelled without its EXIF rotation?");
 }
 
+absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& split) {
+  const fs::path file = FileOf(data);
+  if (data.empty() || !Exists(file))
+    return absl::NotFoundError(
+        absl::StrCat(data.string(),
+                     ": there is no such dataset. Give the path of a dataset YAML or its folder."));
+  Description description = {.root = data};
+  if (std::error_code absent; fs::is_directory(file, absent)) {
+    const fs::path split_folder = FirstExisting(
+        {data / split, data / "images" / split, data / "inputs" / split, data / "images"});
+    description.images = {split_folder.lexically_relative(data)};
+  } else {
+    LY_ASSIGN_OR_RETURN(description, data::ReadDescription(file, split));
+  }
+  LY_RETURN_IF_ERROR(Obtain(description, file));
+  SplitImages listed = {{}, description.root, description.keys, description.label_mapping};
+  for (const fs::path& item : description.images)
+    LY_RETURN_IF_ERROR(ListImages(Located(description, item), description.root, listed.images));
+  if (listed.images.empty())
+    return NoImages(file, absl::StrCat("its split '", split, "' has no images."));
+  return listed;
+}
+
 bool HasSplit(const fs::path& data, const std::string& split) {
   return data::ReadDescription(FileOf(data), split).ok();
 }
 
 absl::StatusOr<Dataset> LoadDataset(const fs::path& data, const std::string& split,
-                                    const std::vector<std::string>& model_names) {
+                                    const std::vector<std::string>& model_names,
+                                    std::string_view task) {
   const fs::path file = FileOf(data);
   if (data.empty() || !Exists(file))
     return absl::NotFoundError(absl::StrCat(
         data.string(),
         ": there is no such dataset. Give the path of a dataset YAML or a COCO JSON file."));
   LY_ASSIGN_OR_RETURN(Dataset dataset, ExtensionOf(file.string()) == ".json"
-                                           ? ReadBareCoco(file, model_names)
-                                           : ReadYaml(file, split, model_names));
+                                           ? ReadBareCoco(file, model_names, task)
+                                           : ReadYaml(file, split, model_names, task));
   if (dataset.samples.empty())
     return NoImages(file, absl::StrCat("its split '", split, "' has no images."));
   return dataset;

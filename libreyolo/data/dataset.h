@@ -4,7 +4,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -18,11 +21,19 @@ inline constexpr int64_t kMaxLabelFileBytes = 64 << 20;
 inline constexpr int64_t kMaxCocoFileBytes = int64_t{2} << 30;
 inline constexpr int kMaxDatasetClasses = 100'000;
 
+// What a label says beyond its box.
+struct LabelDetail {
+  std::vector<std::vector<Point>> polygons;
+  std::vector<uint32_t> runs;       // Of a mask of the image's size, instead.
+  std::vector<Keypoint> keypoints;  // Those that are labelled have a confidence.
+};
+
 struct Label {
   int class_id = 0;
   double x = 0, y = 0, width = 0, height = 0;  // From the top left corner.
   double area = 0;  // COCO's is that of the mask, and decides what counts as small.
   bool crowd = false;
+  std::shared_ptr<const LabelDetail> detail;  // Null for the task detect.
 };
 
 struct Sample {
@@ -67,7 +78,23 @@ absl::StatusOr<Image> ReadSample(const Sample& sample);
 // missing names. Downloads a missing dataset if its YAML gives a URL. Fails with NotFound (no such
 // file), FailedPrecondition (no images), Unavailable (the download) or InvalidArgument.
 absl::StatusOr<Dataset> LoadDataset(const std::filesystem::path& data, const std::string& split,
-                                    const std::vector<std::string>& model_names);
+                                    const std::vector<std::string>& model_names,
+                                    std::string_view task = "detect");
+
+// For the tasks whose labels are no boxes.
+struct SplitImages {
+  std::vector<std::string> images;
+  std::filesystem::path root;
+  std::map<std::string, std::string> keys;  // The YAML's that have a single value.
+  std::map<int, int> label_mapping;
+
+  std::string Key(const std::string& key, std::string fallback) const {
+    return keys.contains(key) ? keys.at(key) : std::move(fallback);
+  }
+};
+// `data` is a YAML, or a folder that has the split as `split`, images/`split` or inputs/`split`, or
+// one with images/.
+absl::StatusOr<SplitImages> ListSplit(const std::filesystem::path& data, const std::string& split);
 
 // Whether `data` is a YAML that has this split.
 bool HasSplit(const std::filesystem::path& data, const std::string& split);

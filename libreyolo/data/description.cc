@@ -97,6 +97,26 @@ absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& fold
   description.root = RootOf(WithHome(PathOf(root)), folder);
   LY_ASSIGN_OR_RETURN(description.download, TextOf(top["download"], "download"));
 
+  for (const auto& entry : top) {
+    if (entry.second.IsScalar()) description.keys[entry.first.Scalar()] = entry.second.Scalar();
+  }
+  if (const YAML::Node shape = top["kpt_shape"]; Given(shape)) {
+    if (!shape.IsSequence() || shape.size() != 2)
+      return Invalid("kpt_shape must be [keypoints, 2 or 3].");
+    LY_ASSIGN_OR_RETURN(description.keypoints, CountOf(shape[0], "kpt_shape"));
+    LY_ASSIGN_OR_RETURN(description.keypoint_numbers, CountOf(shape[1], "kpt_shape"));
+    if (description.keypoint_numbers / 2 != 1)
+      return Invalid("kpt_shape must be [keypoints, 2 or 3].");
+  }
+  if (const YAML::Node mapping = top["label_mapping"]; Given(mapping)) {
+    if (!mapping.IsMap()) return Invalid("label_mapping must be a map, such as {7: 0, 8: 1}.");
+    for (const auto& entry : mapping) {
+      LY_ASSIGN_OR_RETURN(const int stored, CountOf(entry.first, "a key of label_mapping"));
+      LY_ASSIGN_OR_RETURN(description.label_mapping[stored],
+                          CountOf(entry.second, "a value of label_mapping"));
+    }
+  }
+
   const YAML::Node images = top[split];
   for (size_t i = 0; Given(images) && i < (images.IsSequence() ? images.size() : 1); ++i) {
     LY_ASSIGN_OR_RETURN(const std::string item,

@@ -26,19 +26,26 @@ struct Description {
   std::vector<std::string> names;
   int class_count = 0;  // 0 if it gives neither names nor nc.
   std::string download;
+  int keypoints = 0, keypoint_numbers = 3;  // kpt_shape
+  std::map<std::string, std::string> keys;  // All that have a single value.
+  std::map<int, int> label_mapping;
 };
 absl::StatusOr<Description> ReadDescription(const std::filesystem::path& yaml,
                                             const std::string& split);
 
 // The last "images" folder becomes "labels". Without one, labels lie beside their images.
 std::filesystem::path LabelFileOf(const std::filesystem::path& image);
+struct RowForm {
+  bool outlined = false;  // The polygon is needed, not only its box.
+  int keypoints = 0, keypoint_numbers = 3;
+};
 // `repaired` counts the rows that were dropped as empty or repeated.
 std::vector<Label> ParseYoloLabels(const std::string& file, std::string_view text, int class_count,
-                                   int& repaired, Faults& faults);
+                                   int& repaired, Faults& faults, const RowForm& form = {});
 
 // The samples' paths are the file's own. With no `names`, classes are the categories in id order.
 absl::StatusOr<Dataset> ReadCoco(const std::filesystem::path& json,
-                                 const std::vector<std::string>& names);
+                                 const std::vector<std::string>& names, std::string_view task);
 
 // Downloads a zip file and unpacks it as `root`, which appears whole or not at all.
 absl::Status FetchDataset(const std::string& url, const std::filesystem::path& root);

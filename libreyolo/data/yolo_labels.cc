@@ -64,6 +64,33 @@ absl::StatusOr<Label> LabelOf(const std::vector<double>& row, int class_count) {
   return Label{static_cast<int>(row[0]), low[0], low[1], width, height, width * height};
 }
 
+absl::StatusOr<Label> DetailedLabelOf(const std::vector<double>& row, int class_count,
+                                      const RowForm& form) {
+  if (!form.outlined && form.keypoints == 0) return LabelOf(row, class_count);
+  LabelDetail detail;
+  if (form.outlined && row.size() == 5)
+    return Invalid("it is a box, but this task needs the x y of an outline's corners.");
+  if (const int needed = 5 + form.keypoints * form.keypoint_numbers;
+      !form.outlined && std::ssize(row) != needed)
+    return Invalid("it has ", row.size(), " numbers, but kpt_shape calls for ", needed, ".");
+  LY_ASSIGN_OR_RETURN(
+      Label label,
+      LabelOf(form.outlined ? row : std::vector(row.begin(), row.begin() + 5), class_count));
+  if (form.outlined) detail.polygons.emplace_back();
+  for (size_t i = 1; form.outlined && i < row.size(); i += 2)
+    detail.polygons[0].push_back({std::clamp(row[i], 0.0, 1.0), std::clamp(row[i + 1], 0.0, 1.0)});
+  for (size_t i = 5; !form.outlined && i < row.size(); i += form.keypoint_numbers) {
+    if (std::max(std::abs(row[i]), std::abs(row[i + 1])) > 1 + kSlack)
+      return Invalid(
+          "a keypoint is not between 0 and 1. Divide pixel coordinates by the image's width and "
+          "height.");
+    detail.keypoints.push_back({static_cast<float>(row[i]), static_cast<float>(row[i + 1]),
+                                form.keypoint_numbers == 2 || row[i + 2] > 0 ? 1.0f : 0.0f});
+  }
+  label.detail = std::make_shared<LabelDetail>(std::move(detail));
+  return label;
+}
+
 }  // namespace
 
 std::filesystem::path LabelFileOf(const std::filesystem::path& image) {
@@ -80,7 +107,7 @@ std::filesystem::path LabelFileOf(const std::filesystem::path& image) {
 }
 
 std::vector<Label> ParseYoloLabels(const std::string& file, std::string_view text, int class_count,
-                                   int& repaired, Faults& faults) {
+                                   int& repaired, Faults& faults, const RowForm& form) {
   std::vector<Label> labels;
   std::set<std::vector<double>> seen;
   int number = 0;
@@ -88,7 +115,8 @@ std::vector<Label> ParseYoloLabels(const std::string& file, std::string_view tex
     ++number;
     const absl::StatusOr<std::vector<double>> row = NumbersOf(line.substr(0, line.find('#')));
     if (row.ok() && row->empty()) continue;
-    const absl::StatusOr<Label> label = row.ok() ? LabelOf(*row, class_count) : row.status();
+    const absl::StatusOr<Label> label =
+        row.ok() ? DetailedLabelOf(*row, class_count, form) : row.status();
     if (!label.ok()) {
       faults.Add(About(absl::StrCat(file, ": line ", number), label.status()));
     } else if (label->area > 0 && seen.insert(*row).second) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace libreyolo {
@@ -30,6 +31,9 @@ struct DetectionMetrics {
   OperatingPoint best;                // Over the detections of all classes together.
   std::vector<ClassMetrics> classes;  // Those that have objects.
 };
+
+// Figures under Python LibreYOLO's names, such as "mIoU", without its prefix "metrics/".
+using NamedMetrics = std::vector<std::pair<std::string, double>>;
 
 }  // namespace libreyolo
 

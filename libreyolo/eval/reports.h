@@ -21,6 +21,9 @@ absl::Status WritePredictions(const std::filesystem::path& path,
 absl::Status WritePlots(const std::filesystem::path& folder, std::span<const ScoredImage> images,
                         std::span<const std::string> names, const DetectionMetrics& metrics);
 
+// The masks, keypoints or corners of each detection, for ScoredImage::members.
+std::vector<std::string> MembersOf(const Results& results);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_EVAL_REPORTS_H_

@@ -25,7 +25,6 @@ double RecallStep(int i) { return i * 0.01; }
 bool InRange(double area, int range) {
   return area >= kAreas[range][0] && area <= kAreas[range][1];
 }
-bool Counts(const Label& label, int range) { return !label.crowd && InRange(label.area, range); }
 double AreaOf(const Box& box) { return (double{box.x2} - box.x1) * (double{box.y2} - box.y1); }
 
 // What became of a detection. Each mask has a bit for each least overlap.
@@ -42,19 +41,38 @@ struct Entry {
 struct Truth {
   int image;
   const Label* label;
+  bool ignored;
+};
+
+bool Counts(const Truth& truth, int range) {
+  return !truth.ignored && InRange(truth.label->area, range);
+}
+
+struct Rules {
+  std::span<const ScoredImage> images;
+  int max_detections;
+  Matching matching;
 };
 
 // Matches the detections of one image and class, most confident first.
-void Match(std::span<const Entry> entries, std::span<const Truth> truths,
+void Match(std::span<const Entry> entries, std::span<const Truth> truths, const Rules& rules,
            std::vector<Verdict>& verdicts) {
+  const ScoredImage& image = rules.images[entries[0].image];
+  const bool boxes = rules.matching == Matching::kBoxes;
   std::vector<std::array<uint16_t, kRanges>> taken(truths.size());
   std::vector<std::pair<size_t, double>> near;
   for (const Entry& entry : entries) {
     near.clear();
+    const size_t row = entry.detection - image.detections.data();
     for (size_t i = 0; i < truths.size(); ++i) {
-      if (const double overlap = Overlap(entry.detection->box, *truths[i].label); overlap >= 0.5)
-        near.emplace_back(i, overlap);
+      const double overlap =
+          boxes
+              ? Overlap(entry.detection->box, *truths[i].label)
+              : image.overlaps[row * image.labels.size() + (truths[i].label - image.labels.data())];
+      if (overlap >= 0.5) near.emplace_back(i, overlap);
     }
+    if (rules.matching == Matching::kRotated && !near.empty())
+      near = {std::ranges::max(near, {}, &std::pair<size_t, double>::second)};
     Verdict verdict = {
         entry.detection->confidence, static_cast<int>(&entry - entries.data()), {}, {}};
     for (int range = 0; range < kRanges; ++range) {
@@ -66,14 +84,15 @@ void Match(std::span<const Entry> entries, std::span<const Truth> truths,
           const Label& label = *truths[i].label;
           if (overlap < LeastOverlap(level) || (taken[i][range] >> level & 1 && !label.crowd))
             continue;
-          best = std::max(best, std::optional(std::tuple(Counts(label, range), overlap, i)));
+          best = std::max(best, std::optional(std::tuple(Counts(truths[i], range), overlap, i)));
         }
         if (!best) continue;
         taken[std::get<2>(*best)][range] |= 1 << level;
         verdict.hit[range] |= std::get<0>(*best) << level;
         unmatched &= ~(1 << level);
       }
-      verdict.miss[range] = InRange(AreaOf(entry.detection->box), range) ? unmatched : 0;
+      verdict.miss[range] =
+          InRange(boxes ? AreaOf(entry.detection->box) : image.areas[row], range) ? unmatched : 0;
     }
     verdicts.push_back(verdict);
   }
@@ -130,7 +149,7 @@ struct ClassScore {
   std::vector<double> curve;
   std::vector<Outcome> outcomes;
 
-  std::vector<Verdict> Verdicts(int max_detections) {
+  std::vector<Verdict> Verdicts(const Rules& rules) {
     std::vector<Verdict> verdicts;
     verdicts.reserve(entries.size());
     for (auto begin = entries.begin(), end = begin; begin != entries.end(); begin = end) {
@@ -139,16 +158,16 @@ struct ClassScore {
         return a.detection->confidence > b.detection->confidence;
       };
       if (!std::is_sorted(begin, end, more_confident)) std::stable_sort(begin, end, more_confident);
-      Match({begin, std::min<size_t>(end - begin, max_detections)},
-            std::ranges::equal_range(truths, begin->image, {}, &Truth::image), verdicts);
+      Match({begin, std::min<size_t>(end - begin, rules.max_detections)},
+            std::ranges::equal_range(truths, begin->image, {}, &Truth::image), rules, verdicts);
     }
     std::ranges::stable_sort(verdicts, std::greater(), &Verdict::confidence);
     return verdicts;
   }
 
   void Accumulate(const std::vector<Verdict>& verdicts, int range) {
-    objects[range] = std::ranges::count_if(
-        truths, [&](const Truth& truth) { return Counts(*truth.label, range); });
+    objects[range] =
+        std::ranges::count_if(truths, [&](const Truth& truth) { return Counts(truth, range); });
     if (objects[range] == 0) return;
     const double share = 1.0 / kOverlaps / static_cast<double>(objects[range]);
     std::vector<double> precisions[kOverlaps];
@@ -177,8 +196,8 @@ struct ClassScore {
     }
   }
 
-  void Compute(int max_detections) {
-    const std::vector<Verdict> verdicts = Verdicts(max_detections);
+  void Compute(const Rules& rules) {
+    const std::vector<Verdict> verdicts = Verdicts(rules);
     for (int range = 0; range < kRanges; ++range) Accumulate(verdicts, range);
     for (const Verdict& verdict : verdicts) {
       if ((verdict.hit[0] | verdict.miss[0]) & 1)
@@ -200,15 +219,19 @@ double Overlap(const Box& box, const Label& label) {
 }
 
 DetectionMetrics Score(std::span<const ScoredImage> images, std::span<const std::string> names,
-                       int max_detections, ThreadPool& pool) {
+                       int max_detections, ThreadPool& pool, Matching matching) {
   std::vector<ClassScore> scores(names.size());
   for (int i = 0; i < std::ssize(images); ++i) {
     for (const Detection& detection : images[i].detections)
       scores.at(detection.class_id).entries.push_back({i, &detection});
-    for (const Label& label : images[i].labels)
-      scores.at(label.class_id).truths.push_back({i, &label});
+    for (const Label& label : images[i].labels) {
+      const bool unseen = matching == Matching::kKeypoints &&
+                          std::ranges::none_of(label.detail->keypoints, &Keypoint::confidence);
+      scores.at(label.class_id).truths.push_back({i, &label, label.crowd || unseen});
+    }
   }
-  pool.ParallelFor(std::ssize(scores), [&](int64_t i) { scores[i].Compute(max_detections); });
+  pool.ParallelFor(std::ssize(scores),
+                   [&](int64_t i) { scores[i].Compute({images, max_detections, matching}); });
 
   const auto mean = [&](int range, auto value) {
     std::vector<double> values;

@@ -1,4 +1,4 @@
-// COCO's scoring of boxes.
+// COCO's scoring.
 #ifndef LIBREYOLO_EVAL_SCORE_H_
 #define LIBREYOLO_EVAL_SCORE_H_
 
@@ -18,6 +18,17 @@ struct ScoredImage {
   const Sample* sample = nullptr;
   std::vector<Label> labels;  // In pixels.
   std::vector<Detection> detections;
+  // For Matching other than kBoxes.
+  std::vector<double> overlaps;      // [detections][labels]
+  std::vector<double> areas;         // Of the detections.
+  std::vector<std::string> members;  // For each, further JSON for the predictions file, if any.
+};
+
+enum class Matching {
+  kBoxes,
+  kMasks,
+  kKeypoints,  // A label without any is ignored.
+  kRotated,    // A detection can only take the label that it overlaps most.
 };
 
 // Of the union, or for a crowd of the detection.
@@ -25,7 +36,7 @@ double Overlap(const Box& box, const Label& label);
 
 // `max_detections` holds for each image and class. Class ids must be below `names.size()`.
 DetectionMetrics Score(std::span<const ScoredImage> images, std::span<const std::string> names,
-                       int max_detections, ThreadPool& pool);
+                       int max_detections, ThreadPool& pool, Matching matching = Matching::kBoxes);
 
 // In pycocotools' order, under the names of the command's JSON.
 std::array<std::pair<std::string_view, double>, 12> CocoStatistics(const DetectionMetrics& metrics);

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include <numeric>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "kernels/builtin.h"
@@ -81,6 +83,17 @@ Tensor Evaluate(const Graph& graph, NodeId id, const StateDict& parameters) {
                                    result.size() / shape.back(), shape.back(), first.data(),
                                    out.data()};
     kernels::InputSlot(job.quantizer).Resolve(job)->run(job, this_thread);
+  } else if (node.op == Op::kGather) {
+    const Tensor indices = inputs[1].ToFloat32();
+    float* to = out.data();
+    for (const float index : indices.floats())
+      to = std::copy_n(first.data() + static_cast<int64_t>(index) * shape[2], shape[2], to);
+  } else if (node.op == Op::kRowSum) {
+    const int64_t width = inputs[0].shape().back();
+    for (const float* row = first.data(); float& sum : result.floats()) {
+      sum = static_cast<float>(std::accumulate(row, row + width, 0.0));
+      row += width;
+    }
   } else if (node.op == Op::kExpand) {
     Copy(first, out);
   } else if (node.op == Op::kPermute) {
@@ -114,7 +127,8 @@ std::optional<Function> ElementwiseFunction(Op op) {
       {Op::kDivide, Function::kDivide},     {Op::kGelu, Function::kGelu},
       {Op::kLog, Function::kLog},           {Op::kSin, Function::kSin},
       {Op::kAbs, Function::kAbs},           {Op::kMinimum, Function::kMinimum},
-      {Op::kMaximum, Function::kMaximum},
+      {Op::kMaximum, Function::kMaximum},   {Op::kHardSwish, Function::kHardSwish},
+      {Op::kPRelu, Function::kPRelu},
   };
   for (const auto& [candidate, function] : kFunctions) {
     if (candidate == op) return function;

@@ -28,6 +28,8 @@ enum class Op {
   kMaxPool,
   kAveragePool,
   kUpsample,
+  kResize,
+  kMean,
   kBinExpectation,
   kSoftmax,
   kLayerNorm,
@@ -51,6 +53,8 @@ enum class Op {
   kSigmoid,
   kSilu,
   kGelu,
+  kHardSwish,
+  kPRelu,
   kAdd,
   kSubtract,
   kMultiply,
@@ -80,6 +84,10 @@ struct BatchNormOptions {
 struct PoolOptions {
   int window = 1, stride = 1, padding = 0;
   int trailing_zeros = 0;  // Rows below and columns to the right, 0 or 1, if there is no padding.
+};
+
+struct ResizeOptions {
+  bool align_corners = false;
 };
 
 struct NormOptions {
@@ -119,7 +127,8 @@ struct Node {
   std::vector<NodeId> inputs;
   Dims dims;
   std::variant<std::monostate, ConvOptions, BatchNormOptions, PoolOptions, NormOptions,
-               AttentionOptions, SampledLevels, AxisOptions, Axes, Tensor, FakeQuantOptions, Packed>
+               AttentionOptions, SampledLevels, AxisOptions, Axes, Tensor, FakeQuantOptions, Packed,
+               ResizeOptions>
       options;
   // An input's or parameter's name, else the dotted name of the Python module, if there is one.
   std::string name;

@@ -81,8 +81,9 @@ Value Conv(const Scope& scope, Value x, int channels, const ConvLayerOptions& op
   const auto [weights, bias] =
       DeclareWeights(scope, {channels, x.channels() / options.groups, options.size, options.size},
                      options.bias, options.initial_bias);
-  const ConvOptions geometry = {options.stride, (options.size - 1) / 2 * options.dilation,
-                                options.dilation, options.groups, 1 - options.size % 2};
+  const ConvOptions geometry = {
+      options.stride, options.padding.value_or((options.size - 1) / 2 * options.dilation),
+      options.dilation, options.groups, options.pads_end || options.size % 2 == 0};
   return AsModule(scope, "Conv2d", Conv(x, weights, bias, geometry));
 }
 
@@ -94,7 +95,7 @@ Value PatchEmbedding(const Scope& scope, Value x, int channels, int patch) {
 
 Value Linear(const Scope& scope, Value x, int features, const LinearOptions& options) {
   const auto [weights, bias] =
-      DeclareWeights(scope, {features, x.features()}, true, options.initial_bias);
+      DeclareWeights(scope, {features, x.features()}, options.bias, options.initial_bias);
   return AsModule(scope, options.kind, Linear(x, weights, bias));
 }
 

@@ -56,11 +56,14 @@ struct ConvLayerOptions {
   int groups = 1;
   bool bias = false;
   std::optional<float> initial_bias;  // PyTorch's random default otherwise.
+  std::optional<int> padding;         // On every side, in place of that.
+  bool pads_end = false;              // One more row and column of zeros after it.
 };
 
 struct LinearOptions {
   std::optional<float> initial_bias;
   std::string_view kind = "Linear";
+  bool bias = true;
 };
 
 struct BatchNormLayerOptions {

@@ -79,6 +79,12 @@ Value Table(Graph& graph, Shape shape, absl::FunctionRef<double(int)> element) {
   return Constant(graph, table);
 }
 
+Value Indices(Graph& graph, int count, absl::FunctionRef<int(int)> element) {
+  const Tensor table = Tensor::Uninitialized(DType::kInt64, {1, count});
+  for (int i = 0; i < count; ++i) reinterpret_cast<int64_t*>(table.bytes().data())[i] = element(i);
+  return Constant(graph, table);
+}
+
 Value Conv(Value x, Value weights, std::optional<Value> bias, ConvOptions options) {
   ABSL_CHECK_EQ(x.channels(), weights.dim(1) * options.groups);
   ABSL_CHECK_EQ(weights.dim(0) % options.groups, 0);
@@ -121,6 +127,16 @@ Value Upsample(Value x, int factor) {
                {x.batch(), x.channels(), x.height() * factor, x.width() * factor});
 }
 
+Value Resize(Value x, int height, int width, ResizeOptions options) {
+  if (height == x.height() && width == x.width()) return x;
+  return Apply(Op::kResize, {x}, {x.batch(), x.channels(), height, width}, options);
+}
+
+Value Mean(Value x, int height, int width) {
+  ABSL_CHECK((height == 1 || height == x.height()) && (width == 1 || width == x.width()));
+  return Apply(Op::kMean, {x}, {x.batch(), x.channels(), height, width});
+}
+
 Value BinExpectation(Value x, int bins) {
   ABSL_CHECK_EQ(x.channels() % bins, 0);
   return Apply(Op::kBinExpectation, {x}, {x.batch(), x.channels() / bins, x.height(), x.width()});
@@ -155,22 +171,23 @@ Value TopIndices(Value x, int k) {
 }
 
 Value Gather(Value x, Value indices) {
+  const Dim batch = x.batch() == 1 ? indices.batch() : x.batch();
   ABSL_CHECK(indices.node().dtype == DType::kInt64 &&
-             (x.batch() == 1 || x.batch() == indices.batch()));
-  return x.graph().Add(
-      {Op::kGather, {x.id(), indices.id()}, {indices.batch(), indices.dim(1), x.dim(2)}});
+             (indices.batch() == 1 || indices.batch() == batch));
+  return x.graph().Add({Op::kGather, {x.id(), indices.id()}, {batch, indices.dim(1), x.dim(2)}});
 }
 
-Value Attention(Value query, Value key, Value value, AttentionOptions options) {
-  ABSL_CHECK(key.dims() == value.dims() &&
+Value Attention(Value query, Value key, Value value, AttentionOptions options,
+                const std::vector<Value>& terms) {
+  ABSL_CHECK(key.dims() == value.dims() && terms.size() <= 2 &&
              query.dims() == (Dims{key.batch(), query.dim(1), key.dim(2), key.dim(3)}));
-  return Apply(Op::kAttention, {query, key, value}, query.dims(), options);
-}
-
-Value MaskedAttention(Value query, Value key, Value value, Value mask) {
-  ABSL_CHECK(query.graph().mode() == Mode::kTrain && key.dims() == value.dims() &&
-             mask.dims() == (Dims{query.dim(1), key.dim(1)}));
-  return Apply(Op::kAttention, {query, key, value, mask}, query.dims(), AttentionOptions());
+  std::vector<Value> inputs = {query, key, value};
+  for (const Value term : terms) {
+    ABSL_CHECK(query.batch().ForBatch(1) % term.dim(0) == 0 && term.dim(2) == query.dim(1) &&
+               term.dim(3) == key.dim(1));
+    inputs.push_back(term);
+  }
+  return Apply(Op::kAttention, inputs, query.dims(), options);
 }
 
 Value Deform(Value value, Value locations, Value weights, SampledLevels levels) {
@@ -205,9 +222,14 @@ Value Sigmoid(Value x) { return Apply(Op::kSigmoid, {x}, x.dims()); }
 Value Silu(Value x) { return Apply(Op::kSilu, {x}, x.dims()); }
 Value Gelu(Value x) { return Apply(Op::kGelu, {x}, x.dims()); }
 
+Value HardSwish(Value x) { return Apply(Op::kHardSwish, {x}, x.dims()); }
+Value PRelu(Value x, Value slope) { return Broadcasting(Op::kPRelu, x, slope); }
+Value Minimum(Value x, float high) {
+  return Broadcasting(Op::kMinimum, x, Scalar(x.graph(), high));
+}
+
 Value Clamp(Value x, float low, float high) {
-  const Value raised = Broadcasting(Op::kMaximum, x, Scalar(x.graph(), low));
-  return Broadcasting(Op::kMinimum, raised, Scalar(x.graph(), high));
+  return Minimum(Broadcasting(Op::kMaximum, x, Scalar(x.graph(), low)), high);
 }
 
 bool IsActivation(Op op) {

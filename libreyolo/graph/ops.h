@@ -17,6 +17,9 @@ Value Scalar(Graph& graph, float value);
 // A constant whose elements, counted row by row, are `element(index)`.
 Value Table(Graph& graph, Shape shape, absl::FunctionRef<double(int)> element);
 
+// The same for indices, as [1, count].
+Value Indices(Graph& graph, int count, absl::FunctionRef<int(int)> element);
+
 // `weights` is [out_channels, in_channels / groups, height, width].
 Value Conv(Value x, Value weights, std::optional<Value> bias, ConvOptions options = {});
 // `x` is [batch, tokens, in_features], and `weights` [out_features, in_features].
@@ -30,6 +33,10 @@ Value MaxPool(Value x, PoolOptions options);
 Value AveragePool(Value x, PoolOptions options);
 // Repeats each pixel `factor` times along both sides.
 Value Upsample(Value x, int factor);
+// Bilinear.
+Value Resize(Value x, int height, int width, ResizeOptions options = {});
+// Of a feature map, to sides that are each 1 or unchanged.
+Value Mean(Value x, int height = 1, int width = 1);
 // Takes the channels in runs of `bins`, and gives the sum of i * softmax(run)[i] for each.
 Value BinExpectation(Value x, int bins);
 
@@ -42,13 +49,14 @@ Value RowSum(Value x);
 // The k largest, falling. Of equals, the first comes first.
 Value TopValues(Value x, int k);
 Value TopIndices(Value x, int k);
-// The tokens of `x`, [batch or 1, tokens, features], at `indices`, [batch, count].
+// The tokens of `x`, [batch or 1, tokens, features], at `indices`, [batch or 1, count].
 Value Gather(Value x, Value indices);
 
-// softmax(query key' / sqrt(depth)) value. All are [batch, tokens, heads, depth].
-Value Attention(Value query, Value key, Value value, AttentionOptions options = {});
-// Adds `mask`, [queries, keys], to the scores. For training, so only the torch back end has it.
-Value MaskedAttention(Value query, Value key, Value value, Value mask);
+// softmax(query key' / sqrt(depth) + terms) value. The first three are [batch, tokens, heads,
+// depth]. There are up to two terms, [period, heads or 1, queries, keys], which repeat along the
+// batch.
+Value Attention(Value query, Value key, Value value, AttentionOptions options = {},
+                const std::vector<Value>& terms = {});
 // Multi-scale deformable attention, as in kernels/deform/deform.h.
 Value Deform(Value value, Value locations, Value weights, SampledLevels levels);
 // Bilinear samples of `x` at `grid`, [batch, rows, columns, 2], whose (x, y) run from -1 to 1
@@ -68,6 +76,10 @@ Value Relu(Value x);
 Value Sigmoid(Value x);
 Value Silu(Value x);
 Value Gelu(Value x);
+Value HardSwish(Value x);
+// x, times `slope` where it is negative. That is one number, or [channels, 1, 1].
+Value PRelu(Value x, Value slope);
+Value Minimum(Value x, float high);
 Value Clamp(Value x, float low, float high);
 bool IsActivation(Op op);
 

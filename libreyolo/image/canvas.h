@@ -29,10 +29,6 @@ struct Rect {
 // The pixels that `box` touches.
 Rect RectAround(const Box& box);
 
-struct Point {
-  double x = 0, y = 0;
-};
-
 struct TextStyle {
   int size = 14;  // Pixels to the em.
   Colour colour = kBlack;

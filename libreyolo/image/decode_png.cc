@@ -14,8 +14,10 @@ namespace {
 
 class PngReader {
  public:
-  explicit PngReader(std::string_view bytes)
+  // With `samples`, the pixels go there as they are stored.
+  explicit PngReader(std::string_view bytes, PngSamples* samples = nullptr)
       : unread_(bytes),
+        samples_(samples),
         png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, OnError, IgnoreWarning)),
         info_(png_create_info_struct(png_)) {
     if (info_ == nullptr) throw std::bad_alloc();
@@ -28,7 +30,7 @@ class PngReader {
       ReadHeader();
       LY_RETURN_IF_ERROR(
           CheckImageSize(png_get_image_width(png_, info_), png_get_image_height(png_, info_)));
-      ReadPixels();
+      samples_ ? ReadSamples() : ReadPixels();
       has_all_pixels_ = true;
       png_read_end(png_, info_);  // EXIF data may follow the pixels.
     }
@@ -81,7 +83,29 @@ class PngReader {
     }
   }
 
+  void ReadSamples() {
+    const int bits = png_get_bit_depth(png_, info_);
+    png_set_packing(png_);
+    png_set_strip_alpha(png_);
+    const int passes = png_set_interlace_handling(png_);
+    png_read_update_info(png_, info_);
+    const size_t row_bytes = png_get_rowbytes(png_, info_),
+                 height = png_get_image_height(png_, info_);
+    rows_.resize(row_bytes * height);
+    for (size_t y = 0; y < passes * height; ++y)
+      png_read_row(png_, &rows_[y % height * row_bytes], nullptr);
+    PixelMap<float>& map = samples_->map;
+    map.size = {static_cast<int>(height), static_cast<int>(png_get_image_width(png_, info_))};
+    map.channels = png_get_channels(png_, info_);
+    samples_->largest = static_cast<float>((1 << bits) - 1);
+    for (size_t i = 0; i < rows_.size(); i += bits == 16 ? 2 : 1)
+      map.values.push_back(
+          static_cast<float>(bits == 16 ? rows_[i] << 8 | rows_[i + 1] : rows_[i]));
+  }
+
   std::string_view unread_;
+  PngSamples* samples_;
+  std::vector<uint8_t> rows_;
   std::string error_;
   png_structp png_;
   png_infop info_;
@@ -90,6 +114,12 @@ class PngReader {
 };
 
 }  // namespace
+
+absl::StatusOr<PngSamples> DecodePngSamples(std::string_view bytes) {
+  PngSamples samples;
+  LY_RETURN_IF_ERROR(PngReader(bytes, &samples).Read().status());
+  return samples;
+}
 
 absl::StatusOr<StoredImage> DecodePng(std::string_view bytes) { return PngReader(bytes).Read(); }
 

@@ -64,6 +64,13 @@ class Image {
 absl::StatusOr<Image> ReadImage(const std::filesystem::path& path);
 absl::StatusOr<Image> DecodeImage(std::string_view bytes);
 
+// The numbers that a PNG file holds, of up to 16 bits, and a palette's indices for its colours.
+struct PngSamples {
+  PixelMap<float> map;
+  float largest = 0;  // That its bits could hold.
+};
+absl::StatusOr<PngSamples> DecodePngSamples(std::string_view bytes);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_IMAGE_IMAGE_H_

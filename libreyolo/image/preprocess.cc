@@ -1,9 +1,11 @@
 #include "libreyolo/image/preprocess.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/builtin.h"
 #include "libreyolo/image/layout.h"
+#include "libreyolo/image/resample.h"
 #include "libreyolo/image/resize_floats.h"
 
 namespace libreyolo {
@@ -23,27 +25,38 @@ void Pad(ImageSize input, ImageSize inner, const Placement& placement, float gre
   });
 }
 
-void Standardize(ImageSize input, float* output, ThreadPool& pool) {
+}  // namespace
+
+void Standardize(const Preprocessing& preprocessing, ImageSize input, float* values,
+                 ThreadPool& pool) {
+  if (!preprocessing.imagenet && !preprocessing.around_zero) return;
+  static constexpr float kHalves[] = {0.5f, 0.5f, 0.5f};
+  const float *means = preprocessing.imagenet ? kImageNetMeans : kHalves,
+              *deviations = preprocessing.imagenet ? kImageNetDeviations : kHalves;
   pool.ParallelFor(input.height, [&](int64_t y) {
-    float* const row = output + y * 3 * input.width;
+    float* const row = values + y * 3 * input.width;
     for (int x = 0; x < input.width; ++x) {
-      for (int c = 0; c < 3; ++c)
-        row[3 * x + c] = (row[3 * x + c] - kImageNetMeans[c]) / kImageNetDeviations[c];
+      for (int c = 0; c < 3; ++c) row[3 * x + c] = (row[3 * x + c] - means[c]) / deviations[c];
     }
   });
 }
 
-}  // namespace
-
-Fitted FitImage(ImageSize image, Fit fit, ImageSize input) {
-  double scale_x = static_cast<double>(input.width) / image.width;
-  double scale_y = static_cast<double>(input.height) / image.height;
+Fitted FitImage(ImageSize image, const Preprocessing& preprocessing, ImageSize input) {
+  const Fit fit = preprocessing.fit;
+  const auto room = [&](int side) -> double {
+    return preprocessing.longest > 0 ? std::min(side, preprocessing.longest) : side;
+  };
+  double scale_x = room(input.width) / image.width, scale_y = room(input.height) / image.height;
   ImageSize inner = input;
   if (fit != Fit::kStretch) {
     scale_x = scale_y = std::min(scale_x, scale_y);
-    // Truncated, as in Python, even where that leaves the longer side one pixel short.
-    inner = {.height = std::max(static_cast<int>(image.height * scale_y), 1),
-             .width = std::max(static_cast<int>(image.width * scale_x), 1)};
+    // As in Python, even where truncating leaves the longer side one pixel short.
+    const auto scaled = [&](int side) {
+      return std::max(
+          static_cast<int>(preprocessing.rounds ? std::nearbyint(side * scale_x) : side * scale_x),
+          1);
+    };
+    inner = {scaled(image.height), scaled(image.width)};
   }
   Placement placement = {static_cast<float>(scale_x), static_cast<float>(scale_y)};
   if (fit == Fit::kCentre) {
@@ -62,7 +75,7 @@ kernels::ResizeSource SourceOf(const ImageView& image, ChannelOrder order) {
 
 Placement Preprocess(const ImageView& image, const Preprocessing& preprocessing, ImageSize input,
                      float* channels_last_output, ThreadPool& pool) {
-  const auto [placement, inner] = FitImage(image.size(), preprocessing.fit, input);
+  const auto [placement, inner] = FitImage(image.size(), preprocessing, input);
   const ptrdiff_t row_floats = 3 * input.width;
   const kernels::ResizeArgs resize = {
       preprocessing.filter,
@@ -70,13 +83,21 @@ Placement Preprocess(const ImageView& image, const Preprocessing& preprocessing,
       {channels_last_output + placement.top * row_floats + 3 * placement.left, inner.width,
        inner.height, row_floats, preprocessing.divisor}};
   kernels::RegisterBuiltinKernels();
-  if (preprocessing.resizes_floats) {
+  if (preprocessing.resizes_floats && preprocessing.filter == ResizeFilter::kPillowBilinear) {
+    Resample(image, SmoothTaps(image.height, inner.height, false),
+             SmoothTaps(image.width, inner.width, false), pool,
+             [&](int64_t y, std::span<const float> row) {
+               std::ranges::transform(row, resize.target.data + y * row_floats,
+                                      [&](float value) { return value / preprocessing.divisor; });
+             });
+  } else if (preprocessing.resizes_floats) {
     ResizeFloats(resize.source, resize.target, pool);
   } else {
     kernels::ResizeSlot().Resolve(resize)->run(resize, pool);
   }
-  Pad(input, inner, placement, kPadGrey / preprocessing.divisor, channels_last_output, pool);
-  if (preprocessing.imagenet) Standardize(input, channels_last_output, pool);
+  Pad(input, inner, placement, preprocessing.pad / preprocessing.divisor, channels_last_output,
+      pool);
+  Standardize(preprocessing, input, channels_last_output, pool);
   return placement;
 }
 

@@ -22,8 +22,12 @@ struct Preprocessing {
   Fit fit = Fit::kTopLeft;
   ChannelOrder channel_order = ChannelOrder::kRgb;
   float divisor = 1;            // 255 for inputs in 0..1.
-  bool resizes_floats = false;  // With OpenCV's filter, which then does not round to 8 bits.
+  bool resizes_floats = false;  // Does not round to 8 bits.
   bool imagenet = false;        // Subtracts ImageNet's mean colour and divides by its deviation.
+  bool around_zero = false;     // Takes 0..1 to -1..1 instead.
+  bool rounds = false;          // The sides of a fitted image, which are otherwise truncated.
+  int longest = 0;              // If not 0, a fitted image's sides are at most this.
+  float pad = 114;
 };
 
 // Where the image lies in the input: input x = image x * scale_x + left, and y alike.
@@ -34,7 +38,6 @@ struct Placement {
   int top = 0;
 };
 
-inline constexpr float kPadGrey = 114;
 inline constexpr float kImageNetMeans[] = {0.485f, 0.456f, 0.406f},
                        kImageNetDeviations[] = {0.229f, 0.224f, 0.225f};
 
@@ -43,11 +46,15 @@ struct Fitted {
   Placement placement;
   ImageSize size;
 };
-Fitted FitImage(ImageSize image, Fit fit, ImageSize input);
+Fitted FitImage(ImageSize image, const Preprocessing& preprocessing, ImageSize input);
 
 kernels::ResizeSource SourceOf(const ImageView& image, ChannelOrder order);
 
-// Fills `channels_last_output`, which is [input.height][input.width][3], padding with grey 114.
+// Applies `imagenet` or `around_zero` to an input in 0..1.
+void Standardize(const Preprocessing& preprocessing, ImageSize input, float* values,
+                 ThreadPool& pool);
+
+// Fills `channels_last_output`, which is [input.height][input.width][3].
 // Requires an image that passes ValidateImage. Allocates nothing once warm.
 Placement Preprocess(const ImageView& image, const Preprocessing& preprocessing, ImageSize input,
                      float* channels_last_output, ThreadPool& pool);

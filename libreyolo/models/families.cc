@@ -4,29 +4,106 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/models/birefnet/birefnet.h"
+#include "libreyolo/models/deformable_detr/deformable_detr.h"
 #include "libreyolo/models/deimv2/deimv2.h"
+#include "libreyolo/models/depth_anything/depth_anything.h"
 #include "libreyolo/models/detr/detr.h"
 #include "libreyolo/models/dfine/dfine.h"
+#include "libreyolo/models/dinodetr/dinodetr.h"
+#include "libreyolo/models/ec/ec.h"
+#include "libreyolo/models/fomo/fomo.h"
+#include "libreyolo/models/hrnet/hrnet.h"
+#include "libreyolo/models/l2cs/l2cs.h"
+#include "libreyolo/models/lwdetr/lwdetr.h"
+#include "libreyolo/models/moge2/moge2.h"
+#include "libreyolo/models/nafnet/nafnet.h"
+#include "libreyolo/models/ppocr/ppocr.h"
+#include "libreyolo/models/realesrgan/realesrgan.h"
+#include "libreyolo/models/resnet/resnet.h"
 #include "libreyolo/models/rfdetr/rfdetr.h"
 #include "libreyolo/models/rtdetr/rtdetr.h"
+#include "libreyolo/models/segformer/segformer.h"
+#include "libreyolo/models/swin/swin.h"
+#include "libreyolo/models/swinir/swinir.h"
+#include "libreyolo/models/teed/teed.h"
+#include "libreyolo/models/vit/vit.h"
 #include "libreyolo/models/yolo9/yolo9.h"
+#include "libreyolo/models/yolonas/yolonas.h"
 #include "libreyolo/models/yolox/yolox.h"
+#include "libreyolo/models/zipdepth/zipdepth.h"
 
 namespace libreyolo::models {
 namespace {
 
 template <class Row>
 std::string Names(const std::vector<Row>& rows) {
-  return absl::StrJoin(rows, ", ", [](std::string* text, const Row& row) { *text += row.name; });
+  std::vector<std::string_view> names;
+  for (const Row& row : rows) {
+    if (std::ranges::count(names, row.name) == 0) names.push_back(row.name);
+  }
+  return absl::StrJoin(names, ", ");
+}
+
+absl::Status CheckAdditions(const Definition& definition, const Checkpoint& checkpoint) {
+  LY_RETURN_IF_ERROR(definition.fault);
+  for (const char* key : {"num_keypoints", "num_keypoints_per_class"}) {
+    const PyValue &stated = checkpoint.extras[key], &needed = definition.additions[key];
+    if (stated.is_none() || needed.is_none() || stated.Str() == needed.Str()) continue;
+    return Invalid("its \"", key, "\" is ", stated.Repr(), ", but its tensors are for ",
+                   needed.Repr(), ". Correct the key.");
+  }
+  const auto* sigmas = checkpoint.extras["oks_sigmas"].As<PySequence>();
+  const auto* keypoints = definition.additions["num_keypoints"].As<int64_t>();
+  if (sigmas && keypoints && std::ssize(sigmas->items) != *keypoints)
+    return Invalid("its \"oks_sigmas\" has ", sigmas->items.size(),
+                   " numbers, but its tensors are for ", *keypoints,
+                   " keypoints. Correct the key.");
+  return CheckCanvas(definition, checkpoint.family,
+                     checkpoint.imgsz == ImageSize() ? definition.Allowed({}) : checkpoint.imgsz);
 }
 
 }  // namespace
 
 const std::vector<Family>& Families() {
   static const auto* const families = new std::vector<Family>{
-      Yolo9(),    Yolox(),  DeimV2(),   Dfine(), Deim(),
-      RtDetrV4(), RtDetr(), RtDetrV2(), Detr(),  RfDetr(),
+      Yolo9(),
+      Yolox(),
+      DeimV2(),
+      Dfine(),
+      Deim(),
+      RtDetrV4(),
+      RtDetr(),
+      RtDetrV2(),
+      Detr(),
+      RfDetr(),
+      Yolo9EndToEnd(),
+      Yolo9P2(),
+      YoloNas(),
+      EdgeCrafter(),
+      LwDetr(),
+      DeformableDetr(),
+      DinoDetr(),
+      HrNet(),
+      ResNetClassifier(),
+      Vit(),
+      Deit(),
+      Swin(),
+      SegFormer(),
+      DepthAnything(),
+      ZipDepth(),
+      MoGe2(),
+      NafNet(),
+      RealEsrgan(),
+      SwinIr(),
+      BiRefNet(),
+      FeyNobg(),
+      Teed(),
+      Fomo(),
+      L2cs(),
+      PpOcr(),
   };
   return *families;
 }
@@ -45,6 +122,17 @@ absl::StatusOr<const Family*> FindFamily(std::string_view name, std::string_view
   return &*family;
 }
 
+absl::Status CheckTask(const Family& family, std::string_view name, std::string_view task) {
+  std::vector<std::string_view> tasks;
+  for (const Family::Size& size : family.sizes) {
+    if (size.name == name) tasks.push_back(size.task);
+  }
+  if (std::ranges::count(tasks, task) > 0) return absl::OkStatus();
+  return absl::UnimplementedError(absl::StrCat("this version cannot run the task \"", task,
+                                               "\" with ", family.name, "-", name, ", only ",
+                                               absl::StrJoin(tasks, ", "), "."));
+}
+
 std::vector<Recognizer> Recognizers() {
   std::vector<Recognizer> recognizers;
   for (const Family& family : Families()) {
@@ -53,16 +141,31 @@ std::vector<Recognizer> Recognizers() {
   return recognizers;
 }
 
+absl::Status CheckCanvas(const Definition& definition, std::string_view family, ImageSize asked) {
+  const ImageSize canvas = definition.canvas.value_or(asked);
+  const int longer = std::max(canvas.height, canvas.width);
+  if (asked == canvas || asked == ImageSize{longer, longer}) return absl::OkStatus();
+  return Invalid("imgsz is ", asked.height, "x", asked.width, ", but this ", family, " takes only ",
+                 canvas.height, "x", canvas.width, ".");
+}
+
 absl::StatusOr<Definition> Define(const Checkpoint& checkpoint, int columns) {
   LY_ASSIGN_OR_RETURN(const Family* family, FindFamily(checkpoint.family, checkpoint.size));
-  if (checkpoint.task != "detect") {
-    return absl::UnimplementedError(absl::StrCat(
-        "this version cannot run the task \"", checkpoint.task, "\". Use a detection checkpoint."));
-  }
-  Config config = {checkpoint.size, static_cast<int>(checkpoint.names.size())};
+  LY_RETURN_IF_ERROR(CheckTask(*family, checkpoint.size, checkpoint.task));
+  Config config = {checkpoint.size,
+                   static_cast<int>(checkpoint.names.size()),
+                   {},
+                   checkpoint.task,
+                   checkpoint.extras,
+                   checkpoint.tensors.empty()};
+  if (const auto* count = checkpoint.extras["num_keypoints"].As<int64_t>();
+      count && config.exported && *count > 0 && *count <= kMaxKeypoints)
+    config.settings["keypoints"] = static_cast<int>(*count);
   if (family->infer_config) family->infer_config(checkpoint, config);
   if (columns > 0) config.settings["columns"] = columns;
-  return family->define(config);
+  Definition definition = family->define(config);
+  LY_RETURN_IF_ERROR(CheckAdditions(definition, checkpoint));
+  return definition;
 }
 
 }  // namespace libreyolo::models

@@ -16,14 +16,17 @@
 #include "libreyolo/base/results.h"
 #include "libreyolo/base/view.h"
 #include "libreyolo/checkpoint/checkpoint.h"
-#include "libreyolo/graph/ops.h"
+#include "libreyolo/graph/layers.h"
 #include "libreyolo/image/preprocess.h"
 #include "libreyolo/tasks/detect/decode.h"
 #include "libreyolo/tasks/detect/queries.h"
+#include "libreyolo/tasks/runner.h"
 #include "libreyolo/weights/recognizer.h"
 #include "quant/recipes.h"
 
 namespace libreyolo::models {
+
+inline constexpr int kMaxKeypoints = 1000, kCocoKeypoints = 17;
 
 // Fixes the shape of every parameter.
 struct Config {
@@ -31,6 +34,9 @@ struct Config {
   int classes = 80;
   // Where a checkpoint may differ from a new model, such as a width that fine-tuning kept.
   std::map<std::string, int, std::less<>> settings;
+  std::string task = "detect";
+  PyDict extras;          // The checkpoint's further keys.
+  bool exported = false;  // There are then no tensors to read settings off.
 
   int Setting(std::string_view name, int fallback) const {
     const auto found = settings.find(name);
@@ -38,10 +44,16 @@ struct Config {
   }
 };
 
+// Takes a setting from the tensors, unless it is absurd; the tensors then fail to load.
+inline void SetIfSane(Config& config, const std::string& name, int64_t value, int most) {
+  if (value > 0 && value <= most) config.settings[name] = static_cast<int>(value);
+}
+
 // Touches no weights, and declares the same parameters for every input size. Training may add some.
 struct Network {
   std::string name;
   std::function<graph::Graph(ImageSize, graph::Mode)> build;
+  ImageSize usual_size;  // Of any but the first.
 };
 
 // A network's outputs for one image, and where that image lay in its input.
@@ -49,33 +61,47 @@ struct RawOutputs {
   std::span<const View> outputs;
   Placement placement;
   ImageSize input_size, original_size;
+  ThreadPool& pool;
 };
 
 // Of a network whose one output has a row or a column for each anchor.
 struct AnchorOutput {
   int anchor_axis;
   RowLayout layout;
+  bool suppresses = true;
 };
 
 // A model without its weights: its networks, and the work on the host around them.
 struct Definition {
   std::vector<Network> networks;  // The first takes the image.
   Preprocessing preprocessing;
-  std::function<absl::StatusOr<std::vector<Detection>>(const RawOutputs&, const PredictOptions&)>
-      decode;
+  // A prediction is `preprocessing`, the first network and `decode`, or else all of it is
+  // `predict`.
+  std::function<absl::Status(const RawOutputs&, const PredictOptions&, Results&)> decode;
+  std::function<absl::Status(Runner&, const ImageView&, const PredictOptions&, Results&)> predict;
   int stride = 32;  // Each side of the input is a multiple of this.
-  // Prefixes of tensors that checkpoints may hold and no network declares.
+  // Tensors that checkpoints may hold and no network declares: the starts of their names, or
+  // parts that begin with a dot.
   std::vector<std::string_view> unused_tensors;
   std::optional<AnchorOutput> anchors;        // Lets an export hold its NMS.
   std::optional<QueryDecoding> queries;       // Either of the two lets a GPU decode.
   std::optional<quant::Policy> quantization;  // If Python quantizes this family.
   bool spare_class = false;         // Its head has one more class than the checkpoint names.
   bool exports_rectangles = false;  // Whether other readers of an export know how to fill one.
+  std::optional<ImageSize> canvas;  // The only input size, if the family takes no other.
+  PyDict additions;                 // The task's keys, as the tensors call for them.
+  absl::Status fault;               // Of the config, which then cannot run.
+
+  bool IsUnused(std::string_view tensor) const {
+    return std::ranges::any_of(unused_tensors, [&](std::string_view part) {
+      return part[0] == '.' ? tensor.find(part) != tensor.npos : tensor.starts_with(part);
+    });
+  }
 
   // The smallest input size that the networks take and that covers `size`.
   ImageSize Allowed(ImageSize size) const {
     const auto up = [&](int side) { return (side + stride - 1) / stride * stride; };
-    return {up(size.height), up(size.width)};
+    return canvas.value_or(ImageSize{up(size.height), up(size.width)});
   }
 };
 
@@ -83,6 +109,7 @@ struct Family {
   struct Size {
     std::string_view name;
     int imgsz;
+    std::string_view task = "detect";
   };
 
   std::string_view name;
@@ -107,10 +134,31 @@ const Row& RowOf(const Row (&rows)[kCount], const Config& config) {
 }
 
 template <class Row, size_t kCount>
-std::vector<Family::Size> SizesOf(const Row (&rows)[kCount]) {
+std::vector<Family::Size> SizesOf(const Row (&rows)[kCount],
+                                  std::initializer_list<std::string_view> tasks = {"detect"}) {
   std::vector<Family::Size> sizes;
-  for (const Row& row : rows) sizes.push_back({row.name, row.imgsz});
+  for (const std::string_view task : tasks) {
+    for (const Row& row : rows) sizes.push_back({row.name, row.imgsz, task});
+  }
   return sizes;
+}
+
+// The name of the row whose `column` has this value, or an empty string.
+template <class Row, size_t kCount>
+std::string SizeWith(const Row (&rows)[kCount], int Row::* column, int64_t value) {
+  const Row* row = std::ranges::find(rows, value, column);
+  return row == std::end(rows) ? "" : std::string(row->name);
+}
+
+// For a family with one network, whose builder adds the outputs.
+inline std::vector<Network> OneNetwork(const Config& config,
+                                       void (*build)(const graph::Scope&, graph::Value images,
+                                                     const Config&)) {
+  return {{"model", [=](ImageSize size, graph::Mode mode) {
+             graph::Graph graph(mode);
+             build(graph::Scope(graph), Images(graph, size), config);
+             return graph;
+           }}};
 }
 
 }  // namespace libreyolo::models

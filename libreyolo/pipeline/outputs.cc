@@ -12,6 +12,8 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/tasks/detect/draw.h"
+#include "libreyolo/tasks/picture.h"
+#include "libreyolo/tasks/shapes.h"
 #include "libreyolo/video/writer.h"
 
 namespace libreyolo {
@@ -57,12 +59,26 @@ std::string YoloLabels(const Frame& frame, bool with_confidences) {
   const double width = frame.image.width(), height = frame.image.height();
   std::string rows;
   for (size_t i = 0; const auto& [box, confidence, class_id] : frame.results.detections) {
-    absl::StrAppendFormat(&rows, "%d %.6f %.6f %.6f %.6f", class_id, (box.x1 + box.x2) / 2 / width,
-                          (box.y1 + box.y2) / 2 / height, box.width() / width,
-                          box.height() / height);
+    const auto add = [&](double x, double y) {
+      absl::StrAppendFormat(&rows, " %.6f %.6f", x / width, y / height);
+    };
+    absl::StrAppend(&rows, class_id);
+    if (frame.results.rotated_boxes.empty()) {
+      add((box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2);
+      add(box.width(), box.height());
+    } else {
+      for (const auto [x, y] : CornersOf(frame.results.rotated_boxes[i])) add(x, y);
+    }
+    for (size_t k = 0; !frame.results.keypoints.empty() && k < frame.results.keypoints[i].size();
+         ++k) {
+      const Keypoint& point = frame.results.keypoints[i][k];
+      add(point.x, point.y);
+      absl::StrAppendFormat(&rows, " %.4f", point.confidence);
+    }
     if (with_confidences) absl::StrAppendFormat(&rows, " %.4f", confidence);
-    if (!frame.track_ids.empty()) absl::StrAppend(&rows, " ", frame.track_ids[i++]);
+    if (!frame.track_ids.empty()) absl::StrAppend(&rows, " ", frame.track_ids[i]);
     rows += '\n';
+    ++i;
   }
   return rows;
 }
@@ -82,6 +98,28 @@ absl::Status SaveCrops(const Frame& frame, const fs::path& folder, std::string_v
                                   Crop(frame.image, inside)));
   }
   return absl::OkStatus();
+}
+
+// NumPy's format 1.0, whose header is padded to a multiple of 64 bytes.
+template <class Value>
+absl::Status WriteNpy(const fs::path& stem, const PixelMap<Value>& map, std::string_view type) {
+  if (map.empty()) return absl::OkStatus();
+  const std::string header = absl::StrFormat(
+      "{'descr': '%s', 'fortran_order': False, 'shape': (%d, %d%s), }", type, map.size.height,
+      map.size.width, map.channels > 1 ? absl::StrCat(", ", map.channels) : "");
+  return WriteFile(
+      stem.string() + ".npy",
+      absl::StrCat(std::string_view("\x93NUMPY\1\0\x76\0", 10), absl::StrFormat("%-117s\n", header),
+                   std::string_view(reinterpret_cast<const char*>(map.values.data()),
+                                    map.values.size() * sizeof(Value))));
+}
+
+// A picture loses precision, so the values are saved beside it.
+absl::Status SaveMaps(const Frame& frame, const fs::path& stem) {
+  if (!frame.clip.empty()) return absl::OkStatus();
+  LY_RETURN_IF_ERROR(WriteNpy(stem, frame.results.map, "<f4"));
+  LY_RETURN_IF_ERROR(WriteNpy(stem, frame.results.class_map, "<i4"));
+  return WriteNpy(stem, frame.results.restored, "|u1");
 }
 
 }  // namespace
@@ -123,7 +161,10 @@ absl::Status Outputs::Save(Frame& frame) const {
     const std::vector<Rect> tiles = TilesOf(frame.image.size(), options_.tiled->tiling);
     if (tiles.size() > 1) return SaveTiled(frame, tiles);
   }
-  DrawDetections(frame.results, frame.image, frame.track_ids);
+  LY_RETURN_IF_ERROR(SaveMaps(frame, options_.file.empty() || !frame.clip.empty()
+                                         ? options_.folder / frame.stem
+                                         : fs::path(options_.file).replace_extension()));
+  DrawResults(frame.results, frame.image, frame.track_ids);
   return frame.clip.empty() ? WriteImage(AnnotatedPath(frame.stem, false), frame.image)
                             : absl::OkStatus();
 }

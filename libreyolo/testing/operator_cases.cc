@@ -36,6 +36,33 @@ constexpr std::pair<const char*, Value (*)(Value)> kCases[] = {
     {"even_max_pool", [](Value x) { return MaxPool(x, {2, 1, 0, 1}); }},
     {"average_pool", [](Value x) { return AveragePool(x, {3, 2, 1}); }},
     {"upsample", [](Value x) { return Upsample(x, 2); }},
+    {"resize", [](Value x) { return Resize(x, 13, 5) + Resize(x, 13, 5, {true}); }},
+    {"means", [](Value x) { return Mean(x) + Mean(x, 6, 1) * Mean(x, 1, 8); }},
+    {"slopes",
+     [](Value x) {
+       return HardSwish(x * 4) + PRelu(x, Noise(x, {4, 1, 1})) + PRelu(x, Scalar(x.graph(), 0.2f));
+     }},
+    {"gather_in_a_fixed_order",
+     [](Value x) {
+       const Value order = Indices(x.graph(), 30, [](int i) { return i * 7 % 24; });
+       return Gather(Tokens(x), order) + Gather(Noise(x, {1, 24, 8}), order);
+     }},
+    {"attention_with_terms",
+     [](Value x) {
+       const Value windows = Reshape(x, {x.batch() * 4, 6, 2, 4});
+       return Reshape(Attention(windows, Sin(windows * 3), Exp(windows), {},
+                                {Noise(x, {1, 2, 6, 6}), Noise(x, {4, 1, 6, 6})}),
+                      x.dims());
+     }},
+    {"parallel_branches",
+     [](Value x) {
+       const auto conv = [&](int size) {
+         return Conv(x, Noise(x, {4, 2, size, size}), Noise(x, {4}), {1, size / 2, 1, 2});
+       };
+       return (conv(1) * 0.3f + (x * Noise(x, {4, 1, 1}) + 1) + conv(3) + conv(3) + x) *
+                  Noise(x, {1, 4, 1, 1}) +
+              2;
+     }},
     {"bin_expectation", [](Value x) { return BinExpectation(Concat({x, x * 3}), 4); }},
     {"softmax", [](Value x) { return Softmax(Tokens(x)); }},
     {"layer_norm",

@@ -5,12 +5,16 @@
 #include <numeric>
 #include <random>
 
+#include "absl/strings/str_format.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/models/families.h"
 #include "libreyolo/testing/testing.h"
 
 namespace libreyolo {
 namespace {
+
+constexpr int kSeededCharacters = 18385;  // Python takes no other number.
 
 // Each filter ignores what its inputs have in common, and passes on about as much as it gets.
 void Sharpen(const Tensor& filters, float gain) {
@@ -38,22 +42,60 @@ graph::Declarations Varied(graph::Declarations declarations) {
 
 }  // namespace
 
+SeededModel SmallModel(const models::Family& family, const models::Family::Size& size, int classes,
+                       int side) {
+  const bool has_classes = size.task == "classify" || size.task == "semantic" ||
+                           size.task == "point" || (FindsBoxes(size.task) && size.task != "pose");
+  SeededModel model = {std::string(family.name),
+                       {.size = std::string(size.name),
+                        .classes = has_classes ? classes : 1,
+                        .task = std::string(size.task)}};
+  if (size.task == "ocr") {
+    PySequence charset = {{"blank"}};
+    for (int code = 0x4E00; std::ssize(charset.items) < kSeededCharacters; ++code)  // In UTF-8.
+      charset.items.emplace_back(absl::StrFormat("%c%c%c", 0xE0 | code >> 12,
+                                                 0x80 | (code >> 6 & 63), 0x80 | (code & 63)));
+    // The threshold drops specks at 45 degrees, whose corners Python orders by rounding errors.
+    model.config.extras = {{"charset", charset},
+                           {"pipeline", PyDict{{"det_db_box_thresh", size.name == "t" ? 0.66 : 0.6},
+                                               {"det_limit_side_len", side}}}};
+  }
+  // These add up so many branches that the usual gain would saturate every score.
+  if (family.name == "yolonas" || family.name == "hrnet") model.gain = 1.1f;
+  if (family.name == "l2cs" || (family.name == "ppocr" && size.name == "t")) model.gain = 1.8f;
+  model.imgsz = family.define(model.config).Allowed({side, side});
+  return model;
+}
+
+graph::Declarations DeclarationsOf(const SeededModel& model) {
+  graph::Declarations all;
+  for (const models::Network& network :
+       models::FindFamily(model.family, model.config.size).value()->define(model.config).networks) {
+    const graph::Graph graph = network.build(
+        all.parameters.empty() ? model.imgsz : network.usual_size, graph::Mode::kInfer);
+    std::ranges::copy(graph.declarations().parameters, std::back_inserter(all.parameters));
+  }
+  return all;
+}
+
 Checkpoint SeededCheckpoint(const SeededModel& model) {
   const models::Definition definition =
       models::FindFamily(model.family, model.config.size).value()->define(model.config);
-  const graph::Graph graph = definition.networks[0].build(model.imgsz, graph::Mode::kInfer);
-  const graph::Declarations declarations = Varied(graph.declarations());
+  const graph::Declarations declarations = Varied(DeclarationsOf(model));
   Checkpoint checkpoint = {.tensors = InitializeParameters(declarations, 1),
                            .family = model.family,
                            .size = model.config.size,
+                           .task = model.config.task,
                            .imgsz = model.imgsz};
+  checkpoint.extras = model.config.extras;
+  for (const auto& [key, value] : definition.additions) checkpoint.extras.Set(key.Str(), value);
   for (int i = 0; i < model.config.classes; ++i)
     checkpoint.names.push_back("class_" + std::to_string(i));
 
   float input_scale = definition.preprocessing.divisor / 64;
   for (const graph::Parameter& parameter : declarations.parameters) {
     if (parameter.shape.size() != 4) continue;
-    Sharpen(*checkpoint.tensors.Find(parameter.name), 2.2f * std::exchange(input_scale, 1));
+    Sharpen(*checkpoint.tensors.Find(parameter.name), model.gain * std::exchange(input_scale, 1));
   }
   return checkpoint;
 }

@@ -15,7 +15,20 @@ struct SeededModel {
   std::string family = "yolox";
   models::Config config = {.size = "n", .classes = 3};  // Named "class_0" and so on.
   ImageSize imgsz = {96, 96};
+  float gain = 2.2f;  // Of each filter.
 };
+
+// The detectors that are also compared in every size by their boxes alone, and on a GPU.
+inline constexpr std::string_view kCoreDetectors[] = {"yolo9", "yolox",    "deimv2", "dfine",
+                                                      "deim",  "rtdetrv4", "rtdetr", "rtdetrv2",
+                                                      "detr",  "rfdetr"};
+
+// With `classes` if its task has any to choose, and an input of about `side` unless that is fixed.
+SeededModel SmallModel(const models::Family& family, const models::Family::Size& size, int classes,
+                       int side);
+
+// The parameters of all its networks.
+graph::Declarations DeclarationsOf(const SeededModel& model);
 
 // The weights keep activations from vanishing, so that any image gives detections that depend on
 // its pixels.

@@ -16,13 +16,14 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kMaxConfigBytes = 16 << 20;
 
-// Keeps text, integers and booleans, and objects down to `depth`.
+// Keeps text, numbers and booleans, and objects down to `depth`.
 PyDict Settings(const nlohmann::json& object, int depth) {
   PyDict settings;
   for (const auto& [key, value] : object.items()) {
     if (value.is_string()) settings.Append(key, value.get<std::string>());
     if (value.is_boolean()) settings.Append(key, value.get<bool>());
     if (value.is_number_integer()) settings.Append(key, value.get<int64_t>());
+    if (value.is_number_float()) settings.Append(key, value.get<double>());
     if (value.is_object() && depth > 0) settings.Append(key, Settings(value, depth - 1));
   }
   return settings;
@@ -45,7 +46,7 @@ absl::StatusOr<TorchFile> ReadWeights(const fs::path& path, const ReadOptions& o
     return absl::InvalidArgumentError(absl::StrCat(
         config_path.string(), ": it is not a JSON object. Mend it, or obtain it again."));
   }
-  if (!config.contains("model_type")) return file;
+  if (!config.contains("model_type") && !config.contains("pretrained_cfg")) return file;
   PyDict keys = *tensors;
   keys.Set(kHubConfigKey, Settings(config, 1));
   file.value = std::move(keys);

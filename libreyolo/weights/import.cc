@@ -125,6 +125,7 @@ class Completion {
     if (!claim_.facts.size.empty()) keys_.Set("size", claim_.facts.size);
     if (keys_.GetString("size").empty() && named_) keys_.Set("size", named_->size);
     if (!keys_["task"].is_none()) return;
+    if (!claim_.facts.task.empty()) return keys_.Set("task", claim_.facts.task);
     const auto family = std::ranges::find(Catalog(), claim_.family, &PublishedFamily::name);
     keys_.Set("task", named_                      ? named_->task
                       : family == Catalog().end() ? "detect"
@@ -185,7 +186,8 @@ PyDict ForeignKeys(const PyDict& file, const Claim& claim) {
   keys.Set("model", ToPyDict(widened));
   const std::vector<std::string>& names = claim.facts.names;
   keys.Set("names", names.empty() ? LabelsIn(file) : PySequence{{names.begin(), names.end()}});
-  for (const char* key : {"nc", "imgsz", "imgsz_h", "imgsz_w", "letterbox_pad", "quant"}) {
+  for (const char* key : {"nc", "imgsz", "imgsz_h", "imgsz_w", "letterbox_pad", "quant",
+                          "num_keypoints", "keypoint_dim", "oks_sigmas", "charset", "pipeline"}) {
     if (!file[key].is_none()) keys.Set(key, file[key]);
   }
   return keys;

@@ -24,6 +24,7 @@ struct Recognized {
   std::vector<std::string> names;  // If the family reads labels in a way of its own.
   bool keeps_precision = false;    // Otherwise converting widens floats to 32 bits.
   std::string objection;  // Why the file cannot be used, though the tensors are this family's.
+  std::string task;       // If the family has several.
 };
 
 // What may tell apart the models whose tensors look alike.
@@ -53,6 +54,13 @@ inline int64_t SideOf(const StateDict& tensors, std::string_view name, size_t ax
 inline bool HasTensorsUnder(const StateDict& tensors, std::string_view prefix) {
   return std::ranges::any_of(
       tensors, [&](const StateDict::Entry& entry) { return entry.first.starts_with(prefix); });
+}
+
+// How many of prefix0., prefix1. and so on hold tensors.
+inline int CountUnder(const StateDict& tensors, const std::string& prefix) {
+  int count = 0;
+  while (count < 1000 && HasTensorsUnder(tensors, prefix + std::to_string(count) + ".")) ++count;
+  return count;
 }
 
 // The size that has this measure, or an empty string.

@@ -12,15 +12,23 @@ namespace {
 
 absl::Status Run(const Arguments& arguments, Console& console) {
   std::optional<models::Definition> definition;
+  std::string task;
   if (arguments.Has("family")) {
     const auto family =
         std::ranges::find(models::Families(), arguments.Text("family"), &models::Family::name);
-    const std::string size(family == models::Families().end() ? "" : family->sizes[0].name);
+    models::Family::Size first = {};
+    if (family != models::Families().end()) {
+      const auto of_task =
+          std::ranges::find(family->sizes, arguments.Text("task"), &models::Family::Size::task);
+      first = of_task == family->sizes.end() ? family->sizes[0] : *of_task;
+    }
+    if (arguments.Has("task")) first.task = arguments.Text("task");
+    task = first.task;
     LY_ASSIGN_OR_RETURN(
-        definition, WithCode(kConfigUnsupported, models::Define({.family = arguments.Text("family"),
-                                                                 .size = size,
-                                                                 .task = arguments.Text("task"),
-                                                                 .names = {"object"}})));
+        const models::Family* found,
+        WithCode(kConfigUnsupported, models::FindFamily(arguments.Text("family"), first.name)));
+    LY_RETURN_IF_ERROR(WithCode(kConfigUnsupported, CheckTask(*found, first.name, task)));
+    definition = found->define({.size = std::string(first.name), .classes = 1, .task = task});
   }
   Json rows;
   console.Say("Format       Ending        Precisions      Needs");
@@ -47,7 +55,7 @@ absl::Status Run(const Arguments& arguments, Console& console) {
   }
   console.Print({{"formats", rows},
                  {"family", definition ? Json(arguments.Text("family")) : Json()},
-                 {"task", definition ? Json(arguments.Text("task")) : Json()}});
+                 {"task", definition ? Json(task) : Json()}});
   return absl::OkStatus();
 }
 
@@ -58,7 +66,7 @@ Command FormatsCommand() {
           .summary = "List the formats that export writes.",
           .example = "family=yolo9",
           .options = {{"family", Type::kText, "", "Also say how far each is supported for it."},
-                      {"task", Type::kText, "detect", "Of that family."}},
+                      {"task", Type::kText, "", "Of that family; its first by default."}},
           .run = Run};
 }
 

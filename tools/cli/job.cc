@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "libreyolo/base/io/file_names.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/behind.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/pipeline/pipeline.h"
 #include "tools/cli/interrupt.h"
@@ -125,12 +126,46 @@ absl::StatusOr<TiledRun> ReadTiling(const Arguments& arguments, const ModelInfo&
   return TiledRun{{side, arguments.Number("overlap_ratio")}, model.family, model.size, options};
 }
 
+absl::Status ReadRegions(const Arguments& arguments, const Model& model, PredictOptions& options,
+                         Job& job) {
+  const char* key = arguments.Has("detector") ? "detector" : "face_detector";
+  if (!arguments.Has("boxes") && !arguments.Has(key)) return absl::OkStatus();
+  if (!LooksAtRegions(model) || (arguments.Has("boxes") && arguments.Has(key)))
+    return Fail(kConfigConflict,
+                "boxes and detector are for models of one person or face, such as hrnet and l2cs.",
+                "Give one of the two, and only to such a model.");
+  if (arguments.Has(key)) {
+    absl::StatusOr<Model> detector = Model::Load(
+        arguments.Text(key), {.threads = model.info().threads, .device = model.info().device});
+    const ErrorCode code = absl::IsNotFound(detector.status()) ? kModelNotFound : kModelLoadFailed;
+    LY_ASSIGN_OR_RETURN(job.detector, WithCode(code, std::move(detector)));
+    return absl::OkStatus();
+  }
+  std::vector<float> numbers;
+  bool parsed = true;
+  for (const std::string_view word :
+       absl::StrSplit(arguments.Text("boxes"), absl::ByAnyChar("[](),; "), absl::SkipEmpty()))
+    parsed &= absl::SimpleAtof(word, &numbers.emplace_back());
+  if (!parsed || numbers.size() % 4 != 0)
+    return Fail(kConfigTypeError, absl::StrCat("boxes is '", arguments.Text("boxes"), "'."),
+                "Write x1,y1,x2,y2 in pixels for each.");
+  options.regions.emplace();
+  for (size_t i = 0; i < numbers.size(); i += 4)
+    options.regions->push_back({{numbers[i], numbers[i + 1], numbers[i + 2], numbers[i + 3]}, 1});
+  return absl::OkStatus();
+}
+
 absl::Status Detect(const Model& model, const PredictOptions& options, const Job& job,
                     std::span<Frame* const> frames) {
   const auto predict = [&](std::span<const ImageView> images) {
     return model.PredictBatch(images, options);
   };
-  if (job.outputs.tiled) {
+  if (job.detector) {
+    for (Frame* frame : frames) {
+      LY_ASSIGN_OR_RETURN(frame->results,
+                          PredictBehind(*job.detector, model, frame->image, options));
+    }
+  } else if (job.outputs.tiled) {
     for (Frame* frame : frames) {
       LY_ASSIGN_OR_RETURN(frame->results,
                           PredictTiled(frame->image, job.outputs.tiled->tiling, options, predict));
@@ -181,11 +216,14 @@ Options JobKeys() {
       {"shard", Type::kText, "", "i/n: do only every nth source, to split a job."},
       {"tiling", Type::kFlag, "", "Look at overlapping squares of imgsz, to find small objects."},
       {"overlap_ratio", Type::kNumber, "0.2", "How much tiles overlap.", 0, 0.9},
+      {"boxes", Type::kText, "", "For hrnet and l2cs: x1,y1,x2,y2 of each person or face."},
+      {"detector", Type::kText, "", "For hrnet and l2cs: a model that finds them."},
+      {"face_detector", Type::kText, "", "The same as detector."},
       {"vid_stride", Type::kInteger, "1", "Use every nth frame.", 1},
       {"stream", Type::kFlag, "", "With --json, print a line for each image or frame."},
       {"stream_buffer", Type::kFlag, "", "Keep every frame of a live source, not only the newest."},
       {"reconnect", Type::kNumber, "30", "Seconds to wait for a live source that dropped."},
-      {"save", Type::kFlag, "", "Save images and videos with their boxes."},
+      {"save", Type::kFlag, "", "Save pictures of the results, and dense maps as .npy files."},
       {"save_txt", Type::kFlag, "", "Save YOLO labels."},
       {"save_conf", Type::kFlag, "", "Save YOLO labels with confidences."},
       {"save_crop", Type::kFlag, "", "Save each detection as an image."},
@@ -210,6 +248,14 @@ absl::Status RunJob(Job job, const Arguments& arguments, Console& console) {
   LY_RETURN_IF_ERROR(ReadJobKeys(arguments, job));
   LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments));
   LY_ASSIGN_OR_RETURN(PredictOptions options, ReadPredictOptions(arguments, model));
+  LY_RETURN_IF_ERROR(ReadRegions(arguments, model, options, job));
+  if (model.info().task != "detect" && (arguments.Flag("tiling") || job.outputs.tracking))
+    return Fail(kConfigUnsupported,
+                absl::StrCat("Tracking and tiling are for detectors, but this model's task is ",
+                             model.info().task, "."),
+                "Use predict without tiling.");
+  if (model.info().task == "restore" && !arguments.Has("output_file_format"))
+    job.outputs.image_extension = ".png";
   if (arguments.Flag("tiling")) {
     LY_ASSIGN_OR_RETURN(job.outputs.tiled, ReadTiling(arguments, model.info(), options));
   }

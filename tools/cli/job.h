@@ -3,7 +3,9 @@
 #define TOOLS_CLI_JOB_H_
 
 #include <functional>
+#include <optional>
 
+#include "libreyolo/model.h"
 #include "libreyolo/pipeline/frame.h"
 #include "libreyolo/pipeline/outputs.h"
 #include "libreyolo/pipeline/read_frames.h"
@@ -22,6 +24,7 @@ struct Job {
   // RunJob adds what JobKeys say to these two.
   FrameOptions frames;
   OutputOptions outputs;
+  std::optional<Model> detector;  // Finds the regions that the model looks at.
   // Gets each frame in order, after the model.
   std::function<void(Frame&)> refine = [](Frame&) {};
 };

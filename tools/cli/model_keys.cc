@@ -116,14 +116,24 @@ Options DetectionKeys(std::string_view default_conf, std::string_view default_io
       {"imgsz", Type::kText, "", "Input size, 640 or 480x640 (HxW); the checkpoint's by default."},
       {"classes", Type::kText, "", "Keep only these ids or names: [0,2] or person,car."},
       {"max_det", Type::kInteger, "300", "The most detections in an image.", 1},
-      {"agnostic_nms", Type::kFlag, "", "Let boxes of different classes suppress each other."}};
+      {"agnostic_nms", Type::kFlag, "", "Let boxes of different classes suppress each other."},
+      {"crop_pct", Type::kNumber, "0",
+       "The share of the shorter side that a classifier sees; 0 for its own.", 0, 1},
+      {"interpolation", Type::kText, "",
+       "A classifier's filter, bilinear or bicubic; its own by default."},
+      {"tile", Type::kInteger, "0",
+       "The side of the squares that are restored; 0 cuts only large images.", 0, kMaxInputSide}};
 }
 
 absl::StatusOr<PredictOptions> ReadPredictOptions(const Arguments& arguments, const Model& model) {
   PredictOptions options = {.conf = arguments.Number("conf"),
                             .iou = arguments.Number("iou"),
                             .max_det = arguments.Integer("max_det"),
-                            .agnostic_nms = arguments.Flag("agnostic_nms")};
+                            .agnostic_nms = arguments.Flag("agnostic_nms"),
+                            .crop_pct = arguments.Number("crop_pct"),
+                            .interpolation = arguments.Text("interpolation"),
+                            .tile = arguments.Integer("tile")};
+  LY_RETURN_IF_ERROR(WithCode(kConfigRangeError, model.InputSize(options).status()));
   for (const std::string& item : arguments.List("classes")) {
     LY_ASSIGN_OR_RETURN(const std::vector<int> ids, IdsOf(item, model.info().names));
     options.classes.insert(options.classes.end(), ids.begin(), ids.end());

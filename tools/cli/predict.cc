@@ -29,7 +29,7 @@ Command PredictCommand() {
       .key = "source",
       .help = "An image, video, folder, pattern, .txt list, URL, camera number or - for stdin."};
   return {.name = "predict",
-          .summary = "Detect objects in images and videos.",
+          .summary = "Run a model on images and videos.",
           .example = "model=LibreYOLOXn.pt source=photo.jpg save=true",
           .options = Joined({{source},
                              ModelKeys("yolox-s"),

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "libreyolo/base/warning.h"
 #include "nlohmann/json.hpp"
+#include "tools/cli/task_report.h"
 
 namespace libreyolo::cli {
 namespace {
@@ -37,6 +38,7 @@ Json DetectionsOf(const Frame& frame, bool stream) {
               {"bbox_xyxy", {Rounded(x1, 1), Rounded(y1, 1), Rounded(x2, 1), Rounded(y2, 1)}}};
     }
     if (!frame.track_ids.empty()) item["track_id"] = frame.track_ids[list.size()];
+    AddToDetection(frame.results, list.size(), item);
     list.push_back(std::move(item));
   }
   return list;
@@ -56,7 +58,7 @@ std::string Counts(const Frame& frame) {
       absl::StrAppend(&ids, count == 0 ? " (#" : " #", frame.track_ids[i++]);
     ++count;
   }
-  std::string text;
+  std::string text = Summary(frame.results);
   for (const auto& [class_id, found] : by_class) {
     absl::StrAppend(&text, text.empty() ? "" : ", ", found.first, " ",
                     (*frame.results.names)[class_id], found.second,
@@ -146,9 +148,11 @@ Json Report::Tail() const {
 
 void Report::PrintJson(const Frame& frame) {
   Json result = {{"path", Label(frame.source->location)},
-                 {"original_shape", Shape(frame.image.size())}};
+                 {"original_shape", Shape(frame.results.original_size)}};
   if (!run_.stream && !frame.clip.empty()) AddPosition(frame, result);
-  result[run_.stream ? "predictions" : "detections"] = DetectionsOf(frame, run_.stream);
+  Json detections = DetectionsOf(frame, run_.stream);
+  AddToResult(frame.results, result, detections);
+  result[run_.stream ? "predictions" : "detections"] = std::move(detections);
   if (run_.stream) {
     Json line = Head();
     AddPosition(frame, line);
@@ -167,8 +171,8 @@ std::string Report::Line(const Frame& frame) const {
                                 : absl::StrFormat("frame %d (%.2f s)", frame.index, frame.seconds);
   const auto [preprocess, forward, postprocess] = frame.results.speed;
   return absl::StrFormat("%s %s: %dx%d %s, %.1f ms", place, Label(frame.source->location),
-                         frame.image.width(), frame.image.height(), Counts(frame),
-                         preprocess + forward + postprocess);
+                         frame.results.original_size.width, frame.results.original_size.height,
+                         Counts(frame), preprocess + forward + postprocess);
 }
 
 void Report::LogSpeed() {

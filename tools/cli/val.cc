@@ -6,6 +6,7 @@
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/io/json_text.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/eval/score.h"
 #include "libreyolo/validate.h"
 #include "tools/cli/commands.h"
@@ -19,7 +20,7 @@ namespace {
 Options Keys() {
   return Joined(
       {ModelKeys(),
-       {{.key = "data", .help = "A dataset YAML or a COCO JSON file.", .required = true},
+       {{.key = "data", .help = "A dataset YAML, a COCO JSON file or a folder.", .required = true},
         {"split", Type::kText, "val", "The YAML's key of the images: val, test or train."}},
        DetectionKeys("0.001", "0.6"),
        {{"eval_max_det", Type::kInteger, "100",
@@ -110,21 +111,28 @@ absl::Status Run(const Arguments& arguments, Console& console) {
   }
   LY_RETURN_IF_ERROR(WriteFile(folder / "config.yaml", ConfigYaml(arguments)));
 
-  const Json metrics = JsonOf(validation->metrics),
-             classes = ShowClasses(validation->metrics, console);
+  const std::string& task = model.info().task;
+  Json figures = {{"metrics", Json::object()}};
+  if (FindsBoxes(task)) {
+    const DetectionMetrics& own = validation->shapes ? *validation->shapes : validation->metrics;
+    figures = {{"metrics", JsonOf(own)},
+               {"box_metrics", JsonOf(validation->metrics)},
+               {"classes", ShowClasses(own, console)}};
+    if (validation->shapes)
+      figures[task == "segment" ? "mask_metrics" : task + "_metrics"] = JsonOf(own);
+  }
+  for (const auto& [name, value] : validation->named) {
+    figures["metrics"][name] = value;
+    console.Say(absl::StrFormat("%22s %.4f", name, value));
+  }
   console.Say(
       absl::StrFormat("Scored %d image(s). Saved to %s", validation->images, folder.string()));
-  // Left open, so that an error joins the results in one object.
-  console.BeginList({{"model", arguments.Text("model")},
-                     {"model_family", model.info().family},
-                     {"data", arguments.Text("data")},
-                     {"split", options.split},
-                     {"device", model.info().device},
-                     {"eval_backend", "libreyolo"},
-                     {"metrics", metrics},
-                     {"box_metrics", metrics},
-                     {"classes", classes}},
-                    "skipped");
+  Json head = {{"model", arguments.Text("model")}, {"model_family", model.info().family},
+               {"data", arguments.Text("data")},   {"split", options.split},
+               {"device", model.info().device},    {"eval_backend", "libreyolo"}};
+  head.update(figures);
+  console.BeginList(head,
+                    "skipped");  // Left open, so that an error joins the results in one object.
   for (const absl::Status& status : validation->skipped) {
     console.Log(absl::StrFormat("Skipped %s", status.message()));
     console.AddToList(status.message());

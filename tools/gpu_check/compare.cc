@@ -33,6 +33,7 @@ std::vector<Verdict> CompareFamilies(bool with_half) {
   const Image image = SeededImage({150, 220});
   std::vector<Verdict> verdicts;
   for (const models::Family& family : models::Families()) {
+    if (std::ranges::count(kCoreDetectors, family.name) == 0) continue;
     const std::string size(family.sizes[0].name);
     const std::filesystem::path file =
         WriteTemporary(SeededCheckpoint({std::string(family.name), {size, 5}, {160, 160}}));

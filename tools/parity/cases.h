@@ -1,4 +1,4 @@
-// Every family and size, as the parity tests name them.
+// Every size of the core detectors, as the parity tests name them.
 #ifndef TOOLS_PARITY_CASES_H_
 #define TOOLS_PARITY_CASES_H_
 
@@ -20,11 +20,17 @@ struct Case {
   friend void PrintTo(const Case& one, std::ostream* out) { *out << one.name(); }
 };
 
+inline bool IsCoreDetector(const models::Family& family, const models::Family::Size& size) {
+  return size.task == "detect" && std::ranges::count(kCoreDetectors, family.name) > 0;
+}
+
 inline std::vector<Case> AllCases() {
   std::vector<Case> cases;
   for (const models::Family& family : models::Families()) {
-    for (const auto& size : family.sizes)
-      cases.push_back({std::string(family.name), std::string(size.name)});
+    for (const auto& size : family.sizes) {
+      if (IsCoreDetector(family, size))
+        cases.push_back({std::string(family.name), std::string(size.name)});
+    }
   }
   return cases;
 }

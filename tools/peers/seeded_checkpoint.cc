@@ -1,4 +1,4 @@
-// usage: seeded_checkpoint FAMILY SIZE FILE. Writes untrained weights for 80 classes, to be timed.
+// usage: seeded_checkpoint FAMILY SIZE FILE [TASK]. Writes untrained weights, to be timed.
 #include <iostream>
 
 #include "libreyolo/models/families.h"
@@ -6,13 +6,16 @@
 
 int main(int argc, char** argv) {
   using namespace libreyolo;
-  if (argc != 4) return 2;
+  if (argc != 4 && argc != 5) return 2;
   const absl::StatusOr<const models::Family*> family = models::FindFamily(argv[1], argv[2]);
   absl::Status status = family.status();
+  if (status.ok() && argc == 5) status = CheckTask(**family, argv[2], argv[4]);
   if (status.ok()) {
-    const int side =
-        std::ranges::find((*family)->sizes, argv[2], &models::Family::Size::name)->imgsz;
-    status = WriteCheckpoint(argv[3], SeededCheckpoint({argv[1], {argv[2]}, {side, side}}));
+    const auto size = std::ranges::find_if((*family)->sizes, [&](const models::Family::Size& one) {
+      return one.name == argv[2] && (argc == 4 || one.task == argv[4]);
+    });
+    status =
+        WriteCheckpoint(argv[3], SeededCheckpoint(SmallModel(**family, *size, 80, size->imgsz)));
   }
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;

@@ -1,14 +1,18 @@
 // libreyolo_cpp._native: the library's calls, without the interpreter lock. The Python files beside
 // it give them Python LibreYOLO's form.
+#include <cstring>
 #include <future>
 
 #include "libreyolo/base/version.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/export.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/pipeline/read_frames.h"
 #include "libreyolo/quantize.h"
 #include "libreyolo/tasks/detect/draw.h"
 #include "libreyolo/tasks/detect/tiles.h"
+#include "libreyolo/tasks/picture.h"
+#include "libreyolo/tasks/segment/masks.h"
 #include "libreyolo/tracker.h"
 #include "libreyolo/validate.h"
 #include "libreyolo/video/writer.h"
@@ -109,12 +113,75 @@ std::vector<Detection> DetectionsOf(const Rows& rows) {
   return detections;
 }
 
+template <class Number, class Item>
+nb::object ArrayOf(const std::vector<Item>& items, std::initializer_list<size_t> shape) {
+  auto copy =
+      std::make_unique<std::vector<Number>>(items.size() * sizeof(Item) / sizeof(Number) + 1);
+  Number* data = copy->data();
+  if (!items.empty()) std::memcpy(data, items.data(), items.size() * sizeof(Item));
+  return ArrayOf(std::move(copy), data, shape);
+}
+
+// By the attribute of Python's Results that each becomes.
+nb::dict PartsOf(const Results& results) {
+  nb::dict parts;
+  const std::string_view task = results.task;
+  const size_t count = results.detections.size(), height = results.original_size.height,
+               width = results.original_size.width;
+  if (task == "segment") {
+    std::vector<uint8_t> planes(count * height * width);
+    for (size_t i = 0; i < count; ++i)
+      ForEachPixel(results.masks[i],
+                   [&](int x, int y) { planes[(i * height + y) * width + x] = 1; });
+    parts["masks"] = ArrayOf<uint8_t>(planes, {count, height, width});
+  }
+  std::vector<Keypoint> keypoints;
+  for (const std::vector<Keypoint>& body : results.keypoints)
+    keypoints.insert(keypoints.end(), body.begin(), body.end());
+  if (task == "pose")
+    parts["keypoints"] =
+        ArrayOf<float>(keypoints, {count, count ? keypoints.size() / count : 0, 3});
+  if (task == "obb") parts["obb"] = ArrayOf<float>(results.rotated_boxes, {count, 5});
+  if (task == "gaze") parts["gaze"] = ArrayOf<float>(results.gazes, {count, 2});
+  if (task == "classify")
+    parts["probs"] = ArrayOf<float>(results.probabilities, {results.probabilities.size()});
+  nb::list rows;
+  for (const Spot& spot : results.points)
+    rows.append(nb::make_tuple(spot.x, spot.y, spot.class_id, spot.confidence));
+  for (const TextLine& line : results.text_lines)
+    rows.append(nb::make_tuple(ArrayOf<double>(std::vector{line.corners}, {4, 2}), Text(line.text),
+                               line.confidence, line.region_confidence));
+  if (task == "point" || task == "ocr") parts[task == "ocr" ? "ocr" : "points"] = rows;
+  if (task == "semantic")
+    parts["semantic_mask"] = ArrayOf<int32_t>(results.class_map.values, {height, width});
+  if (task == "normal")
+    parts["normal_map"] = ArrayOf<float>(results.map.values, {height, width, 3});
+  if (task == "depth" || task == "matte" || task == "edge")
+    parts[task == "depth"  ? "depth_map"
+          : task == "edge" ? "edges"
+                           : "matte"] = ArrayOf<float>(results.map.values, {height, width});
+  if (const ImageSize size = results.restored.size; task == "restore")
+    parts["restored"] =
+        ArrayOf<uint8_t>(results.restored.values,
+                         {static_cast<size_t>(size.height), static_cast<size_t>(size.width), 3});
+  return parts;
+}
+
+nb::object Picture(const Results& results, const Pixels& pixels, bool bgr) {
+  Image image = Image::CopyOf(ViewOf(pixels, bgr));
+  if (image.size() != results.original_size)
+    throw nb::value_error("these results are of another image");
+  DrawResults(results, image);
+  return ArrayOf(std::move(image));
+}
+
 nb::tuple Predict(const Model& model, const Pixels& pixels, bool bgr, const PredictOptions& options,
                   std::optional<double> overlap) {
   const ImageView image = ViewOf(pixels, bgr);
   if (overlap && !(*overlap >= 0 && *overlap <= 0.9))
     throw nb::value_error("overlap_ratio must be 0 to 0.9");
-  const Results results = Unlocked([&]() -> absl::StatusOr<Results> {
+  if (overlap && model.info().task != "detect") throw nb::value_error("tiling is for detectors");
+  Results results = Unlocked([&]() -> absl::StatusOr<Results> {
     if (!overlap) return model.Predict(image, options);
     const absl::StatusOr<ImageSize> size = model.InputSize(options);
     if (!size.ok()) return size.status();
@@ -122,8 +189,10 @@ nb::tuple Predict(const Model& model, const Pixels& pixels, bool bgr, const Pred
         Image::CopyOf(image), {std::max(size->height, size->width), *overlap}, options,
         [&](std::span<const ImageView> tiles) { return model.PredictBatch(tiles, options); });
   });
-  return nb::make_tuple(ArrayOf(results.detections), results.speed.preprocess_ms,
-                        results.speed.forward_ms, results.speed.postprocess_ms);
+  const nb::object rows = ArrayOf(results.detections);
+  const auto [preprocess, forward, postprocess] = results.speed;
+  const nb::object whole = results.task == "detect" ? nb::none() : nb::cast(std::move(results));
+  return nb::make_tuple(rows, whole, preprocess, forward, postprocess);
 }
 
 // Decodes the images and videos of a source, a little ahead of their use.
@@ -191,23 +260,26 @@ std::map<std::string, double> Val(const Model& model, const fs::path& data,
   const Validation done = Unlocked(
       [&] { return Validate(model, data, {split, predict, 100, single_cls, predictions, plots}); });
   for (const absl::Status& skipped : done.skipped) Check(skipped);
+  std::map<std::string, double> figures(done.named.begin(), done.named.end());
+  if (!FindsBoxes(model.info().task)) return figures;
   const DetectionMetrics& m = done.metrics;
-  return {{"mAP50-95", m.map50_95},
-          {"mAP50", m.map50},
-          {"mAP75", m.map75},
-          {"mAP_small", m.map_small},
-          {"mAP_medium", m.map_medium},
-          {"mAP_large", m.map_large},
-          {"AR1", m.ar1},
-          {"AR10", m.ar10},
-          {"AR100", m.ar100},
-          {"AR_small", m.ar_small},
-          {"AR_medium", m.ar_medium},
-          {"AR_large", m.ar_large},
-          {"precision", m.best.precision},
-          {"recall", m.best.recall},
-          {"best_conf", m.best.confidence},
-          {"best_conf_f1", m.best.f1}};
+  figures.insert({{"mAP50-95", m.map50_95},
+                  {"mAP50", m.map50},
+                  {"mAP75", m.map75},
+                  {"mAP_small", m.map_small},
+                  {"mAP_medium", m.map_medium},
+                  {"mAP_large", m.map_large},
+                  {"AR1", m.ar1},
+                  {"AR10", m.ar10},
+                  {"AR100", m.ar100},
+                  {"AR_small", m.ar_small},
+                  {"AR_medium", m.ar_medium},
+                  {"AR_large", m.ar_large},
+                  {"precision", m.best.precision},
+                  {"recall", m.best.recall},
+                  {"best_conf", m.best.confidence},
+                  {"best_conf_f1", m.best.f1}});
+  return figures;
 }
 
 nb::object Draw(const Pixels& pixels, bool bgr, const Rows& rows,
@@ -229,7 +301,13 @@ void BindModel(nb::module_& module) {
             new (self) PredictOptions{conf, iou, {}, std::move(classes), max_det, agnostic};
             if (imgsz) self->imgsz = {(*imgsz)[0], (*imgsz)[1]};
           },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
+      .def_rw("crop_pct", &PredictOptions::crop_pct)
+      .def_rw("interpolation", &PredictOptions::interpolation)
+      .def_rw("tile", &PredictOptions::tile)
+      .def("look_at",
+           [](PredictOptions& self, const Rows& rows) { self.regions = DetectionsOf(rows); });
+  nb::class_<Results>(module, "Found").def("parts", PartsOf).def("picture", Picture);
   nb::class_<Model>(module, "Model")
       .def_static("load",
                   [](const fs::path& name, int threads, bool half, const std::string& device) {

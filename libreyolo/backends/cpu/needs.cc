@@ -14,6 +14,8 @@ Need ResultNeed(Op op) {
     case Op::kLinear:
     case Op::kMaxPool:
     case Op::kAveragePool:
+    case Op::kResize:
+    case Op::kMean:
     case Op::kBinExpectation:
     case Op::kGather:
       return Need::kFeatureMap;

@@ -54,7 +54,7 @@ Plan::Plan(const graph::Graph& source, int batch, Weights& weights, ThreadPool& 
   std::vector<float*> bases;
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (const std::optional<graph::NodeId> constant = schedule.buffers[i].constant) {
-      constants_.push_back(graph::Evaluate(graph, *constant, weights.parameters()));
+      constants_.push_back(graph::Evaluate(graph, *constant, weights.parameters()).ToFloat32());
       bases.push_back(constants_.back().floats().data());
     } else {
       bases.push_back(arena_.floats().data() + buffers[i].offset);

@@ -5,12 +5,14 @@
 #include <utility>
 
 #include "kernels/attention/attention.h"
+#include "kernels/common/work.h"
 #include "kernels/deform/deform.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/expectation/expectation.h"
 #include "kernels/matmul/matmul.h"
 #include "kernels/pool/pool.h"
 #include "kernels/quant/simulate/simulate.h"
+#include "kernels/resample/resample.h"
 #include "kernels/rows/rows.h"
 #include "libreyolo/backends/cpu/needs.h"
 #include "libreyolo/graph/evaluate.h"
@@ -87,16 +89,31 @@ Step RowsStep(const StepContext& context, std::string_view name, RowFunction fun
   return Call(context, InfoOf(context, name), kernels::RowsSlot(), args);
 }
 
-// Indices are floats here. Top-k made them, so they are in range.
+Step ResampleStep(const StepContext& context) {
+  using enum kernels::Resampling;
+  const auto* resize = std::get_if<graph::ResizeOptions>(&context.graph[context.id].options);
+  const kernels::ResampleArgs args = {!resize                 ? kMean
+                                      : resize->align_corners ? kAlignedCorners
+                                                              : kBilinear,
+                                      FeatureMap::Of(context.reads[0]),
+                                      FeatureMap::Of(context.write)};
+  return Call(context, InfoOf(context, "resample"), kernels::ResampleSlot(), args);
+}
+
+// Indices are floats here. Top-k or the graph made them, so they are in range.
 Step GatherStep(const StepContext& context) {
   const FeatureMap from = FeatureMap::Of(context.reads[0]), to = FeatureMap::Of(context.write);
-  return {InfoOf(context, "gather"), [from, to, indices = context.reads[1].data()](ThreadPool&) {
-            for (int image = 0; image < to.batch; ++image) {
-              for (int i = 0; i < to.width; ++i) {
-                const auto token = static_cast<int64_t>(indices[image * to.width + i]);
+  const int64_t index_stride = Side(context.reads[1], 0) == 1 ? 0 : to.width;
+  return {InfoOf(context, "gather"), [=, indices = context.reads[1].data()](ThreadPool& pool) {
+            const kernels::Blocks blocks(to.width, 1, 1024, 1);
+            pool.ParallelFor(int64_t{to.batch} * blocks.count(), [&](int64_t task) {
+              const int image = static_cast<int>(task / blocks.count());
+              const auto [begin, end] = blocks[task % blocks.count()];
+              for (int i = begin; i < end; ++i) {
+                const auto token = static_cast<int64_t>(indices[image * index_stride + i]);
                 std::copy_n(from.Pixel(image % from.batch, token), to.channels, to.Pixel(image, i));
               }
-            }
+            });
           }};
 }
 
@@ -113,6 +130,13 @@ Step MatMulStep(const StepContext& context) {
   return Call(context, InfoOf(context, "matmul", 2.0 * args.inner), kernels::MatMulSlot(), args);
 }
 
+kernels::ScoreTerm TermOf(const StepContext& context, size_t operand) {
+  if (operand >= context.reads.size()) return {};
+  const View& term = context.reads[operand];
+  const Shape& strides = term.layout.strides;
+  return {term.data(), strides[0], Side(term, 1) == 1 ? 0 : strides[1], strides[2], Side(term, 0)};
+}
+
 Step AttentionStep(const StepContext& context) {
   const View &query = context.reads[0], &key = context.reads[1];
   const kernels::AttentionArgs args = {.batch = Side(query, 0),
@@ -124,7 +148,9 @@ Step AttentionStep(const StepContext& context) {
                                        .query = HeadsOf(query),
                                        .key = HeadsOf(key),
                                        .value = HeadsOf(context.reads[2]),
-                                       .output = HeadsOf(context.write)};
+                                       .output = HeadsOf(context.write),
+                                       .bias = TermOf(context, 3),
+                                       .mask = TermOf(context, 4)};
   return Call(context, InfoOf(context, "attention", 4.0 * args.keys), kernels::AttentionSlot(),
               args);
 }
@@ -197,6 +223,9 @@ Step MakeStep(const StepContext& context, const Fusion& fusion) {
       return PoolStep(context, kernels::Pooling::kMax);
     case Op::kAveragePool:
       return PoolStep(context, kernels::Pooling::kAverage);
+    case Op::kResize:
+    case Op::kMean:
+      return ResampleStep(context);
     case Op::kBinExpectation:
       return ExpectationStep(context);
     case Op::kSoftmax:

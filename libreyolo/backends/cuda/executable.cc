@@ -117,7 +117,7 @@ class GpuSession : public Session {
   Placement QueueResize(const DetectionJob& detection) {
     const Preprocessing& how = detection.preprocessing;
     const kernels::ResizeSource source = SourceOf(detection.image, how.channel_order);
-    const auto [placement, inner] = FitImage(detection.image.size(), how.fit, size_);
+    const auto [placement, inner] = FitImage(detection.image.size(), how, size_);
     if (std::exchange(planned_for_, detection.image.size()) != detection.image.size()) {
       PlanResize(how.filter, source, {nullptr, inner.width, inner.height}, plan_);
       taps_ = {Upload(plan_.horizontal.first), Upload(plan_.horizontal.weights),
@@ -143,7 +143,7 @@ class GpuSession : public Session {
                   placement.top,
                   inner.width,
                   inner.height,
-                  kPadGrey,
+                  how.pad,
                   how.divisor,
                   {},
                   {},

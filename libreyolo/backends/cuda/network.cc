@@ -67,6 +67,7 @@ class Planner {
       case Op::kRmsNorm:
       case Op::kSoftmax:
       case Op::kBinExpectation:
+      case Op::kMean:
       case Op::kRowSum:
       case Op::kGridSample:
       case Op::kExp:

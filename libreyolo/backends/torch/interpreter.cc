@@ -15,6 +15,8 @@
 #include <ATen/ops/silu.h>
 #include <ATen/ops/upsample_nearest2d.h>
 
+#include <ATen/ops/hardswish.h>
+#include <ATen/ops/upsample_bilinear2d.h>
 #include <algorithm>
 
 #include "libreyolo/backends/torch/functions.h"
@@ -29,6 +31,15 @@ using graph::Op;
 
 at::Tensor WithTrailingZeros(const at::Tensor& x, int count) {
   return count > 0 ? at::constant_pad_nd(x, {0, count, 0, count}) : x;
+}
+
+std::optional<at::Tensor> SumOfTerms(const std::vector<at::Tensor>& attention) {
+  std::optional<at::Tensor> sum;
+  for (at::Tensor term : std::span(attention).subspan(3)) {
+    if (term.size(0) > 1) term = term.repeat({attention[0].size(0) / term.size(0), 1, 1, 1});
+    sum = sum ? sum->add(term) : term;
+  }
+  return sum;
 }
 
 // topk leaves the order of equals open.
@@ -74,6 +85,14 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
     }
     case Op::kUpsample:
       return at::upsample_nearest2d(x, {shape[2], shape[3]});
+    case Op::kResize:
+      return at::upsample_bilinear2d(x, {shape[2], shape[3]},
+                                     node.get<graph::ResizeOptions>().align_corners);
+    case Op::kMean:
+      return shape[2] == 1 && shape[3] == 1 ? x.mean({2, 3}, true)
+             : shape[2] == 1                ? x.mean(2, true)
+             : shape[3] == 1                ? x.mean(3, true)
+                                            : x;
     case Op::kBinExpectation: {
       const int64_t bins = x.size(1) / shape[1];
       const at::Tensor shares =
@@ -100,8 +119,7 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
       return x.expand({shape[0], -1, -1}).gather(1, in[1].unsqueeze(2).expand(shape));
     case Op::kAttention:
       return at::scaled_dot_product_attention(x.transpose(1, 2), in[1].transpose(1, 2),
-                                              in[2].transpose(1, 2),
-                                              in.size() > 3 ? std::optional(in[3]) : std::nullopt)
+                                              in[2].transpose(1, 2), SumOfTerms(in))
           .transpose(1, 2);
     case Op::kDeform:
       return Deform(x, in[1], in[2], node.get<graph::SampledLevels>());
@@ -130,6 +148,10 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
       return at::silu(x);
     case Op::kGelu:
       return at::gelu(x);
+    case Op::kHardSwish:
+      return at::hardswish(x);
+    case Op::kPRelu:
+      return x.prelu(in[1].flatten().to(x.scalar_type()));
     case Op::kAdd:
       return x.add(in[1]);
     case Op::kSubtract:

@@ -15,8 +15,18 @@ Graph DecomposeAttention(const Graph& graph, bool also_fused) {
     const Value query = rewriter.Map(node.inputs[0]);
     const Value scaled =
         Permute(query, by_head) * (1 / std::sqrt(static_cast<float>(query.features())));
-    const Value scores =
+    Value scores =
         MatMul(scaled, Permute(rewriter.Map(node.inputs[1]), {0, 2, 3, 1})).Named(node.name);
+    for (size_t i = 3; i < node.inputs.size(); ++i) {
+      const Value term = rewriter.Map(node.inputs[i]);
+      const Dims dims = scores.dims();
+      const Dim rounds = Dim::Batch() * (dims[0].ForBatch(1) / term.dim(0));
+      scores =
+          term.dim(0) == 1
+              ? scores + term
+              : Reshape(Reshape(scores, {rounds, term.dim(0), dims[1], dims[2], dims[3]}) + term,
+                        dims);
+    }
     return Permute(
         MatMul(Softmax(scores), Permute(rewriter.Map(node.inputs[2]), by_head)).Named(node.name),
         by_head);
@@ -53,8 +63,10 @@ Graph WithFusedAttention(const Graph& graph, bool fused) {
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
     const Node& node = graph[id];
     if (node.op != Op::kAttention) return std::nullopt;
-    const auto operand = [&](int i) { return rewriter.Map(node.inputs[i]); };
-    return Attention(operand(0), operand(1), operand(2), {fused}).Named(node.name);
+    Node flagged = node;
+    flagged.options = AttentionOptions{fused};
+    for (NodeId& input : flagged.inputs) input = rewriter.Map(input).id();
+    return rewriter.graph().Add(std::move(flagged));
   });
 }
 

@@ -3,18 +3,6 @@
 #include "libreyolo/graph/passes/rewriter.h"
 
 namespace libreyolo::graph {
-namespace {
-
-// Whether `small` is a 1x1 convolution that reads the pixel under the centre tap of `large`.
-bool IsCentreOf(const Graph& graph, const Node& small, const Node& large) {
-  const Dims &taps = graph[large.inputs[1]].dims, &tap = graph[small.inputs[1]].dims;
-  const auto &a = large.get<ConvOptions>(), &b = small.get<ConvOptions>();
-  return small.inputs[0] == large.inputs[0] && small.dims == large.dims && tap[2] == 1 &&
-         tap[3] == 1 && taps[2] == taps[3] && taps[2].fixed() % 2 == 1 && a.stride == b.stride &&
-         a.groups == b.groups && a.padding == b.padding + taps[2].fixed() / 2 * a.dilation;
-}
-
-}  // namespace
 
 Graph FoldForInference(const Graph& graph) {
   return FoldScales(MergeParallelBranches(FoldBatchNorm(graph)));
@@ -63,24 +51,6 @@ Graph FoldScales(const Graph& graph) {
     return Linear(linear.input, linear.weights * Reshape(scale, {scale.dim(0), 1}),
                   linear.bias * scale)
         .Named(graph[product.inputs[0]].name);
-  });
-}
-
-Graph MergeParallelBranches(const Graph& graph) {
-  return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
-    if (graph[id].op != Op::kAdd) return std::nullopt;
-    NodeId large = graph[id].inputs[0], small = graph[id].inputs[1];
-    if (!rewriter.IsPrivate(large, Op::kConv) || !rewriter.IsPrivate(small, Op::kConv)) {
-      return std::nullopt;
-    }
-    if (!IsCentreOf(graph, graph[small], graph[large])) std::swap(large, small);
-    if (!IsCentreOf(graph, graph[small], graph[large])) return std::nullopt;
-
-    const ConvOperands a = rewriter.MapConv(large), b = rewriter.MapConv(small);
-    const Tensor centre = Tensor::Zeros(DType::kFloat32, {a.weights.dim(2), a.weights.dim(3)});
-    centre.floats()[centre.size() / 2] = 1;
-    const Value weights = a.weights + b.weights * Constant(a.input.graph(), centre);
-    return Conv(a.input, weights, a.bias + b.bias, a.options).Named(graph[large].name);
   });
 }
 

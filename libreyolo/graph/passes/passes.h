@@ -18,7 +18,8 @@ Graph PortableForm(const Graph& graph);
 // Moves each BatchNorm into the convolution before it, or else into a multiplication and a sum.
 Graph FoldBatchNorm(const Graph& graph);
 
-// Turns the sum of a convolution and a 1x1 convolution of the same input into one convolution.
+// Turns sums of convolutions of one input, of that input and of constants for each channel, and
+// their products with such constants, into one convolution.
 Graph MergeParallelBranches(const Graph& graph);
 
 // Moves a constant factor for each feature into the linear layer before it.

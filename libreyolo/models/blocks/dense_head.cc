@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "libreyolo/base/status.h"
 #include "libreyolo/graph/ops.h"
 
 namespace libreyolo::models {
@@ -33,8 +34,8 @@ void AddLevelOutputs(const std::vector<Value>& maps) {
     maps[i].graph().AddOutput("level" + std::to_string(i), maps[i]);
 }
 
-absl::StatusOr<std::vector<Detection>> DecodeAnchors(AnchorOutput anchors, const RawOutputs& raw,
-                                                     const PredictOptions& options) {
+absl::Status DecodeAnchors(AnchorOutput anchors, const RawOutputs& raw,
+                           const PredictOptions& options, Results& results) {
   const View& output = raw.outputs[0];
   const int channel_axis = 3 - anchors.anchor_axis;
   const Shape &shape = output.layout.shape, &strides = output.layout.strides;
@@ -43,7 +44,8 @@ absl::StatusOr<std::vector<Detection>> DecodeAnchors(AnchorOutput anchors, const
                      .rows = output.data(),
                      .anchors = static_cast<int>(shape[anchors.anchor_axis]),
                      .row_stride = strides[anchors.anchor_axis],
-                     .class_count = channels - (anchors.layout == RowLayout::kCorners ? 4 : 5)};
+                     .class_count = channels - (anchors.layout == RowLayout::kCorners ? 4 : 5),
+                     .suppresses = anchors.suppresses};
   std::vector<float> transposed;  // Only our own engine gives columns as rows.
   if (strides[channel_axis] != 1) {
     transposed.reserve(int64_t{rows.anchors} * channels);
@@ -54,7 +56,9 @@ absl::StatusOr<std::vector<Detection>> DecodeAnchors(AnchorOutput anchors, const
     rows.rows = transposed.data();
     rows.row_stride = channels;
   }
-  return DecodeDetections(rows, raw.placement, raw.original_size, options);
+  LY_ASSIGN_OR_RETURN(results.detections,
+                      DecodeDetections(rows, raw.placement, raw.original_size, options));
+  return absl::OkStatus();
 }
 
 }  // namespace libreyolo::models

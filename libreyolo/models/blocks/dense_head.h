@@ -20,8 +20,8 @@ graph::Value JoinLevels(const std::vector<graph::Value>& maps);
 void AddLevelOutputs(const std::vector<graph::Value>& maps);
 
 // Decodes the first output, whose axes are the batch, then anchors and channels in either order.
-absl::StatusOr<std::vector<Detection>> DecodeAnchors(AnchorOutput anchors, const RawOutputs& raw,
-                                                     const PredictOptions& options);
+absl::Status DecodeAnchors(AnchorOutput anchors, const RawOutputs& raw,
+                           const PredictOptions& options, Results& results);
 
 }  // namespace libreyolo::models
 

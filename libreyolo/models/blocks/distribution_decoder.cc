@@ -14,7 +14,7 @@ namespace {
 using namespace graph;
 using Options = DistributionDecoderOptions;
 
-constexpr int kBins = 33, kMiddle = kBins / 2;
+constexpr int kBins = kDistanceBins, kMiddle = kBins / 2;
 
 // The distance that each bin stands for, as [1, kBins]. They grow geometrically from the middle up
 // to `bound`, and the outermost are twice that.
@@ -61,13 +61,12 @@ Value Layer(const Scope& s, Value x, Value positions, Value boxes, const Memory&
   if (options.tiny) {
     x = norm("norm2", x + seen);
   } else {
-    const Value gates = Sigmoid(Linear(s / "gateway.gate", Concat({x, seen}, 2), 2 * width));
-    x = norm("gateway.norm",
-             Features(gates, 0, width) * x + Features(gates, width, 2 * width) * seen);
+    x = norm("gateway.norm", Gated(s / "gateway.gate", x, seen));
   }
   if (!options.light) {
     DeclareDropouts(s, {"dropout3"});
-    return norm("norm3", AddFeedForward(s, x, options.feed_forward, {options.activation}));
+    return norm(options.edge ? "norm2" : "norm3",
+                AddFeedForward(s, x, options.feed_forward, {options.activation}));
   }
   const int half = options.feed_forward / 2;
   const Value both = Linear(s / "swish_ffn.w12", x, 2 * half);
@@ -94,7 +93,20 @@ Value AddNoisyQueries(Value class_embedding, DenoisingShape shape, Value& x, Val
 
 }  // namespace
 
-void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options& options) {
+Value DeclareBinDistances(const Scope& s, float reg_scale) {
+  const Value up = s.Frozen().DeclareParameter("up", {1}, Initializer::Constant(0.5f));
+  const Value fineness =
+      Abs(s.Frozen().DeclareParameter("reg_scale", {1}, Initializer::Constant(reg_scale)));
+  return BinDistances(Abs(up) * fineness) / fineness;
+}
+
+Value Gated(const Scope& s, Value x, Value seen) {
+  const int width = x.features();
+  const Value gates = Sigmoid(Linear(s, Concat({x, seen}, 2), 2 * width));
+  return Features(gates, 0, width) * x + Features(gates, width, 2 * width) * seen;
+}
+
+Value DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options& options) {
   const int width = options.width;
   const auto mlp = [&](const Scope& at, Value in, const std::vector<int>& widths) {
     return Mlp(at, in, widths, {options.activation});
@@ -107,14 +119,11 @@ void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options&
   anchors.valid.Named((s / "valid_mask").name());
   const Value class_embedding = Embedding(s / "denoising_class_embed", options.classes + 1, width);
   (s / "integral").DeclareModule("Integral");
-  const Scope fixed = s.TiedTo(s / "decoder").Frozen();
-  const Value up = fixed.DeclareParameter("up", {1}, Initializer::Constant(0.5f));
-  const Value fineness =
-      Abs(fixed.DeclareParameter("reg_scale", {1}, Initializer::Constant(options.reg_scale)));
-  const Value distances = BinDistances(Abs(up) * fineness) / fineness;
+  const Value distances = DeclareBinDistances(s.TiedTo(s / "decoder"), options.reg_scale);
+  const bool direct = options.light || options.edge;
 
   Value candidates = memory.tokens * anchors.valid;
-  if (!options.light)
+  if (!direct)
     candidates = LayerNorm(s / "enc_output.norm", Linear(s / "enc_output.proj", candidates, width));
   const auto report = [&](std::string_view stage, Value scores, Value found) {
     s.graph().AddOutput(absl::StrCat("logits.", stage), scores);
@@ -137,9 +146,8 @@ void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options&
     shared_head = shared_head.TiedTo(s / "dec_bbox_head" / i);
   std::optional<Value> positions, first_boxes, bins, logits;
   for (int i = 0; i < options.layers; ++i) {
-    if (i == 0 || !options.light) {
-      const auto widths =
-          options.light ? std::vector{width, width, width} : std::vector{2 * width, width};
+    if (i == 0 || !direct) {
+      const auto widths = direct ? std::vector{width, width, width} : std::vector{2 * width, width};
       positions = Clamp(mlp((s / "query_pos_head").Again(i > 0), boxes, widths), -10, 10);
     }
     const Value previous = Detach(x);
@@ -167,6 +175,7 @@ void DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options&
   } else {
     AddQueryOutputs(*logits, boxes);
   }
+  return x;
 }
 
 }  // namespace libreyolo::models

@@ -30,12 +30,21 @@ struct DistributionDecoderOptions {
   bool light = false;
   bool tiny = false;  // No gate, and one box head for all layers.
   DenoisingShape denoising;
+  bool edge = false;  // EdgeCrafter: the last two of what `light` lists.
 };
+
+inline constexpr int kDistanceBins = 33;
+// The distance that each bin stands for, as [1, kDistanceBins], from "up" and "reg_scale".
+graph::Value DeclareBinDistances(const graph::Scope& s, float reg_scale);
+
+// A learned mix of `x` and `seen`, before its norm.
+graph::Value Gated(const graph::Scope& s, graph::Value x, graph::Value seen);
 
 // Adds the graph's outputs. For training these are the bins' "distances", and "logits.", "boxes."
 // and for layers "bins.", each followed by "encoder", "first" or the number of a layer.
-void DistributionDecoder(const graph::Scope& s, std::vector<graph::Value> maps,
-                         const DistributionDecoderOptions& options);
+// Returns the last queries.
+graph::Value DistributionDecoder(const graph::Scope& s, std::vector<graph::Value> maps,
+                                 const DistributionDecoderOptions& options);
 
 }  // namespace libreyolo::models
 

@@ -27,7 +27,8 @@ Value RepCsp(const Scope& s, Value x, int width, const HybridEncoderOptions& opt
   for (int i = 0; i < options.depth; ++i) {
     const Scope unit = s / "bottlenecks" / i;
     const Value wide = Unactivated(unit / "conv1", deep, inner, {.size = 3});
-    deep = Silu(unit / "act", wide + Unactivated(unit / "conv2", deep, inner));
+    const Value sum = wide + Unactivated(unit / "conv2", deep, inner);
+    deep = Silu(unit / "act", options.identity ? sum + BatchNorm(unit / "identity", deep) : sum);
   }
   if (inner != width) return ConvNormSilu(s / "conv3", deep + shallow, width);
   (s / "conv3").DeclareModule("Identity");
@@ -92,7 +93,7 @@ std::vector<Value> HybridEncoder(const Scope& s, std::vector<Value> maps,
   for (int i = 0; i <= last; ++i) maps[i] = Project(s / "input_proj" / i, maps[i], options);
   const Value attended =
       EncoderLayer(s / "encoder.0.layers.0", Tokens(maps[last]), PositionTable(maps[last]),
-                   options.feed_forward, {Activation::kGelu});
+                   options.feed_forward, {options.activation});
   maps[last] = FeatureMapOf(attended, maps[last].height(), maps[last].width());
 
   const auto merge = [&](const Scope& at, Value moved, Value kept) {

@@ -29,6 +29,8 @@ struct HybridEncoderOptions {
   int inner;  // The width inside a block.
   int depth;  // Its re-parameterised convolutions in a row.
   int feed_forward = 0;
+  graph::Activation activation = graph::Activation::kGelu;  // Of that.
+  bool identity = false;  // A normed copy of the input joins each re-parameterised convolution.
 };
 
 graph::Value MergeBlock(const graph::Scope& s, graph::Value x, const HybridEncoderOptions& options);

@@ -27,10 +27,13 @@ struct Anchors {
   graph::Value logits;  // Of the boxes; so large if not valid that their sigmoid is 1.
 };
 
+// The centre of each token, as [1, tokens, 2].
+graph::Value CentresOf(const Memory& memory);
+
 // The indices of the `count` tokens whose best class scores highest, or of all if there are fewer.
 graph::Value BestTokens(graph::Value scores, int count);
 
-graph::Value InverseSigmoid(graph::Value x);
+graph::Value InverseSigmoid(graph::Value x, float eps = 1e-5f);
 
 // A class head, which starts by finding nothing.
 graph::Value ClassScores(const graph::Scope& s, graph::Value x, int classes);
@@ -42,7 +45,7 @@ struct DeformableOptions {
   bool stores_scales = true;  // Checkpoints hold "num_points_scale".
 };
 
-// Each query sums a few samples of the memory around its box.
+// Each query sums a few samples of the memory around its box, or around its point, by pixels.
 graph::Value DeformableAttention(const graph::Scope& s, graph::Value queries, graph::Value boxes,
                                  const Memory& memory, const DeformableOptions& options);
 
@@ -51,6 +54,18 @@ void AddQueryOutputs(graph::Value logits, graph::Value boxes);
 // Completes the definition of a detector with those outputs, which takes stretched RGB in 0..1.
 Definition QueryDetector(decltype(Network::build) build, Preprocessing preprocessing,
                          QueryDecoding decoding);
+
+// Adds, in the place of that one's decoding, what `complete` makes of each detection's query.
+using Completion =
+    std::function<void(const RawOutputs& raw, int query, Detection& detection, Results& results)>;
+Definition WithMore(Definition detector, Completion complete);
+
+// COCO's 80 classes keep the 91 columns of their category ids, unless the head shows otherwise.
+int CocoColumns(const Config& config);
+void InferCocoColumns(const Checkpoint& checkpoint, Config& config);
+// A detector with those columns, ImageNet's colours, and at most `most` detections.
+Definition CocoDetector(const Config& config,
+                        void (*build)(const graph::Scope&, graph::Value, const Config&), int most);
 
 }  // namespace libreyolo::models
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "libreyolo/models/blocks/hybrid_encoder.h"
+#include "libreyolo/weights/recognizer.h"
 
 namespace libreyolo::models {
 namespace {
@@ -16,8 +17,9 @@ constexpr PoolOptions kStemPool = {3, 2, 1};
 // `block(input, stage, index, width, stride)` builds one residual block.
 template <class Block>
 std::vector<Value> Stages(Value x, int depth, Block block) {
-  const auto counts =
-      depth == 18 ? std::array{2, 2, 2, 2} : std::array{3, 4, depth == 101 ? 23 : 6, 3};
+  const auto counts = depth == 18    ? std::array{2, 2, 2, 2}
+                      : depth == 152 ? std::array{3, 8, 36, 3}
+                                     : std::array{3, 4, depth == 101 ? 23 : 6, 3};
   std::vector<Value> outputs;
   for (int stage = 0; stage < 4; ++stage) {
     for (int i = 0; i < counts[stage]; ++i)
@@ -59,27 +61,45 @@ std::vector<Value> ResNetD(const Scope& s, Value x, int depth, bool frozen_norms
   });
 }
 
-std::vector<Value> ResNet(const Scope& s, Value x, int depth, bool dilated) {
-  const auto unit = [](const Scope& conv, const Scope& norm, Value in, int width,
-                       ConvLayerOptions options = {}) {
-    return BatchNorm(norm, Conv(conv, in, width, options), {.frozen = true});
+Value ResidualBlock(const Scope& s, Value x, int width, const ResidualOptions& options) {
+  const auto unit = [&](const Scope& conv, const Scope& norm, Value in, int channels,
+                        ConvLayerOptions layer = {}) {
+    return BatchNorm(norm, Conv(conv, in, channels, layer), {.frozen = options.frozen_norms});
   };
-  x = Activate(s / "relu", unit(s / "conv1", s / "bn1", x, 64, {.size = 7, .stride = 2}), kRelu);
-  return Stages(
-      MaxPool(s / "maxpool", x, kStemPool), depth,
-      [&](Value in, int stage, int i, int width, int stride) {
-        const Scope at = s / ("layer" + std::to_string(stage + 1)) / i;
-        const bool spreads = dilated && stage == 3;
-        if (spreads) stride = 1;
-        Value out = Relu(unit(at / "conv1", at / "bn1", in, width));
-        out = Relu(unit(at / "conv2", at / "bn2", out, width,
-                        {.size = 3, .stride = stride, .dilation = spreads && i > 0 ? 2 : 1}));
-        out = unit(at / "conv3", at / "bn3", out, 4 * width);
-        if (i == 0)
-          in =
-              unit(at / "downsample" / 0, at / "downsample" / 1, in, 4 * width, {.stride = stride});
-        return Activate(at / "relu", out + in, kRelu);
-      });
+  const ConvLayerOptions spatial = {
+      .size = 3, .stride = options.stride, .dilation = options.dilation};
+  Value out = Relu(
+      unit(s / "conv1", s / "bn1", x, width, options.bottleneck ? ConvLayerOptions() : spatial));
+  out = unit(s / "conv2", s / "bn2", out, width,
+             options.bottleneck ? spatial : ConvLayerOptions{.size = 3});
+  if (options.bottleneck) out = unit(s / "conv3", s / "bn3", Relu(out), 4 * width);
+  if (out.dims() != x.dims())
+    x = unit(s / "downsample" / 0, s / "downsample" / 1, x, out.channels(),
+             {.stride = options.stride});
+  return Activate(s / "relu", out + x, kRelu);
+}
+
+std::vector<Value> ResNet(const Scope& s, Value x, int depth, bool dilated, bool frozen_norms) {
+  x = BatchNorm(s / "bn1", Conv(s / "conv1", x, 64, {.size = 7, .stride = 2}),
+                {.frozen = frozen_norms});
+  return Stages(MaxPool(s / "maxpool", Activate(s / "relu", x, kRelu), kStemPool), depth,
+                [&](Value in, int stage, int i, int width, int stride) {
+                  const bool spreads = dilated && stage == 3;
+                  return ResidualBlock(
+                      s / ("layer" + std::to_string(stage + 1)) / i, in, width,
+                      {depth >= 50, frozen_norms, spreads ? 1 : stride, spreads && i > 0 ? 2 : 1});
+                });
+}
+
+int ResNetDepth(const StateDict& tensors) {
+  int blocks = 0;
+  for (const char* stage : {"layer1.", "layer2.", "layer3.", "layer4."})
+    blocks += CountUnder(tensors, stage);
+  const int depth = 2 + blocks * (tensors.Find("layer1.0.conv3.weight") ? 3 : 2);
+  return SideOf(tensors, "conv1.weight", 2) == 7 &&
+                 std::ranges::count(std::array{18, 34, 50, 101, 152}, depth) > 0
+             ? depth
+             : 0;
 }
 
 }  // namespace libreyolo::models

@@ -1,4 +1,5 @@
-// ResNet backbones of depth 18, 34, 50 or 101. They return each stage's output, from stride 4 on.
+// ResNet backbones of depth 18, 34, 50, 101 or 152. They return each stage's output, from stride 4
+// on.
 #ifndef LIBREYOLO_MODELS_BLOCKS_RESNET_H_
 #define LIBREYOLO_MODELS_BLOCKS_RESNET_H_
 
@@ -12,10 +13,21 @@ namespace libreyolo::models {
 std::vector<graph::Value> ResNetD(const graph::Scope& s, graph::Value images, int depth,
                                   bool frozen_norms);
 
-// As in torchvision, with frozen norms and a depth of 50 or more. If `dilated`, the last stage
-// keeps its resolution and spreads its filters instead.
+// As in torchvision. If `dilated`, the last stage keeps its resolution and spreads its filters
+// instead.
 std::vector<graph::Value> ResNet(const graph::Scope& s, graph::Value images, int depth,
-                                 bool dilated);
+                                 bool dilated = false, bool frozen_norms = true);
+
+struct ResidualOptions {
+  bool bottleneck = false, frozen_norms = false;
+  int stride = 1, dilation = 1;
+};
+// One of its blocks. A bottleneck gives four times `width` channels.
+graph::Value ResidualBlock(const graph::Scope& s, graph::Value x, int width,
+                           const ResidualOptions& options = {});
+
+// The depth of the torchvision ResNet that has these tensors, or 0.
+int ResNetDepth(const StateDict& tensors);
 
 }  // namespace libreyolo::models
 

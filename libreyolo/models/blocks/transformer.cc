@@ -20,6 +20,15 @@ Value ForEachImage(Value constant, Value like) {
   return Expand(constant, {like.batch(), constant.dim(1), constant.dim(2)});
 }
 
+Value InGroups(Value tokens, int count) {
+  return Reshape(tokens, {tokens.batch() * (tokens.dim(1) / count), count, tokens.features()});
+}
+
+Value Ungrouped(Value groups) {
+  return Reshape(groups,
+                 {Dim::Batch(), groups.batch().ForBatch(1) * groups.dim(1), groups.features()});
+}
+
 Value SplitHeads(Value tokens, int heads) {
   return Reshape(tokens, {tokens.batch(), tokens.dim(1), heads, tokens.features() / heads});
 }
@@ -41,7 +50,7 @@ Value Mlp(const Scope& s, Value x, const std::vector<int>& widths, MlpOptions op
 }
 
 Value MultiheadAttention(const Scope& s, Value query, Value key, Value value, int heads,
-                         std::optional<Value> mask) {
+                         std::optional<Value> mask, AttentionOptions options) {
   const int width = query.features();
   const float bound = std::sqrt(1.5f / static_cast<float>(width));
   const Value weights = s.DeclareParameter("in_proj_weight", {3 * width, width}, {-bound, bound});
@@ -57,8 +66,9 @@ Value MultiheadAttention(const Scope& s, Value query, Value key, Value value, in
               keys =
                   SplitHeads(same ? Features(both, width, 2 * width) : project(key, 1, 2), heads),
               queries = SplitHeads(same ? Features(both, 0, width) : project(query, 0, 1), heads);
-  const Value mixed =
-      mask ? MaskedAttention(queries, keys, values, *mask) : Attention(queries, keys, values);
+  std::vector<Value> terms;
+  if (mask) terms.push_back(Reshape(*mask, {1, 1, mask->dim(0), mask->dim(1)}));
+  const Value mixed = Attention(queries, keys, values, options, terms);
   return Linear(s / "out_proj", JoinHeads(mixed.Named(s.name())), width,
                 {.kind = "NonDynamicallyQuantizableLinear"});
 }
@@ -90,6 +100,12 @@ Value SineEmbedding(Value fractions, int width) {
   const Dims& dims = fractions.dims();
   const Value waves = Sin(Reshape(fractions, {dims[0], dims[1] * dims[2], 1}) * rates + phases);
   return Reshape(waves, {dims[0], dims[1], dims[2] * width});
+}
+
+Value PlaceEmbedding(Value places, int width) {
+  std::vector<Value> y_first = {Features(places, 1, 2), Features(places, 0, 1)};
+  if (places.features() > 2) y_first.push_back(Features(places, 2, 4));
+  return SineEmbedding(Concat(y_first, 2), width);
 }
 
 }  // namespace libreyolo::models

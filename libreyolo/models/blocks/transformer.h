@@ -18,6 +18,10 @@ graph::Value FeatureMapOf(graph::Value tokens, int height, int width);
 // A [1, tokens, features] constant, once for each image that `like` has.
 graph::Value ForEachImage(graph::Value constant, graph::Value like);
 
+// Between tokens and runs of `count` of them, each as an image of its own.
+graph::Value InGroups(graph::Value tokens, int count);
+graph::Value Ungrouped(graph::Value groups);
+
 graph::Value SplitHeads(graph::Value tokens, int heads);
 graph::Value JoinHeads(graph::Value heads);
 
@@ -33,10 +37,11 @@ struct MlpOptions {
 graph::Value Mlp(const graph::Scope& s, graph::Value x, const std::vector<int>& widths,
                  MlpOptions options = {});
 
-// PyTorch's MultiheadAttention.
+// PyTorch's MultiheadAttention. The mask, [queries, keys], is added to the scores.
 graph::Value MultiheadAttention(const graph::Scope& s, graph::Value query, graph::Value key,
                                 graph::Value value, int heads = 8,
-                                std::optional<graph::Value> mask = {});
+                                std::optional<graph::Value> mask = {},
+                                graph::AttentionOptions options = {});
 
 // x + self-attention, in which `positions` are added to the queries and keys only.
 graph::Value AddSelfAttention(const graph::Scope& s, graph::Value x, graph::Value positions,
@@ -51,6 +56,9 @@ graph::Value EncoderLayer(const graph::Scope& s, graph::Value x, graph::Value po
 
 // Turns each feature, a fraction of a turn, into `width` alternating sines and cosines.
 graph::Value SineEmbedding(graph::Value fractions, int width);
+
+// The same for points or boxes, with y before x.
+graph::Value PlaceEmbedding(graph::Value places, int width);
 
 }  // namespace libreyolo::models
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <numbers>
 
+#include "libreyolo/models/blocks/rotary.h"
 #include "libreyolo/models/blocks/transformer.h"
 
 namespace libreyolo::models {
@@ -13,58 +13,7 @@ namespace {
 using namespace graph;
 using enum VitBackboneOptions::Kind;
 
-constexpr int kPatch = 16, kLayers = 12, kHeadDepth = 64, kPeriods = kHeadDepth / 4;
-constexpr double kPi = std::numbers::pi;
-
-// Turns each pair of a head's features, taken from its two halves, by an angle for each token.
-struct Rotation {
-  Value operator()(Value heads) const {
-    const Value a = Features(heads, 0, kHeadDepth / 2),
-                b = Features(heads, kHeadDepth / 2, kHeadDepth);
-    return Concat({a * cosines - b * sines, b * cosines + a * sines}, 3);
-  }
-
-  Value sines, cosines;  // [1, tokens, 1, kHeadDepth / 2]
-};
-
-// The `prefix` tokens before the patches are not turned.
-Rotation PatchRotation(const Scope& s, int prefix, int rows, int columns) {
-  s.DeclareModule("RopePositionEmbedding");
-  Initializer geometric;
-  for (int i = 0; i < kPeriods; ++i)
-    geometric.values.push_back(std::pow(100.0f, static_cast<float>(i) / kPeriods));
-  const Value periods =
-      s.DeclareParameter("periods", {kPeriods}, geometric, Parameter::Role::kBuffer);
-  const int tokens = prefix + rows * columns;
-  const Value turns = Table(s.graph(), {tokens, 2, 1}, [&](int i) {
-    const int patch = i / 2 - prefix;
-    const double fraction =
-        i % 2 ? (patch % columns + 0.5) / columns : (std::div(patch, columns).quot + 0.5) / rows;
-    return patch < 0 ? 0 : 2 * kPi * (2 * fraction - 1);
-  });
-  const Value angles = Reshape(turns / periods, {1, tokens, 1, kHeadDepth / 2});
-  return {Sin(angles), Sin(angles + static_cast<float>(kPi / 2))};
-}
-
-Value SelfAttention(const Scope& s, Value x, const Rotation& rotate, bool dino) {
-  const int width = x.features(), heads = width / kHeadDepth;
-  Value all = Linear(s / "qkv", x, 3 * width, {.kind = dino ? "LinearKMaskedBias" : "Linear"});
-  if (dino) {  // The keys have no bias.
-    Initializer keys_off = {.values = std::vector<float>(3 * width, 1)};
-    std::fill_n(keys_off.values.begin() + width, width, 0);
-    const Value mask =
-        (s / "qkv").DeclareParameter("bias_mask", {3 * width}, keys_off, Parameter::Role::kBuffer);
-    const std::vector<NodeId>& operands = all.node().inputs;
-    all = Linear(x, Value(s.graph(), operands[1]), Value(s.graph(), operands[2]) * mask)
-              .Named(all.node().name);
-    DeclareDropouts(s, {"attn_drop"});
-  }
-  DeclareDropouts(s, {"proj_drop"});
-  const Value turned = rotate(SplitHeads(Features(all, 0, 2 * width), 2 * heads));
-  const Value mixed = Attention(Slice(turned, 2, 0, heads), Slice(turned, 2, heads, 2 * heads),
-                                SplitHeads(Features(all, 2 * width, 3 * width), heads));
-  return Linear(s / "proj", JoinHeads(mixed.Named(s.name())), width);
-}
+constexpr int kPatch = 16, kLayers = 12;
 
 Value FeedForward(const Scope& s, Value x, bool swiglu) {
   const int width = x.features();
@@ -105,8 +54,9 @@ std::vector<Value> Transformer(const Scope& s, Value images, const VitBackboneOp
   for (int i = 0; i < kLayers; ++i) {
     const Scope block = s / "blocks" / i;
     if (!dino) (block / "drop_path").DeclareModule("Identity");
-    x = x + scaled(block / "ls1",
-                   SelfAttention(block / "attn", LayerNorm(block / "norm1", x, eps), rotate, dino));
+    x = x +
+        scaled(block / "ls1",
+               RotaryAttention(block / "attn", LayerNorm(block / "norm1", x, eps), rotate, dino));
     x = x + scaled(block / "ls2", FeedForward(block / "mlp", LayerNorm(block / "norm2", x, eps),
                                               options.kind == kDinoV3Swiglu));
     if (dino ? i >= 5 && i % 3 == 2 : i % 4 == 3) {
@@ -118,21 +68,13 @@ std::vector<Value> Transformer(const Scope& s, Value images, const VitBackboneOp
   return maps;
 }
 
-// Bilinear: repeated pixels under the filter [1 2 1] / 4, with the edges continued.
-Value DoubleSmoothly(Value x) {
-  for (const int axis : {2, 3})
-    x = Concat({Slice(x, axis, 0, 1), x, Slice(x, axis, x.dim(axis) - 1, x.dim(axis))}, axis);
-  x = AveragePool(AveragePool(Upsample(x, 2), {.window = 2}), {.window = 2});
-  return Slice(Slice(x, 2, 1, x.height() - 1), 3, 1, x.width() - 1);
-}
-
 }  // namespace
 
 std::vector<Value> VitBackbone(const Scope& s, Value images, const VitBackboneOptions& options,
                                int out_width) {
   std::vector<Value> maps =
       Transformer(s / (options.kind == kDistilled ? "dinov3._model" : "dinov3"), images, options);
-  maps[0] = DoubleSmoothly(maps[0]);
+  maps[0] = Resize(maps[0], 2 * maps[0].height(), 2 * maps[0].width());
   maps[2] = AveragePool(maps[2], {2, 2});
 
   const auto halve = [](const Scope& at, int first, Value x, int width) {

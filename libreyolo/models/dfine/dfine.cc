@@ -1,11 +1,16 @@
 // D-FINE, and the two families that train the same network differently.
 #include "libreyolo/models/dfine/dfine.h"
 
+#include <cmath>
 #include "libreyolo/models/blocks/distribution_decoder.h"
 #include "libreyolo/models/blocks/hgnet.h"
 #include "libreyolo/models/blocks/hybrid_encoder.h"
+#include "libreyolo/models/blocks/maps.h"
+#include "libreyolo/models/blocks/masks.h"
 #include "libreyolo/models/blocks/queries.h"
+#include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/models/dfine/upstream.h"
+#include "libreyolo/tasks/segment/masks.h"
 
 namespace libreyolo::models {
 namespace {
@@ -35,6 +40,37 @@ struct Variant {
   bool trains_small_stems;
 };
 
+// The chance that each pixel at stride 4 belongs to each query.
+Value Masks(const Scope& s, const std::vector<Value>& maps, Value queries) {
+  const Scope decoder = s / "mask_decoder";
+  const int width = queries.features(), height = maps[0].height(), columns = maps[0].width();
+  std::optional<Value> sum;
+  for (int i = 0; i < std::ssize(maps); ++i) {
+    const Value level =
+        Resize(GroupNorm(decoder / "bn" / i, Conv(decoder / "lateral" / i, maps[i], width)), height,
+               columns);
+    sum = sum ? *sum + level : level;
+  }
+  Value x = Relu(
+      GroupNorm(decoder / "fusion_norm", Conv(decoder / "fusion_conv", *sum, width, {.size = 3})));
+  x = Relu(GroupNorm(decoder / "bn1", Conv(decoder / "up_conv", Resize(x, 2 * height, 2 * columns),
+                                           width, {.size = 3})));
+  return Sigmoid(MaskProducts(Mlp(s / "mask_head", queries, {width, width, width}) *
+                                  (1 / std::sqrt(static_cast<float>(width))),
+                              x));
+}
+
+// Resized by way of the input's size, and cut to the box.
+void AddBoxedMask(const RawOutputs& raw, int query, Detection& detection, Results& results) {
+  const View& chances = raw.outputs[2];
+  const auto taps = [&](int axis, int input, int image) {
+    return Chained(LinearTaps(chances.side(axis), input), LinearTaps(input, image));
+  };
+  results.masks.push_back(
+      MaskAbove(chances, query, taps(2, raw.input_size.height, raw.original_size.height),
+                taps(3, raw.input_size.width, raw.original_size.width), 0.5f, &detection.box));
+}
+
 Graph Build(Variant variant, const Config& config, ImageSize input, Mode mode) {
   const Size& size = RowOf(kSizes, config);
   const bool large = size.layers == 6;
@@ -44,17 +80,21 @@ Graph Build(Variant variant, const Config& config, ImageSize input, Mode mode) {
   const std::vector<Value> stages =
       HgNet(s / "backbone", Images(graph, input),
             {size.backbone, !large, large || !variant.trains_small_stems, large});
-  DistributionDecoder(
-      s / "decoder",
-      HybridEncoder(s / "encoder", {stages.end() - std::ssize(points), stages.end()}, size.encoder),
-      {.classes = config.classes,
-       .width = size.width,
-       .feed_forward = 4 * size.width,
-       .layers = size.layers,
-       .points = points,
-       .activation = variant.activation,
-       .reg_scale = size.reg_scale,
-       .denoising = DenoisingShape::Of(config)});
+  std::vector<Value> maps =
+      HybridEncoder(s / "encoder", {stages.end() - std::ssize(points), stages.end()}, size.encoder);
+  const Value queries = DistributionDecoder(s / "decoder", maps,
+                                            {.classes = config.classes,
+                                             .width = size.width,
+                                             .feed_forward = 4 * size.width,
+                                             .layers = size.layers,
+                                             .points = points,
+                                             .activation = variant.activation,
+                                             .reg_scale = size.reg_scale,
+                                             .denoising = DenoisingShape::Of(config)});
+  if (config.task == "segment") {
+    if (maps.size() == 2) maps.insert(maps.begin(), stages[1]);
+    graph.AddOutput("pred_masks", Masks(s / "decoder", maps, queries));
+  }
   return graph;
 }
 
@@ -63,14 +103,14 @@ Definition Define(const Config& config) {
   Definition definition =
       QueryDetector(std::bind_front(Build, kVariant, config), {}, {.classes = config.classes});
   definition.unused_tensors.push_back("encoder.feature_projector.");  // Only distillation uses it.
-  return definition;
+  return config.task == "segment" ? WithMore(definition, AddBoxedMask) : definition;
 }
 
 }  // namespace
 
 Family Dfine() {
-  return {"dfine", SizesOf(kSizes), nullptr, Define<Variant{Activation::kRelu, false}>,
-          RecognizeDfine};
+  return {"dfine", SizesOf(kSizes, {"detect", "segment"}), nullptr,
+          Define<Variant{Activation::kRelu, false}>, RecognizeDfine};
 }
 
 Family Deim() {

@@ -6,13 +6,15 @@ namespace libreyolo::models {
 
 namespace {
 
-constexpr std::string_view kProjector = "encoder.feature_projector.";
+constexpr std::string_view kProjector = "encoder.feature_projector.",
+                           kMaskHead = "decoder.mask_head.";
 
 std::string_view FamilyOf(const StateDict& tensors, const Clues& clues) {
   const auto named = [&](std::string_view part) {
     return absl::StrContains(clues.file_name, part);
   };
   if (!clues.family.empty()) return clues.family;
+  if (HasTensorsUnder(tensors, kMaskHead)) return "dfine";
   if (HasTensorsUnder(tensors, kProjector) || named("rtv4") || named("rtdetrv4")) return "rtdetrv4";
   return named("deim") ? "deim" : named("dfine") || named("d-fine") ? "dfine" : "";
 }
@@ -33,10 +35,12 @@ std::optional<Recognized> Recognize(std::string_view family, const StateDict& te
   }
   if (found != family) return std::nullopt;
   const int64_t width = SideOf(tensors, "encoder.lateral_convs.0.conv.weight");
-  return Recognized{width == 256 ? SizeBy(SideOf(tensors, "encoder.input_proj.0.conv.weight", 1),
-                                          {{256, "s"}, {384, "m"}, {512, "l"}})
-                                 : SizeBy(width, {{128, "n"}, {384, "x"}}),
-                    SideOf(tensors, "decoder.dec_score_head.0.bias")};
+  return Recognized{.size = width == 256
+                                ? SizeBy(SideOf(tensors, "encoder.input_proj.0.conv.weight", 1),
+                                         {{256, "s"}, {384, "m"}, {512, "l"}})
+                                : SizeBy(width, {{128, "n"}, {384, "x"}}),
+                    .classes = SideOf(tensors, "decoder.dec_score_head.0.bias"),
+                    .task = HasTensorsUnder(tensors, kMaskHead) ? "segment" : "detect"};
 }
 
 }  // namespace

@@ -10,8 +10,8 @@ namespace libreyolo::models {
 
 // `table_side` is the side of the stored position table. Returns every third layer's patches, as
 // feature maps at stride 16.
-std::vector<graph::Value> WindowedDinoV2(const graph::Scope& s, graph::Value images,
-                                         int table_side);
+std::vector<graph::Value> WindowedDinoV2(const graph::Scope& s, graph::Value images, int table_side,
+                                         int patch, int windows_across);
 
 }  // namespace libreyolo::models
 

@@ -1,5 +1,6 @@
 #include "libreyolo/models/rfdetr/upstream.h"
 
+#include <cmath>
 #include "absl/strings/match.h"
 
 namespace libreyolo::models {
@@ -30,21 +31,35 @@ bool IsCoco(const PyDict& keys) {
 
 std::optional<Recognized> RecognizeRfDetr(const StateDict& tensors, const Clues& clues) {
   if (!tensors.Find(kPositionTable) || !tensors.Find("class_embed.bias")) return std::nullopt;
-  if (HasTensorsUnder(tensors, "segmentation_head.")) {
-    return Recognized{.objection =
-                          "it is an RF-DETR for segmentation, which this version cannot run. Use a "
-                          "detection checkpoint."};
+  if (const int64_t keypoints = SideOf(tensors, "transformer.decoder.keypoint_pos_embed");
+      keypoints > 0) {
+    const int64_t columns = SideOf(tensors, "_kp_active_mask"),
+                  most = SideOf(tensors, "_kp_active_mask", 1);
+    return Recognized{
+        .size = "x",
+        .classes = std::max<int64_t>(columns - 1, 1),
+        .extras = {{"num_keypoints", most > 0 ? most : keypoints}, {"keypoint_dim", 3}},
+        .keeps_precision = true,
+        .task = "pose"};
   }
+  const bool masks = HasTensorsUnder(tensors, "segmentation_head.");
+  const auto size_at = [&](int64_t side) {
+    return masks ? SizeBy(side,
+                          {{312, "n"}, {384, "s"}, {432, "m"}, {504, "l"}, {624, "x"}, {768, "xx"}})
+                 : SizeBy(side, {{384, "n"}, {512, "s"}, {576, "m"}, {704, "l"}});
+  };
   const auto* resolution = clues.keys["args"]["resolution"].As<int64_t>();
-  std::string size =
-      SizeBy(resolution ? *resolution : 0, {{384, "n"}, {512, "s"}, {576, "m"}, {704, "l"}});
+  std::string size = size_at(resolution ? *resolution : 0);
   if (size.empty())
-    size = SizeBy(SideOf(tensors, kPositionTable, 1) - 1,
-                  {{24 * 24, "n"}, {32 * 32, "s"}, {36 * 36, "m"}, {44 * 44, "l"}});
+    size = size_at(static_cast<int64_t>(std::sqrt(SideOf(tensors, kPositionTable, 1))) *
+                   (masks ? 12 : 16));
   const int64_t columns = SideOf(tensors, "class_embed.bias");
   return Recognized{.size = size,
                     .classes = columns == 91 && IsCoco(clues.keys) ? 80 : columns - 1,
-                    .keeps_precision = true};
+                    .keeps_precision = true,
+                    .task = masks                                      ? "segment"
+                            : HasTensorsUnder(tensors, "angle_embed.") ? "obb"
+                                                                       : "detect"};
 }
 
 }  // namespace libreyolo::models

@@ -1,12 +1,14 @@
 // RT-DETR, and its second version, which differs at inference only in a few names.
 #include "libreyolo/models/rtdetr/rtdetr.h"
 
+#include <numbers>
 #include "libreyolo/models/blocks/hgnet.h"
 #include "libreyolo/models/blocks/hybrid_encoder.h"
 #include "libreyolo/models/blocks/queries.h"
 #include "libreyolo/models/blocks/resnet.h"
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/models/rtdetr/upstream.h"
+#include "libreyolo/tasks/shapes.h"
 
 namespace libreyolo::models {
 namespace {
@@ -33,37 +35,92 @@ constexpr Size kSizes[] = {
     {"x", 640, 0, "B5", {kCsp, 384, 384, 3, 2048}, 6, 6},
 };
 
-constexpr int kWidth = 256, kQueries = 300;
+constexpr HybridEncoderOptions RotatedEncoder(int width, int inner, int depth, int feed_forward) {
+  return {.block = kCsp,
+          .width = width,
+          .inner = inner,
+          .depth = depth,
+          .feed_forward = feed_forward,
+          .identity = true};
+}
+
+constexpr Size kRotatedSizes[] = {
+    {"n", 1024, 0, "B0", RotatedEncoder(128, 43, 2, 512), 3, 3},
+    {"s", 1024, 0, "B0", RotatedEncoder(224, 112, 1, 1024), 3, 3},
+    {"m", 1024, 0, "B2", RotatedEncoder(256, 256, 2, 1024), 3, 3},
+    {"l", 1024, 0, "B4", RotatedEncoder(256, 256, 2, 1024), 4, 4},
+    {"x", 1024, 0, "B5", RotatedEncoder(384, 384, 2, 2048), 4, 4},
+};
+
+constexpr int kQueries = 300, kFeedForward = 1024;
+constexpr float kPi = std::numbers::pi_v<float>;
+
+// A rotated box has its angle, in half turns, as a fifth number. Its samples spread along its
+// diagonal.
+Value SampledArea(Value boxes) {
+  if (boxes.features() == 4) return boxes;
+  const Value angle = Features(boxes, 4, 5) * kPi, sine = Sin(angle), cosine = Sin(angle + kPi / 2);
+  const Value width = Features(boxes, 2, 3), height = Features(boxes, 3, 4);
+  return Concat(
+      {Features(boxes, 0, 2), cosine * width - sine * height, sine * width + cosine * height}, 2);
+}
 
 Value Layer(const Scope& s, Value x, Value positions, Value boxes, const Memory& memory, bool v2) {
   DeclareDropouts(s, {"dropout1", "dropout2", "dropout3", "dropout4"});
   x = LayerNorm(s / "norm1", AddSelfAttention(s, x, positions));
-  x = x + DeformableAttention(s / "cross_attn", x + positions, boxes, memory,
-                              {.points = {4, 4, 4}, .stores_scales = v2});
-  x = AddFeedForward(s, LayerNorm(s / "norm2", x), 4 * kWidth, {.activation_is_module = v2});
+  const std::vector<int> points =
+      memory.levels.size() == 2 ? std::vector{6, 6} : std::vector{4, 4, 4};
+  x = x + DeformableAttention(s / "cross_attn", x + positions, SampledArea(boxes), memory,
+                              {.points = points, .stores_scales = v2});
+  x = AddFeedForward(s, LayerNorm(s / "norm2", x), kFeedForward, {.activation_is_module = v2});
   return LayerNorm(s / "norm3", x);
 }
 
-void Decoder(const Scope& s, std::vector<Value> maps, const Size& size, int classes, bool v2) {
+void Decoder(const Scope& s, std::vector<Value> maps, const Size& size, const Config& config,
+             bool v2) {
+  const bool rotated = config.task == "obb";
+  const int classes = config.classes, width = rotated ? size.encoder.width : 256;
+  const std::vector<int> box_head = {width, width, rotated ? 5 : 4};
   for (int i = 0; i < std::ssize(maps); ++i)
-    maps[i] = ConvNorm(s / "input_proj" / i, maps[i], kWidth);
+    maps[i] = ConvNorm(s / "input_proj" / i, maps[i], width);
   const Memory memory(maps);
   const Anchors anchors(memory);
-  Embedding(s / "denoising_class_embed", classes + 1, kWidth);
+  Embedding(s / "denoising_class_embed", classes + 1, width);
+
   Value candidates =
-      Linear(s / "enc_output" / (v2 ? "proj" : "0"), memory.tokens * anchors.valid, kWidth);
+      Linear(s / "enc_output" / (v2 ? "proj" : "0"), memory.tokens * anchors.valid, width);
   candidates = LayerNorm(s / "enc_output" / (v2 ? "norm" : "1"), candidates);
   const Value chosen = BestTokens(ClassScores(s / "enc_score_head", candidates, classes), kQueries);
   Value x = Gather(candidates, chosen);
-  Value boxes =
-      Sigmoid(Mlp(s / "enc_bbox_head", x, {kWidth, kWidth, 4}) + Gather(anchors.logits, chosen));
+  const Value start = rotated ? Concat({anchors.logits, anchors.valid * 0}, 2) : anchors.logits;
+  Value boxes = Sigmoid(Mlp(s / "enc_bbox_head", x, box_head) + Gather(start, chosen));
   for (int i = 0; i < size.layers; ++i) {
-    const Value positions = Mlp((s / "query_pos_head").Again(i > 0), boxes, {2 * kWidth, kWidth});
+    const Value positions = Mlp((s / "query_pos_head").Again(i > 0), boxes, {2 * width, width});
     x = Layer(s / "decoder.layers" / i, x, positions, boxes, memory, v2);
-    boxes = Sigmoid(Mlp(s / "dec_bbox_head" / i, x, {kWidth, kWidth, 4}) + InverseSigmoid(boxes));
+    boxes = Sigmoid(Mlp(s / "dec_bbox_head" / i, x, box_head) + InverseSigmoid(boxes));
     const Value logits = ClassScores(s / "dec_score_head" / i, x, classes);
     if (i + 1 == size.answering_layers) AddQueryOutputs(logits, boxes);
   }
+}
+
+void BuildRotated(const Scope& s, Value images, const Config& config) {
+  const Size& size = RowOf(kRotatedSizes, config);
+  const std::vector<Value> stages =
+      HgNet(s / "backbone", images, {.name = size.hgnet, .affine = size.layers == 3});
+  Decoder(s / "decoder",
+          HybridEncoder(s / "encoder", {stages.begin() + (size.name == "n" ? 2 : 1), stages.end()},
+                        size.encoder),
+          size, config, true);
+}
+
+void AddRotatedBox(const RawOutputs& raw, int query, Detection& detection, Results& results) {
+  const View& boxes = raw.outputs[1];
+  const float width = static_cast<float>(raw.input_size.width) / raw.placement.scale_x,
+              height = static_cast<float>(raw.input_size.height) / raw.placement.scale_y;
+  results.rotated_boxes.push_back({boxes(query, 0) * width, boxes(query, 1) * height,
+                                   boxes(query, 2) * width, boxes(query, 3) * height,
+                                   boxes(query, 4) * kPi});
+  detection.box = BoundsOf(CornersOf(results.rotated_boxes.back()));
 }
 
 Graph Build(bool v2, const Config& config, ImageSize input, Mode mode) {
@@ -81,12 +138,18 @@ Graph Build(bool v2, const Config& config, ImageSize input, Mode mode) {
                    .paddle_names = true});
   Decoder(s / "decoder",
           HybridEncoder(s / "encoder", {stages.begin() + 1, stages.end()}, size.encoder), size,
-          config.classes, v2);
+          config, v2);
   return graph;
 }
 
 template <bool kV2>
 Definition Define(const Config& config) {
+  if (config.task == "obb") {
+    Definition definition =
+        QueryDetector(OneNetwork(config, BuildRotated)[0].build, {}, {.classes = config.classes});
+    definition.preprocessing = {.divisor = 255, .rounds = true, .pad = 0};
+    return WithMore(definition, AddRotatedBox);
+  }
   return QueryDetector(std::bind_front(Build, kV2, config),
                        {.filter = ResizeFilter::kOpenCvBilinear}, {.classes = config.classes});
 }
@@ -98,6 +161,7 @@ Family RtDetr() { return {"rtdetr", SizesOf(kSizes), nullptr, Define<false>, Rec
 Family RtDetrV2() {
   Family family = {"rtdetrv2", SizesOf(kSizes), nullptr, Define<true>, RecognizeRtDetrV2};
   std::erase_if(family.sizes, [](const Family::Size& size) { return !size.name.starts_with('r'); });
+  std::ranges::copy(SizesOf(kRotatedSizes, {"obb"}), std::back_inserter(family.sizes));
   return family;
 }
 

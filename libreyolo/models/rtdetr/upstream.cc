@@ -21,8 +21,10 @@ std::optional<Recognized> Recognize(bool v2, const StateDict& tensors, const Clu
       !HasTensorsUnder(tensors, "encoder.fpn_blocks.0.conv1."))
     return std::nullopt;
   // The second version's HGNet sizes run as the first's.
-  const bool looks_v2 = tensors.Find("decoder.decoder.layers.0.cross_attn.num_points_scale") &&
-                        HasTensorsUnder(tensors, "backbone.res_layers.");
+  const bool rotated = SideOf(tensors, "decoder.enc_bbox_head.layers.2.bias") == 5;
+  const bool looks_v2 =
+      rotated || (tensors.Find("decoder.decoder.layers.0.cross_attn.num_points_scale") &&
+                  HasTensorsUnder(tensors, "backbone.res_layers."));
   if (clues.family.empty() && looks_v2 != v2) return std::nullopt;
 
   const RE2 first(v2 ? R"(^(encoder\.input_proj\.\d+)\.conv\.)"
@@ -38,6 +40,12 @@ std::optional<Recognized> Recognize(bool v2, const StateDict& tensors, const Clu
     if (v2 || !derived) ours.Set(name, tensor);
   }
   Recognized facts = {SizeOf(ours), SideOf(ours, "decoder.dec_score_head.0.bias")};
+  if (rotated) {
+    const bool medium = SideOf(ours, "backbone.stem.stem1.conv.weight") == 24;
+    facts.size = SizeBy(SideOf(ours, "encoder.lateral_convs.0.conv.weight"),
+                        {{128, "n"}, {224, "s"}, {256, medium ? "m" : "l"}, {384, "x"}});
+    facts.task = "obb";
+  }
   if (changed) facts.renamed = std::move(ours);
   return facts;
 }

@@ -8,6 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "libreyolo/weights/renaming.h"
 #include "re2/re2.h"
 
 namespace libreyolo::models {
@@ -91,6 +92,20 @@ std::optional<Recognized> RecognizeYolo9(const StateDict& tensors, const Clues&)
   facts.size = SizeOf(ours);
   facts.classes = SideOf(ours, "head.cv3.0.2.weight");
   return facts;
+}
+
+std::optional<Recognized> RecognizeYolo9EndToEnd(const StateDict& tensors, const Clues&) {
+  const bool older = HasTensorsUnder(tensors, "detect.one2one_");
+  if (!older && !HasTensorsUnder(tensors, "head.one2one_")) return std::nullopt;
+  Recognized facts = {SizeOf(tensors), SideOf(tensors, older ? "detect.one2one_cv3.0.2.weight"
+                                                             : "head.one2one_cv3.0.2.weight")};
+  if (older) facts.renamed = Renamed(tensors, {{R"(^detect\.)", "head."}});
+  return facts;
+}
+
+std::optional<Recognized> RecognizeYolo9P2(const StateDict& tensors, const Clues&) {
+  if (!HasTensorsUnder(tensors, "neck.elan_up3.")) return std::nullopt;
+  return Recognized{SizeOf(tensors), SideOf(tensors, "head.cv3.0.2.weight")};
 }
 
 }  // namespace libreyolo::models

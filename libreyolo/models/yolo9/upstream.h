@@ -10,6 +10,9 @@ namespace libreyolo::models {
 // Takes LibreYOLO's names, and MultimediaTechLab's numbered layers.
 std::optional<Recognized> RecognizeYolo9(const StateDict& tensors, const Clues& clues);
 
+std::optional<Recognized> RecognizeYolo9EndToEnd(const StateDict& tensors, const Clues& clues);
+std::optional<Recognized> RecognizeYolo9P2(const StateDict& tensors, const Clues& clues);
+
 }  // namespace libreyolo::models
 
 #endif  // LIBREYOLO_MODELS_YOLO9_UPSTREAM_H_

@@ -72,7 +72,10 @@ constexpr Size kSizes[] = {
 constexpr int kBins = 16, kBoxChannels = 4 * kBins, kBoxGroups = 4;
 constexpr ConvLayerOptions k3x3 = {.size = 3}, kHalving = {.size = 3, .stride = 2};
 
-using Levels = std::array<Value, 3>;
+using Levels = std::vector<Value>;  // From fine to coarse.
+
+// e2e has a second head, which finds each object once. p2 has a level at stride 4.
+enum class Variant { kPlain, kEndToEnd, kP2 };
 
 Value Bottleneck(const Scope& s, Value x) {
   const auto branch = [&](const char* name, int size) {
@@ -118,17 +121,17 @@ Levels Backbone(const Scope& s, Value x, const Size& size) {
   x = Elan(s / "elan1", x, stages[0].inner, stages[0].out, size.plain_first ? 0 : size.depth);
   const Value c3 = stage("down2", "elan2", x, stages[1]);
   const Value c4 = stage("down3", "elan3", c3, stages[2]);
-  return {c3, c4, stage("down4", "elan4", c4, stages[3])};
+  return {x, c3, c4, stage("down4", "elan4", c4, stages[3])};
 }
 
 Levels Pooled(const Scope& s, Levels levels) {
-  levels[2] = PyramidPool(s / "spp", levels[2], {"cv1", "pools", "cv5"});
+  levels[3] = PyramidPool(s / "spp", levels[3], {"cv1", "pools", "cv5"});
   return levels;
 }
 
 // A shorter neck, whose own head gives the backbone a second gradient.
 Levels AuxiliaryNeck(const Scope& s, const Levels& levels, const Size& size) {
-  const auto [c3, c4, c5] = Pooled(s, levels);
+  const Value c3 = levels[1], c4 = levels[2], c5 = Pooled(s, levels)[3];
   const auto merge = [&](const char* name, Value coarse, Value fine, int width) {
     return Elan(s / name, Concat({Upsample(coarse, 2), fine}), width, width, size.depth);
   };
@@ -136,17 +139,23 @@ Levels AuxiliaryNeck(const Scope& s, const Levels& levels, const Size& size) {
   return {merge("elan_a3", middle, c3, size.up[1]), middle, c5};
 }
 
-Levels Neck(const Scope& s, const Levels& levels, const Size& size) {
-  const auto& [c3, c4, c5] = levels;
+Levels Neck(const Scope& s, const Levels& levels, const Size& size, Variant variant) {
+  const Value c2 = levels[0], c3 = levels[1], c4 = levels[2], c5 = levels[3];
   const auto merge = [&](const char* name, Value a, Value b, int width) {
     return Elan(s / name, Concat({a, b}), width, width, size.depth);
   };
   const Value middle = merge("elan_up1", Upsample(s / "up1", c5, 2), c4, size.up[0]);
-  const Value p3 = merge("elan_up2", Upsample(s / "up2", middle, 2), c3, size.up[1]);
-  const Value p4 =
-      merge("elan_down1", Halve(s / "down1", p3, size, size.down[0]), middle, size.up[0]);
-  return {p3, p4,
-          merge("elan_down2", Halve(s / "down2", p4, size, size.down[1]), c5, c5.channels())};
+  Levels out = {merge("elan_up2", Upsample(s / "up2", middle, 2), c3, size.up[1])};
+  if (variant == Variant::kP2) {
+    const Value p2 = merge("elan_up3", Upsample(s / "up3", out[0], 2), c2, c2.channels());
+    out = {p2,
+           merge("elan_down0", Halve(s / "down0", p2, size, c2.channels()), out[0], size.up[1])};
+  }
+  out.push_back(
+      merge("elan_down1", Halve(s / "down1", out.back(), size, size.down[0]), middle, size.up[0]));
+  out.push_back(
+      merge("elan_down2", Halve(s / "down2", out.back(), size, size.down[1]), c5, c5.channels()));
+  return out;
 }
 
 Value Tower(const Scope& s, Value x, int width, int groups, int outputs, float initial_bias) {
@@ -156,16 +165,19 @@ Value Tower(const Scope& s, Value x, int width, int groups, int outputs, float i
 }
 
 // For each cell: the box's corners, and the classes.
-std::vector<Value> Head(const Scope& s, const Levels& levels, const Config& config) {
+std::vector<Value> Head(const Scope& s, const Levels& levels, const Config& config,
+                        const std::string& towers = "cv") {
   const int finest = levels[0].channels();
   const int box_width = std::max(finest / 4, kBoxChannels);
   const int class_width =
       config.Setting(s.name() + ".class_width", std::max(finest, std::min(config.classes, 100)));
-  (s / "dfl").DeclareModule("DFL");
+  (s / "dfl").Again(towers != "cv").DeclareModule("DFL");
   std::vector<Value> maps;
-  for (int i = 0; i < 3; ++i) {
-    const Value bins = Tower(s / "cv2" / i, levels[i], box_width, kBoxGroups, kBoxChannels, 1);
-    const Value scores = Tower(s / "cv3" / i, levels[i], class_width, 1, config.classes, -10);
+  for (int i = 0; i < std::ssize(levels); ++i) {
+    const Value bins =
+        Tower(s / (towers + "2") / i, levels[i], box_width, kBoxGroups, kBoxChannels, 1);
+    const Value scores =
+        Tower(s / (towers + "3") / i, levels[i], class_width, 1, config.classes, -10);
     if (s.training()) {
       maps.push_back(Concat({bins, scores}));
       continue;
@@ -174,19 +186,21 @@ std::vector<Value> Head(const Scope& s, const Levels& levels, const Config& conf
     const Value centres = CellPositions(bins, 0.5f);
     const Value corners =
         Concat({centres - Slice(reach, 1, 0, 2), centres + Slice(reach, 1, 2, 4)});
-    maps.push_back(Concat({corners * static_cast<float>(8 << i), Sigmoid(scores)}));
+    maps.push_back(
+        Concat({corners * static_cast<float>(64 >> (levels.size() - i)), Sigmoid(scores)}));
   }
   return maps;
 }
 
-Graph Build(const Config& config, ImageSize input, Mode mode) {
+Graph Build(Variant variant, const Config& config, ImageSize input, Mode mode) {
   const Size& size = RowOf(kSizes, config);
   Graph graph(mode);
   const Scope s(graph);
   const Value images = Images(graph, input);
   const Levels stages = Backbone(s / "backbone", images, size);
-  std::vector<Value> maps =
-      Head(s / "head", Neck(s / "neck", Pooled(s / "backbone", stages), size), config);
+  const Levels levels = Neck(s / "neck", Pooled(s / "backbone", stages), size, variant);
+  std::vector<Value> maps = Head(s / "head", levels, config);
+  if (variant == Variant::kEndToEnd) maps = Head(s / "head", levels, config, "one2one_cv");
   if (mode == Mode::kTrain && config.Setting("auxiliary", false)) {
     for (const Value map : Head(s / "aux_head", AuxiliaryNeck(s / "aux", stages, size), config))
       maps.push_back(map);
@@ -211,21 +225,34 @@ void InferConfig(const Checkpoint& checkpoint, Config& config) {
   config.settings["centred"] = padding == "center" || padding == "centre";
 }
 
+template <Variant kVariant>
 Definition Define(const Config& config) {
-  constexpr AnchorOutput kAnchors = {2, RowLayout::kCorners};
-  return {.networks = {{"detector", std::bind_front(Build, config)}},
+  constexpr AnchorOutput kAnchors = {2, RowLayout::kCorners, kVariant != Variant::kEndToEnd};
+  return {.networks = {{"detector", std::bind_front(Build, kVariant, config)}},
           .preprocessing = {.filter = ResizeFilter::kOpenCvBilinear,
                             .fit = config.Setting("centred", false) ? Fit::kCentre : Fit::kTopLeft,
                             .divisor = 255},
           .decode = std::bind_front(DecodeAnchors, kAnchors),
           .unused_tensors = {"aux.", "aux_head.", "head.dfl."},
-          .anchors = kAnchors,
+          .anchors = kAnchors.suppresses ? std::optional(kAnchors) : std::nullopt,
           .quantization = quant::Policy{{"head.", "backbone.conv0."}, {"aux.", "aux_head."}},
           .exports_rectangles = true};
 }
 
 }  // namespace
 
-Family Yolo9() { return {"yolo9", SizesOf(kSizes), InferConfig, Define, RecognizeYolo9}; }
+Family Yolo9() {
+  return {"yolo9", SizesOf(kSizes), InferConfig, Define<Variant::kPlain>, RecognizeYolo9};
+}
+
+Family Yolo9EndToEnd() {
+  return {"yolo9_e2e", SizesOf(kSizes), InferConfig, Define<Variant::kEndToEnd>,
+          RecognizeYolo9EndToEnd};
+}
+
+Family Yolo9P2() {
+  return {
+      "yolo9_p2", {{"t", 640}, {"s", 640}}, InferConfig, Define<Variant::kP2>, RecognizeYolo9P2};
+}
 
 }  // namespace libreyolo::models

@@ -6,6 +6,8 @@
 namespace libreyolo::models {
 
 Family Yolo9();
+Family Yolo9EndToEnd();
+Family Yolo9P2();
 
 }  // namespace libreyolo::models
 

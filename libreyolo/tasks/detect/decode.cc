@@ -44,6 +44,8 @@ Box BoxInInput(const AnchorRows& output, int anchor) {
   return {row[0] - row[2] / 2, row[1] - row[3] / 2, row[0] + row[2] / 2, row[1] + row[3] / 2};
 }
 
+}  // namespace
+
 Box BoxInImage(const Box& box, const Placement& placement, ImageSize size) {
   const auto unplace = [](float value, int offset, float scale, int limit) {
     return std::clamp((value - static_cast<float>(offset)) / scale, 0.f, static_cast<float>(limit));
@@ -54,8 +56,6 @@ Box BoxInImage(const Box& box, const Placement& placement, ImageSize size) {
           unplace(box.y2, placement.top, placement.scale_y, size.height)};
 }
 
-}  // namespace
-
 absl::StatusOr<std::vector<Detection>> DecodeDetections(const AnchorRows& output,
                                                         const Placement& placement,
                                                         ImageSize original_size,
@@ -65,11 +65,14 @@ absl::StatusOr<std::vector<Detection>> DecodeDetections(const AnchorRows& output
   std::vector<Proposal>& heap = scratch.proposals;
   int64_t left = std::ssize(heap);
   if (output.layout == RowLayout::kCorners) {
-    left = std::min<int64_t>(left, std::max(options.max_det, kMaxCornerCandidates));
+    left = std::min<int64_t>(
+        left, std::max(options.max_det, output.suppresses ? kMaxCornerCandidates : 0));
   }
   // A heap, not a sort: at a low threshold `max_det` is reached long before the last candidate.
   std::make_heap(heap.begin(), heap.end());
-  Suppressor suppressor(options);
+  Suppressor suppressor({.iou = output.suppresses || options.agnostic_nms ? options.iou : 1,
+                         .max_det = options.max_det,
+                         .agnostic_nms = options.agnostic_nms});
   for (; left > 0 && !suppressor.full(); --left) {
     std::pop_heap(heap.begin(), heap.end());
     const auto [confidence, anchor, class_id] = heap.back();

@@ -28,7 +28,11 @@ struct AnchorRows {
   int anchors = 0;
   ptrdiff_t row_stride = 0;  // In floats.
   int class_count = 0;
+  bool suppresses = true;  // Otherwise the best `max_det` are all that is looked at.
 };
+
+// From the input back to the image, and clipped to it.
+Box BoxInImage(const Box& box, const Placement& placement, ImageSize size);
 
 // Maps the boxes above `options.conf` back to the image, clips them, drops the empty ones and
 // suppresses overlaps. Equal confidences are ordered by anchor, then by class. Requires valid

@@ -26,12 +26,14 @@ Suppressor::Suppressor(const PredictOptions& options)
   kept_.clear();
 }
 
-void Suppressor::Offer(const Detection& detection) {
+bool Suppressor::Offer(const Detection& detection) {
   const auto suppresses = [&](const Detection& kept) {
     return (agnostic_ || kept.class_id == detection.class_id) &&
            Iou(kept.box, detection.box) > iou_;
   };
-  if (iou_ >= 1 || std::ranges::none_of(kept_, suppresses)) kept_.push_back(detection);
+  if (iou_ < 1 && std::ranges::any_of(kept_, suppresses)) return false;
+  kept_.push_back(detection);
+  return true;
 }
 
 }  // namespace libreyolo

@@ -21,8 +21,8 @@ class Suppressor {
   explicit Suppressor(const PredictOptions& options);
 
   bool full() const { return std::ssize(kept_) >= max_det_; }
-  // Keeps `detection` unless it overlaps one that was kept before. Requires !full().
-  void Offer(const Detection& detection);
+  // Keeps `detection` unless it overlaps one that was kept before, and says so. Requires !full().
+  bool Offer(const Detection& detection);
   std::vector<Detection> Finish() && { return kept_; }
 
  private:

@@ -39,16 +39,17 @@ int CocoClassOf(int category_id) {
 absl::StatusOr<std::vector<Detection>> DecodeQueries(const View& logits, const View& boxes,
                                                      const QueryDecoding& decoding,
                                                      ImageSize original_size,
-                                                     const PredictOptions& options) {
+                                                     const PredictOptions& options,
+                                                     std::vector<int>* chosen) {
   const int queries = static_cast<int>(logits.layout.shape[1]),
             columns = static_cast<int>(logits.layout.shape[2]);
   DecodeScratch& scratch = DecodeScratch::Prepared(queries, decoding.classes, options);
   if (!RowMaxima(logits.data(), logits.layout.strides[1], columns, scratch.maxima))
     return NotANumber();
   const auto threshold = static_cast<float>(options.conf);  // PyTorch compares in single precision.
-  // As in Python, a column that is no class takes up a place among the best `max_det`.
   const auto propose = [&](const Proposal& one) {
-    const bool wanted = one.class_id < 0 ? options.classes.empty() : scratch.wanted[one.class_id];
+    const bool wanted = one.class_id < 0 ? options.classes.empty() && !decoding.skips_gaps
+                                         : scratch.wanted[one.class_id];
     if (wanted && one.confidence > threshold) scratch.proposals.push_back(one);
   };
   const double hopeless =
@@ -72,17 +73,19 @@ absl::StatusOr<std::vector<Detection>> DecodeQueries(const View& logits, const V
                          .agnostic_nms = true});
   const auto width = static_cast<float>(original_size.width),
              height = static_cast<float>(original_size.height);
-  for (int left = options.max_det; left > 0 && !heap.empty(); --left) {
+  for (int left = std::min(options.max_det, decoding.most); left > 0 && !heap.empty(); --left) {
     std::pop_heap(heap.begin(), heap.end());
     const auto [confidence, query, class_id] = heap.back();
     heap.pop_back();
     const float* box = boxes.data() + query * boxes.layout.strides[1];
     if (std::isnan(box[0] + box[1] + box[2] + box[3])) return NotANumber();
     if (class_id < 0) continue;
-    suppressor.Offer({{(box[0] - box[2] / 2) * width, (box[1] - box[3] / 2) * height,
-                       (box[0] + box[2] / 2) * width, (box[1] + box[3] / 2) * height},
-                      confidence,
-                      class_id});
+    const bool kept =
+        suppressor.Offer({{(box[0] - box[2] / 2) * width, (box[1] - box[3] / 2) * height,
+                           (box[0] + box[2] / 2) * width, (box[1] + box[3] / 2) * height},
+                          confidence,
+                          class_id});
+    if (kept && chosen) chosen->push_back(query);
   }
   return std::move(suppressor).Finish();
 }

@@ -2,6 +2,7 @@
 #ifndef LIBREYOLO_TASKS_DETECT_QUERIES_H_
 #define LIBREYOLO_TASKS_DETECT_QUERIES_H_
 
+#include <climits>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -23,6 +24,8 @@ struct QueryDecoding {
   bool coco_category_ids = false;  // The columns are these, not classes.
   int classes = 0;
   bool boxes_first = false;  // Among the outputs.
+  bool skips_gaps = false;   // Otherwise a column that is no class takes a place among the best.
+  int most = INT_MAX;        // Detections, whatever `max_det` is.
 
   // -1 for a column that is no class.
   int ClassOf(int column) const {
@@ -31,11 +34,13 @@ struct QueryDecoding {
 };
 
 // `logits` is [1, queries, columns] and `boxes` [1, queries, 4], centre and size in 0..1, with
-// contiguous rows. Boxes are not clipped, and are suppressed only for `agnostic_nms`.
+// contiguous rows. Boxes are not clipped, and are suppressed only for `agnostic_nms`. If
+// given, `chosen` receives the query of each detection.
 absl::StatusOr<std::vector<Detection>> DecodeQueries(const View& logits, const View& boxes,
                                                      const QueryDecoding& decoding,
                                                      ImageSize original_size,
-                                                     const PredictOptions& options);
+                                                     const PredictOptions& options,
+                                                     std::vector<int>* chosen = nullptr);
 
 }  // namespace libreyolo
 

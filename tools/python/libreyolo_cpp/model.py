@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from . import _native
 from .results import Boxes, Results
 from .saving import new_run_folder, saved
@@ -53,9 +55,12 @@ class LibreYOLO:
         return functools.partial(LibreYOLO, threads=self._threads, half=self._half), (self._saved_as,)
 
     def _detect(self, frame: Frame, options: _native.Options, overlap: float | None = None) -> Results:
-        rows, *times = self._model.predict(frame.pixels, frame.bgr, options, overlap)
+        rows, found, *times = self._model.predict(frame.pixels, frame.bgr, options, overlap)
         speed = dict(zip(("preprocess", "inference", "postprocess"), times, strict=True))
-        return Results(frame, Boxes(rows, frame.pixels.shape[:2]), self.names, speed)
+        results = Results(frame, Boxes(rows, frame.pixels.shape[:2]), self.names, speed)
+        if found is not None:
+            results._complete(found)
+        return results
 
     def predict(
         self,
@@ -76,16 +81,26 @@ class LibreYOLO:
         color_format: str = "auto",
         tiling: bool = False,
         overlap_ratio: float = 0.2,
+        crop_pct: float | None = None,
+        interpolation: str = "",
+        tile: int = 0,
+        person_boxes: Any = None,
+        face_boxes: Any = None,
+        cropped: bool = False,
         device: Any = None,
         batch: int = 1,
         verbose: bool = False,
     ) -> Any:
         """Returns Results for one image, a list for several or for a video, and with `stream` an iterator.
 
-        Arrays are BGR unless `color_format` is "rgb". `batch` and `verbose` have no effect.
+        Arrays are BGR unless `color_format` is "rgb". hrnet and l2cs look at `person_boxes` or `face_boxes`, rows of
+        x1, y1, x2, y2, or else at the whole image. `cropped`, `batch` and `verbose` have no effect.
         """
         check_cpu(device)
         options = options_of(conf, iou, imgsz, classes, max_det, agnostic_nms)
+        options.crop_pct, options.interpolation, options.tile = crop_pct or 0, interpolation, tile
+        if (regions := face_boxes if person_boxes is None else person_boxes) is not None:
+            options.look_at(np.array([[*box[:4], 1, 0] for box in regions], np.float32).reshape(-1, 6))
         frames, single = open_source(source, color_format, vid_stride, stream_buffer)
         results: Iterator[Results] = (
             self._detect(frame, options, overlap_ratio if tiling else None) for frame in frames
@@ -119,6 +134,8 @@ class LibreYOLO:
         minimum_consecutive_frames: int = 1,
     ) -> Iterator[Results]:
         """Yields each frame's Results, with `boxes.id`. With `persist`, goes on from the last call's tracks."""
+        if self.task != "detect":
+            raise ValueError(f"tracking is for detectors, but this model's task is {self.task}.")
         if tracker != "bytetrack":
             raise ValueError(f"there is no tracker {tracker!r}. Use 'bytetrack'.")
         if not persist or not hasattr(self, "_tracker"):
@@ -168,7 +185,10 @@ class LibreYOLO:
         folder = new_run_folder(Path(project, name), exist_ok) if save_json or plots else Path()
         outputs = folder / "predictions.json" if save_json else "", folder / "plots" if plots else ""
         metrics = self._model.val(data, split, options_of(conf, iou, imgsz, classes, max_det), single_cls, *outputs)
-        metrics |= {f"{key}(B)": metrics[key] for key in ("mAP50", "mAP50-95", "precision", "recall")}
+        if "mAP50" in metrics:
+            metrics |= {f"{key}(B)": metrics[key] for key in ("mAP50", "mAP50-95", "precision", "recall")}
+            for kind in ("(M)", "(OBB)"):
+                metrics |= {key.removesuffix(kind): value for key, value in metrics.items() if key.endswith(kind)}
         return {f"metrics/{key}": value for key, value in metrics.items()}
 
     def quantize(

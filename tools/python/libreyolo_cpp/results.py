@@ -9,28 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from .parts import PER_DETECTION, Array, parts_of
 from .sources import Frame
-
-
-class Array(np.ndarray):  # type: ignore[misc, type-arg, unused-ignore]
-    """A NumPy array that also answers the calls which scripts make on torch tensors."""
-
-    def numpy(self) -> NDArray[Any]:
-        return np.asarray(self)
-
-    def cpu(self) -> "Array":
-        return self
-
-    detach = cpu
-
-    def long(self) -> Any:
-        return self.astype(np.int64)
-
-    def int(self) -> Any:
-        return self.astype(np.int32)
-
-    def float(self) -> Any:
-        return self.astype(np.float32)
 
 
 class Boxes:
@@ -97,12 +77,33 @@ class Boxes:
 class Results:
     """Of one image or frame."""
 
-    masks = keypoints = probs = obb = None  # Of other tasks.
+    # Each task fills its own; parts.py has their types.
+    masks: Any = None
+    keypoints: Any = None
+    obb: Any = None
+    gaze: Any = None
+    probs: Any = None
+    points: Any = None
+    ocr: Any = None
+    semantic_mask: Any = None
+    depth_map: Any = None
+    normal_map: Any = None
+    matte: Any = None
+    edges: Any = None
+    restored: Any = None
+    _found: _native.Found | None = None
 
     def __init__(self, frame: Frame, boxes: Boxes, names: dict[int, str], speed: dict[str, float]) -> None:
         self._frame, self.boxes, self.names, self.speed = frame, boxes, names, speed
         self.path, self.frame_idx, self.orig_shape = frame.path, frame.number, boxes.orig_shape
         self.saved_path: str | None = None
+
+    def _complete(self, found: _native.Found) -> None:
+        self._found = found
+        vars(self).update(parts_of(found.parts(), self.boxes.data, self.orig_shape))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_found": None}
 
     @property
     def track_id(self) -> Any:
@@ -117,6 +118,19 @@ class Results:
         )
 
     def summary(self, normalize: bool = False, decimals: int = 5) -> list[dict[str, Any]]:
+        def scored(label: int, confidence: float) -> dict[str, Any]:
+            return {"name": self.names[label], "class": label, "confidence": round(float(confidence), decimals)}
+
+        if self.probs is not None:
+            return [scored(label, self.probs.data[label]) for label in self.probs.top5]
+        if self.points is not None:
+            return [
+                scored(int(label), conf) | {"point": {"x": x, "y": y}}
+                for x, y, label, conf in self.points.data.tolist()
+            ]
+        if self.ocr is not None:
+            lines = zip(self.ocr.texts, self.ocr.conf.tolist(), self.ocr.data.tolist(), strict=True)
+            return [{"text": text, "confidence": conf, "polygon": corners} for text, conf, corners in lines]
         rows = []
         for i, corners in enumerate((self.boxes.xyxyn if normalize else self.boxes.xyxy).tolist()):
             label = int(self.boxes.cls[i])
@@ -131,6 +145,11 @@ class Results:
                     },
                 }
                 | ({"track_id": int(self.boxes.id[i])} if self.boxes.is_track else {})
+                | {
+                    name: part.data[i].tolist()
+                    for name in PER_DETECTION[1:]
+                    if (part := getattr(self, name)) is not None
+                }
             )
         return rows
 
@@ -138,8 +157,10 @@ class Results:
         return json.dumps(self.summary(normalize, decimals))
 
     def annotated(self) -> NDArray[np.uint8]:
-        """The image with its boxes, in RGB."""
-        rows = self.summary()
+        """The image with its results, in RGB. After indexing or pickling, only with the boxes."""
+        if self._found is not None:
+            return self._found.picture(self._frame.pixels, self._frame.bgr)
+        rows = self.summary() if len(self.boxes) else []
         labels = [
             f"{'#' + str(row['track_id']) + ' ' if 'track_id' in row else ''}{row['name']} {row['confidence']:.2f}"
             for row in rows
@@ -169,7 +190,9 @@ class Results:
         return len(self.boxes)
 
     def __getitem__(self, index: Any) -> "Results":
-        return Results(self._frame, self.boxes[index], self.names, self.speed)
+        chosen = Results(self._frame, self.boxes[index], self.names, self.speed)
+        vars(chosen).update({name: part[index] for name in PER_DETECTION if (part := getattr(self, name)) is not None})
+        return chosen
 
     def __iter__(self) -> Iterator["Results"]:
         return (self[i] for i in range(len(self)))

@@ -1,0 +1,32 @@
+// The transformer of Deformable DETR, which DINO shares.
+#ifndef LIBREYOLO_MODELS_BLOCKS_DEFORMABLE_H_
+#define LIBREYOLO_MODELS_BLOCKS_DEFORMABLE_H_
+
+#include <vector>
+
+#include "libreyolo/models/blocks/queries.h"
+
+namespace libreyolo::models {
+
+struct EncoderOptions {
+  int levels, feed_forward;
+  // Of the sine embedding: where in its pixel a position lies, and its longest wavelength.
+  double offset, temperature;
+};
+
+// Projects the backbone's maps, adds coarser levels, and runs the six layers.
+Memory DeformableEncoder(const graph::Scope& s, const std::vector<graph::Value>& maps,
+                         const EncoderOptions& options);
+
+// `places` are boxes or points.
+graph::Value DeformableDecoderLayer(const graph::Scope& s, graph::Value x, graph::Value positions,
+                                    graph::Value places, const Memory& memory, int feed_forward);
+
+// The tokens from which the first boxes are chosen.
+graph::Value Candidates(const graph::Scope& s, const Memory& memory, const Anchors& anchors);
+
+inline constexpr int kDeformableWidth = 256, kDeformableLayers = 6;
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_BLOCKS_DEFORMABLE_H_

@@ -1,0 +1,100 @@
+#include "libreyolo/models/blocks/proposals.h"
+
+#include <vector>
+
+#include "libreyolo/models/blocks/maps.h"
+#include "libreyolo/models/blocks/transformer.h"
+
+namespace libreyolo::models {
+
+using namespace graph;
+
+namespace {
+
+constexpr int kGroups =
+    13;  // Of queries, each with its own heads. Only training uses more than one.
+constexpr MlpOptions kPlainRelu = {.activation_is_module = false};
+
+// Moves and resizes boxes in proportion to their size.
+Value Adjust(Value boxes, Value change) {
+  const Value size = Features(boxes, 2, 4);
+  return Concat(
+      {size * Features(change, 0, 2) + Features(boxes, 0, 2), size * Exp(Features(change, 2, 4))},
+      2);
+}
+
+Value Propose(const Scope& s, const Memory& memory, const Anchors& anchors, int group,
+              const ProposalOptions& options) {
+  const int width = memory.tokens.features();
+  const Value projected = Linear(s / "enc_output" / group, memory.tokens * anchors.valid, width);
+  const Value candidates = LayerNorm(s / "enc_output_norm" / group, projected);
+  const Value chosen = BestTokens(
+      ClassScores(s / "enc_out_class_embed" / group, candidates, options.columns), options.queries);
+  const Value change = Mlp(s / "enc_out_bbox_embed" / group, Gather(candidates, chosen),
+                           {width, width, 4}, kPlainRelu);
+  return Adjust(Gather(anchors.boxes, chosen), change);
+}
+
+}  // namespace
+
+Value ProjectLevel(const Scope& s, const std::vector<Value>& maps, int width, Unit unit) {
+  std::vector<Value> parts = {unit(s / "0.cv1", Concat(maps), width, 1)};
+  Value x = Slice(parts[0], 1, width / 2, width);
+  for (int i = 0; i < 3; ++i) {
+    for (const char* name : {"cv1", "cv2"}) x = unit(s / "0.m" / i / name, x, width / 2, 3);
+    parts.push_back(x);
+  }
+  return NormPixels(s / 1, unit(s / "0.cv2", Concat(parts), width, 1));
+}
+
+ProposedQueries ProposeQueries(const Scope& s, const Memory& memory,
+                               const ProposalOptions& options) {
+  const int width = memory.tokens.features(), count = options.queries;
+  const Anchors anchors(memory);
+  const Value proposals = Propose(s / "transformer", memory, anchors, 0, options);
+  for (int group = 1; group < kGroups; ++group)
+    Propose(s / "transformer", memory, anchors, group, options);
+  const auto first_group = [&](const char* name, int features) {
+    const Value table = Embedding(s / name, kGroups * count, features);
+    return ForEachImage(Reshape(Slice(table, 0, 0, count), {1, count, features}), proposals);
+  };
+  // A small input has fewer proposals than there are queries. The other queries keep their boxes.
+  const Value learned = first_group("refpoint_embed", 4);
+  const int proposed = proposals.dim(1);
+  Value boxes = Adjust(proposals, Slice(learned, 1, 0, proposed));
+  if (proposed < count) boxes = Concat({boxes, Slice(learned, 1, proposed, count)}, 1);
+  const Value positions = Mlp(s / "transformer.decoder.ref_point_head",
+                              PlaceEmbedding(boxes, width / 2), {width, width}, kPlainRelu);
+  return {first_group("query_feat", width), boxes, positions};
+}
+
+Value ProposalAttention(const Scope& s, Value queries, Value boxes, const Memory& memory,
+                        const ProposalOptions& options) {
+  return DeformableAttention(s, queries, boxes, memory,
+                             {.points = std::vector(memory.levels.size(), options.points),
+                              .heads = queries.features() / 16,
+                              .stores_scales = false});
+}
+
+Value ProposalLayer(const Scope& s, const ProposedQueries& queries, const Memory& memory,
+                    const ProposalOptions& options) {
+  DeclareDropouts(s, {"dropout", "dropout1", "dropout2", "dropout3"});
+  Value x = queries.x;
+  const Value placed = x + queries.positions;
+  x = LayerNorm(s / "norm1", x + MultiheadAttention(s / "self_attn", placed, placed, x,
+                                                    x.features() / 32, {}, {options.fused}));
+  x = x +
+      ProposalAttention(s / "cross_attn", x + queries.positions, queries.boxes, memory, options);
+  return LayerNorm(s / "norm3", AddFeedForward(s, LayerNorm(s / "norm2", x), 2048, kPlainRelu));
+}
+
+Value FinishQueries(const Scope& s, ProposedQueries& queries, const ProposalOptions& options) {
+  const int width = queries.x.features();
+  queries.x = LayerNorm(s / "transformer.decoder.norm", queries.x);
+  const Value logits = ClassScores(s / "class_embed", queries.x, options.columns);
+  queries.boxes =
+      Adjust(queries.boxes, Mlp(s / "bbox_embed", queries.x, {width, width, 4}, kPlainRelu));
+  return logits;
+}
+
+}  // namespace libreyolo::models

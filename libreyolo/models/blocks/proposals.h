@@ -1,0 +1,41 @@
+// The neck and decoder of LW-DETR, which RF-DETR shares. Its best tokens propose the queries'
+// boxes.
+#ifndef LIBREYOLO_MODELS_BLOCKS_PROPOSALS_H_
+#define LIBREYOLO_MODELS_BLOCKS_PROPOSALS_H_
+
+#include <vector>
+
+#include "libreyolo/models/blocks/queries.h"
+
+namespace libreyolo::models {
+
+// A convolution, a norm of the family's choice and SiLU.
+using Unit = graph::Value (*)(const graph::Scope& s, graph::Value x, int width, int size);
+// Mixes the backbone's maps, which are of one size, into one level.
+graph::Value ProjectLevel(const graph::Scope& s, const std::vector<graph::Value>& maps, int width,
+                          Unit unit);
+
+struct ProposalOptions {
+  int columns, queries, layers;
+  int points = 2;  // On each level.
+  bool fused = true;
+};
+
+struct ProposedQueries {
+  graph::Value x, boxes, positions;
+};
+
+ProposedQueries ProposeQueries(const graph::Scope& s, const Memory& memory,
+                               const ProposalOptions& options);
+graph::Value ProposalAttention(const graph::Scope& s, graph::Value queries, graph::Value boxes,
+                               const Memory& memory, const ProposalOptions& options);
+graph::Value ProposalLayer(const graph::Scope& s, const ProposedQueries& queries,
+                           const Memory& memory, const ProposalOptions& options);
+
+// Norms `queries.x` and moves `queries.boxes` to their last places. Returns the class logits.
+graph::Value FinishQueries(const graph::Scope& s, ProposedQueries& queries,
+                           const ProposalOptions& options);
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_BLOCKS_PROPOSALS_H_

@@ -1,0 +1,13 @@
+// Depth Anything V2: DINOv2 under a dense prediction head.
+#ifndef LIBREYOLO_MODELS_DEPTH_ANYTHING_DEPTH_ANYTHING_H_
+#define LIBREYOLO_MODELS_DEPTH_ANYTHING_DEPTH_ANYTHING_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family DepthAnything();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_DEPTH_ANYTHING_DEPTH_ANYTHING_H_

@@ -1,0 +1,13 @@
+// DINO, the detector, on ResNet-50 or Swin-L.
+#ifndef LIBREYOLO_MODELS_DINODETR_DINODETR_H_
+#define LIBREYOLO_MODELS_DINODETR_DINODETR_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family DinoDetr();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_DINODETR_DINODETR_H_

@@ -1,0 +1,13 @@
+// MoGe-2's surface normals.
+#ifndef LIBREYOLO_MODELS_MOGE2_MOGE2_H_
+#define LIBREYOLO_MODELS_MOGE2_MOGE2_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family MoGe2();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_MOGE2_MOGE2_H_

@@ -1,0 +1,13 @@
+// Real-ESRGAN, which enlarges images two or four times.
+#ifndef LIBREYOLO_MODELS_REALESRGAN_REALESRGAN_H_
+#define LIBREYOLO_MODELS_REALESRGAN_REALESRGAN_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family RealEsrgan();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_REALESRGAN_REALESRGAN_H_

@@ -1,0 +1,13 @@
+// SegFormer, which gives each pixel a class.
+#ifndef LIBREYOLO_MODELS_SEGFORMER_SEGFORMER_H_
+#define LIBREYOLO_MODELS_SEGFORMER_SEGFORMER_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family SegFormer();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_SEGFORMER_SEGFORMER_H_

@@ -1,0 +1,13 @@
+// TEED, a tiny edge detector.
+#ifndef LIBREYOLO_MODELS_TEED_TEED_H_
+#define LIBREYOLO_MODELS_TEED_TEED_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family Teed();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_TEED_TEED_H_

@@ -1,0 +1,13 @@
+// YOLO-NAS, for boxes, poses and rotated boxes.
+#ifndef LIBREYOLO_MODELS_YOLONAS_YOLONAS_H_
+#define LIBREYOLO_MODELS_YOLONAS_YOLONAS_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family YoloNas();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_YOLONAS_YOLONAS_H_

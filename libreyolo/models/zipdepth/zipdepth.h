@@ -1,0 +1,13 @@
+// ZipDepth, a small convolutional network for depth.
+#ifndef LIBREYOLO_MODELS_ZIPDEPTH_ZIPDEPTH_H_
+#define LIBREYOLO_MODELS_ZIPDEPTH_ZIPDEPTH_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family ZipDepth();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_ZIPDEPTH_ZIPDEPTH_H_

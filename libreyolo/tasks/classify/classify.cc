@@ -1,0 +1,70 @@
+#include "libreyolo/tasks/classify/classify.h"
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "libreyolo/image/resample.h"
+#include "libreyolo/tasks/detect/candidates.h"
+
+namespace libreyolo {
+
+namespace {
+
+Image CentreOf(const ImageView& image, const Classification& how, ImageSize input,
+               const PredictOptions& options) {
+  const bool bicubic =
+      options.interpolation.empty() ? how.bicubic : options.interpolation == "bicubic";
+  if (how.squashes && options.crop_pct == 0) return PillowCrop(image, input, bicubic, 0, 0, input);
+  const double exact = std::max(input.height, input.width) /
+                       (options.crop_pct > 0 ? options.crop_pct : how.crop_pct);
+  const auto shorter = static_cast<int64_t>(how.rounds ? std::nearbyint(exact) : exact);
+  const auto scaled = [&](int side) {
+    return static_cast<int>(
+        std::min<int64_t>(shorter * side / std::min(image.height, image.width), INT_MAX));
+  };
+  const ImageSize whole = {scaled(image.height), scaled(image.width)};
+  const auto half = [](int spare) { return static_cast<int>(std::nearbyint(spare / 2.0)); };
+  return PillowCrop(image, whole, bicubic, half(whole.width - input.width),
+                    half(whole.height - input.height), input);
+}
+
+absl::Status ReadProbabilities(const View& logits, std::vector<float>& probabilities) {
+  for (int id = 0; id < logits.side(1); ++id) probabilities.push_back(logits(id));
+  const float largest = std::ranges::max(probabilities);
+  double total = 0;
+  for (float& value : probabilities) total += value = std::exp(value - largest);
+  for (float& value : probabilities) value = static_cast<float>(value / total);
+  return std::isnan(total) ? NotANumber() : absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Classify(const Classification& how, Runner& runner, const ImageView& image,
+                      const PredictOptions& options, Results& results) {
+  return runner.Run(
+      0, runner.imgsz,
+      [&](float* input) {
+        Preprocess(CentreOf(image, how, runner.imgsz, options), how.preprocessing, runner.imgsz,
+                   input, runner.pool);
+      },
+      [&](std::span<const View> outputs) {
+        return ReadProbabilities(outputs[0], results.probabilities);
+      });
+}
+
+std::vector<int> Likeliest(std::span<const float> probabilities, int count) {
+  std::vector<int> ids(probabilities.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  std::ranges::stable_sort(ids, std::greater(), [&](int id) { return probabilities[id]; });
+  ids.resize(std::min<size_t>(ids.size(), count));
+  return ids;
+}
+
+}  // namespace libreyolo

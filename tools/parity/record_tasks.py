@@ -1,0 +1,190 @@
+"""Records what Python LibreYOLO makes of our seeded checkpoints of each task, for tasks_test to replay.
+
+Build //tools/parity:write_task_inputs, then run this with a Python that has libreyolo 1.6.0.
+Arguments are prefixes of the cases to record, such as `ec` or `rfdetr_pose`; the default is all.
+"""
+
+import inspect
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import traceback
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import torch
+
+import libreyolo
+
+HERE = Path(__file__).resolve().parent
+WRITE_INPUTS = os.environ.get("WRITE_TASK_INPUTS", HERE.parent.parent / "bazel-bin/tools/parity/write_task_inputs")
+SAMPLES = 48
+
+
+def numbers(values: Any) -> list[float]:
+    return [float(f"{value:.6g}") for value in np.asarray(values, np.float64).ravel()]
+
+
+def samples(values: Any) -> list[float]:
+    flat = np.asarray(values).ravel()
+    return numbers([flat[(i * 1_000_003 + i * i * 7) % flat.size] for i in range(SAMPLES)])
+
+
+def tensors_in(value: Any) -> Iterator[Any]:
+    if torch.is_tensor(value):
+        yield value
+    elif isinstance(value, dict):
+        yield from tensors_in(
+            [item for key, item in value.items() if not str(key).startswith(("aux", "enc", "interm"))]
+        )
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from tensors_in(item)
+
+
+def pattern(height: int, width: int) -> Any:
+    c, y, x = np.mgrid[:3, :height, :width]
+    return torch.from_numpy((7 * y + 13 * x + 29 * c + 5 * (x // 8) * (y // 8)) % 61).float()[None] / 60
+
+
+class Ties(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-ignore]
+    """Notes which queries were ranked by a hair. Any other order of sums may swap those, so they are not compared."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_count: dict[int, Any] = {}
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if getattr(function, "__name__", "") == "topk" and result[0].dim() == 2:
+            close = np.abs(np.diff(result[0][0].numpy())) < 1e-4
+            self.by_count[len(close) + 1] = np.append(close, False) | np.append(False, close)
+        return result
+
+    def samples(self, output: Any) -> list[float | None]:
+        tied = np.zeros(output.shape, bool)
+        if output.dim() > 2 and output.shape[1] in self.by_count:
+            tied[:, self.by_count[output.shape[1]]] = True
+        return [None if skip else value for value, skip in zip(samples(output), samples(tied), strict=True)]
+
+
+def raw_outputs(model: Any, about: dict[str, Any]) -> list[dict[str, Any]]:
+    image = pattern(*about["imgsz"])
+    with torch.no_grad(), Ties() as ties:
+        if about["task"] == "ocr":
+            outputs = [model.model.det(image), model.model.rec(pattern(48, 320))]
+        else:
+            outputs = model.model(image) if about["task"] == "gaze" else model._forward(image)
+    return [
+        {"count": one.numel(), "range": numbers(one.max() - one.min())[0], "samples": ties.samples(one)}
+        for one in tensors_in(outputs)
+        if one.is_floating_point() and one.numel()
+    ]
+
+
+def facts_of(result: Any) -> dict[str, list[float]]:
+    def part(name: str) -> Any:
+        payload = getattr(result, name, None)
+        return None if payload is None else np.asarray(payload.data)
+
+    facts: dict[str, list[float]] = {}
+    if (boxes := part("boxes")) is not None:
+        facts |= {"boxes": numbers(boxes[:, :4]), "scores": numbers(boxes[:, 4:])}
+    if (masks := part("masks")) is not None:
+        facts["masks"] = numbers([(one.sum(), np.nonzero(one)[1].sum() / one.shape[1]) for one in masks])
+    if (keypoints := part("keypoints")) is not None:
+        facts |= {"keypoints": numbers(keypoints[..., :2]), "keypoint_scores": numbers(keypoints[..., 2])}
+    if (obb := part("obb")) is not None:
+        facts |= {"rotated": numbers(obb[:, :4]), "angles": numbers(obb[:, 4])}
+    if (gaze := part("gaze")) is not None:
+        facts["angles"] = numbers(gaze)
+    if (points := part("points")) is not None:
+        facts |= {"boxes": numbers(points[:, :2]), "scores": numbers(points[:, [3, 2]])}
+    if (corners := part("ocr")) is not None:
+        facts |= {
+            "boxes": numbers(corners),
+            "scores": numbers(list(zip(result.ocr.conf, result.ocr.det_conf, strict=True))),
+            "text": numbers(list("".join(result.ocr.texts).encode())),
+        }
+    dense = {"probs": "probabilities", "semantic_mask": "class_map", "restored": "restored"}
+    for name, key in (dense | dict.fromkeys(("depth_map", "normal_map", "matte", "edges"), "map")).items():
+        if (values := part(name)) is not None:
+            facts[key] = samples(values)
+    return {key: values for key, values in facts.items() if values}
+
+
+def untrained(about: dict[str, Any], device: str) -> Any:
+    from libreyolo.models.base import BaseModel
+
+    kind = next(one for one in BaseModel._registry if about["family"] == one.FAMILY)
+    keys = {"size": about["size"], "nb_classes": about["classes"], "task": about["task"], "device": device}
+    with (
+        torch.device(device),
+        mock.patch("torch.linspace", partial(torch.linspace, device="cpu")),
+    ):  # Its items are read.
+        known = inspect.signature(kind).parameters
+        return kind(None, **{key: keys[key] for key in keys if key in known or (key == "task" and "kwargs" in known)})
+
+
+def load(path: Path, about: dict[str, Any]) -> Any:
+    """Python may insist on tensors that we compute or never use. Those are taken from a new model of its own."""
+    try:
+        model = libreyolo.LibreYOLO(str(path), device="cpu")
+    except (RuntimeError, ValueError):
+        checkpoint = torch.load(path, weights_only=True)
+        checkpoint["model"] = untrained(about, "cpu").model.state_dict() | checkpoint["model"]
+        torch.save(checkpoint, path)
+        model = libreyolo.LibreYOLO(str(path), device="cpu")
+    model.model.eval()
+    return model
+
+
+def record(folder: Path) -> dict[str, Any]:
+    about = json.loads((folder / "about.json").read_text())
+    runs = (folder / "model.pt").exists()
+    model = load(folder / "model.pt", about) if runs else untrained(about, "meta")
+    stored = untrained(about, "meta") if about["family"] == "zipdepth" else model  # It fuses layers as it loads.
+    theirs = {name: one for name, one in stored.model.state_dict().items() if not name.endswith("num_batches_tracked")}
+    ours = set(about["names"])
+    texts = [f"{name}:{','.join(map(str, theirs[name].shape))}" for name in theirs if name in ours]
+    found = {"digest": sum(zlib.crc32(text.encode()) for text in texts), "others": sorted(set(theirs) - ours)}
+    if not runs:
+        return found
+    height, width = about["imgsz"]
+    keys: dict[str, Any] = {"conf": 0 if about["task"] == "ocr" else 0.01, "max_det": 4}
+    if about["family"] == "hrnet":
+        keys["cropped"] = True
+    elif about["task"] == "gaze":
+        keys = {"face_boxes": [[0, 0, 220, 150]]}
+    elif about["task"] != "restore":
+        keys["imgsz"] = height if height == width else (height, width)
+    result = model.predict(str(folder / "image.png"), **keys)
+    return found | {"raw": raw_outputs(model, about), "facts": facts_of(result)}
+
+
+def main() -> int:
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    failures = 0
+    for case in subprocess.check_output([WRITE_INPUTS], text=True).split():
+        if not case.startswith(tuple(sys.argv[1:]) or ""):
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                subprocess.run([WRITE_INPUTS, case, folder], check=True)
+                text = json.dumps(record(Path(folder)), allow_nan=False, separators=(",", ":"))
+                (HERE / "recorded/tasks" / f"{case}.json").write_text(text + "\n")
+            except Exception:
+                print(f"{case}: {traceback.format_exc(limit=-1, chain=False)[:900]}", flush=True)
+                failures += 1
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main())
