@@ -14,10 +14,15 @@ struct ly_model {
   libreyolo::Model model;
 };
 
+struct ly_encoded_image {
+  libreyolo::EncodedImage image;
+};
+
 struct ly_results {
   libreyolo::Results results;
   std::vector<ly_detection> detections;
   std::vector<ly_text_line> text_lines;
+  std::vector<ly_segment> segments;
   ly_map map = {};
 };
 
@@ -80,16 +85,28 @@ template <class Load>
 ly_status LoadWith(bool given, const ly_load_options* options, ly_model** model, Load load) {
   return Produce<ly_model>(given, model, [&]() -> absl::StatusOr<ly_model> {
     LY_ASSIGN_OR_RETURN(const ly_load_options read, Read(options, LY_LOAD_OPTIONS_INIT));
-    LY_ASSIGN_OR_RETURN(Model loaded,
-                        load(LoadOptions{.threads = read.threads, .half = read.half != 0}));
+    LY_ASSIGN_OR_RETURN(Model loaded, load(LoadOptions{.threads = read.threads,
+                                                       .half = read.half != 0,
+                                                       .task = read.task ? read.task : ""}));
     return ly_model{std::move(loaded)};
   });
 }
 
-template <class Source>
-ly_status PredictWith(bool given, const ly_model* model, const Source& source,
-                      const ly_predict_options* options, ly_results** results) {
-  return Produce<ly_results>(given && model, results, [&]() -> absl::StatusOr<ly_results> {
+absl::StatusOr<Prompt> PromptOf(const ly_prompt& given) {
+  if ((given.inside_count > 0 && !given.inside) || (given.outside_count > 0 && !given.outside))
+    return Invalid("a prompt's points are NULL, but their count is not 0.");
+  Prompt prompt;
+  for (size_t i = 0; i < given.inside_count; ++i)
+    prompt.inside.push_back({given.inside[2 * i], given.inside[2 * i + 1]});
+  for (size_t i = 0; i < given.outside_count; ++i)
+    prompt.outside.push_back({given.outside[2 * i], given.outside[2 * i + 1]});
+  if (given.box) prompt.box = {given.box[0], given.box[1], given.box[2], given.box[3]};
+  return prompt;
+}
+
+ly_status PredictWith(bool given, const ly_predict_options* options, ly_results** results,
+                      absl::FunctionRef<absl::StatusOr<Results>(const PredictOptions&)> predict) {
+  return Produce<ly_results>(given, results, [&]() -> absl::StatusOr<ly_results> {
     LY_ASSIGN_OR_RETURN(const ly_predict_options read, Read(options, LY_PREDICT_OPTIONS_INIT));
     if (read.class_count > 0 && !read.classes)
       return Invalid("classes is NULL, but class_count is not 0.");
@@ -102,8 +119,18 @@ ly_status PredictWith(bool given, const ly_model* model, const Source& source,
     if (read.regions) all.regions.emplace();
     for (const ly_detection& one : std::span(read.regions, read.regions ? read.region_count : 0))
       all.regions->push_back({{one.x1, one.y1, one.x2, one.y2}, one.confidence});
+    if (read.prompt_count > 0 && !read.prompts)
+      return Invalid("prompts is NULL, but prompt_count is not 0.");
+    for (const ly_prompt& one : std::span(read.prompts, read.prompt_count)) {
+      LY_ASSIGN_OR_RETURN(all.prompts.emplace_back(), PromptOf(one));
+    }
+    all.text_threshold = read.text_threshold;
+    all.multimask = read.multimask != 0;
+    all.multi_label = read.multi_label != 0;
     ly_results made;
-    LY_ASSIGN_OR_RETURN(made.results, model->model.Predict(source, all));
+    LY_ASSIGN_OR_RETURN(made.results, predict(all));
+    for (const Segment& one : made.results.segments)
+      made.segments.push_back({one.id, one.class_id, one.confidence, one.is_thing});
     for (const auto& [box, confidence, id] : made.results.detections)
       made.detections.push_back({box.x1, box.y1, box.x2, box.y2, confidence, id});
     for (const TextLine& line : made.results.text_lines) {
@@ -118,6 +145,7 @@ ly_status PredictWith(bool given, const ly_model* model, const Source& source,
     };
     offer(made.results.map, made.map.values);
     offer(made.results.class_map, made.map.classes);
+    offer(made.results.segment_map, made.map.classes);
     offer(made.results.restored, made.map.rgb);
     return made;
   });
@@ -197,17 +225,55 @@ const char* ly_model_class_name(const ly_model* model, int32_t class_id) {
 
 ly_status ly_predict_file(const ly_model* model, const char* path,
                           const ly_predict_options* options, ly_results** results) {
-  return PredictWith(path, model, path, options, results);
+  return PredictWith(path && model, options, results,
+                     [&](const PredictOptions& all) { return model->model.Predict(path, all); });
 }
 
 ly_status ly_predict_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
                             int32_t height, int32_t format, ptrdiff_t row_bytes,
                             const ly_predict_options* options, ly_results** results) {
   static_assert(LY_BGRA == static_cast<int>(PixelFormat::kBgra));
-  return PredictWith(pixels, model,
-                     ImageView{pixels, width, height, static_cast<PixelFormat>(format), row_bytes},
-                     options, results);
+  const ImageView image = {pixels, width, height, static_cast<PixelFormat>(format), row_bytes};
+  return PredictWith(pixels && model, options, results,
+                     [&](const PredictOptions& all) { return model->model.Predict(image, all); });
 }
+
+ly_status ly_model_with_classes(const ly_model* model, const char* const* names, size_t count,
+                                ly_model** seeker) {
+  const bool given = model && names && std::count(names, names + count, nullptr) == 0;
+  return Produce<ly_model>(given, seeker, [&]() -> absl::StatusOr<ly_model> {
+    LY_ASSIGN_OR_RETURN(Model made, model->model.WithClasses({names, names + count}));
+    return ly_model{std::move(made)};
+  });
+}
+
+ly_status ly_embed_text(const ly_model* model, const char* text, ly_results** results) {
+  return PredictWith(model && text, nullptr, results,
+                     [&](const PredictOptions&) -> absl::StatusOr<Results> {
+                       LY_ASSIGN_OR_RETURN(const auto vectors, model->model.EmbedText({text}));
+                       return Results{.task = "embed", .embedding = vectors[0]};
+                     });
+}
+
+ly_status ly_encode_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
+                           int32_t height, int32_t format, ptrdiff_t row_bytes,
+                           ly_encoded_image** image) {
+  return Produce<ly_encoded_image>(
+      model && pixels, image, [&]() -> absl::StatusOr<ly_encoded_image> {
+        LY_ASSIGN_OR_RETURN(EncodedImage made,
+                            model->model.Encode({pixels, width, height,
+                                                 static_cast<PixelFormat>(format), row_bytes}));
+        return ly_encoded_image{std::move(made)};
+      });
+}
+
+ly_status ly_predict_encoded(const ly_encoded_image* image, const ly_predict_options* options,
+                             ly_results** results) {
+  return PredictWith(image, options, results,
+                     [&](const PredictOptions& all) { return image->image.Predict(all); });
+}
+
+void ly_encoded_image_free(ly_encoded_image* image) { delete image; }
 
 void ly_results_free(ly_results* results) { delete results; }
 
@@ -252,6 +318,14 @@ const ly_point* ly_results_points(const ly_results* results, size_t* count) {
 
 const ly_text_line* ly_results_text_lines(const ly_results* results, size_t* count) {
   return ListAsC<ly_text_line>(results ? &results->text_lines : nullptr, count);
+}
+
+const ly_segment* ly_results_segments(const ly_results* results, size_t* count) {
+  return ListAsC<ly_segment>(results ? &results->segments : nullptr, count);
+}
+
+const float* ly_results_embedding(const ly_results* results, size_t* count) {
+  return ListAsC<float>(results ? &results->results.embedding : nullptr, count);
 }
 
 const ly_map* ly_results_map(const ly_results* results) {

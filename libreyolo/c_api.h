@@ -28,13 +28,22 @@ typedef enum ly_status {
 
 typedef struct ly_model ly_model;
 typedef struct ly_results ly_results;
+typedef struct ly_encoded_image ly_encoded_image;
+
+// Shows mobilesam one object, in pixels. Points are pairs of x and y.
+typedef struct ly_prompt {
+  const float *inside, *outside;
+  size_t inside_count, outside_count;
+  const float* box;  // x1, y1, x2, y2, or NULL.
+} ly_prompt;
 
 typedef struct ly_load_options {
   size_t size;
-  int32_t threads;  // 0 for every core.
-  int32_t half;     // Whether to multiply in bfloat16, where that is faster.
+  int32_t threads;   // 0 for every core.
+  int32_t half;      // Whether to multiply in bfloat16, where that is faster.
+  const char* task;  // In place of the file's, such as "embed". May be NULL.
 } ly_load_options;
-#define LY_LOAD_OPTIONS_INIT {sizeof(ly_load_options), 0, 0}
+#define LY_LOAD_OPTIONS_INIT {sizeof(ly_load_options), 0, 0, NULL}
 
 typedef struct ly_predict_options {
   size_t size;
@@ -48,9 +57,30 @@ typedef struct ly_predict_options {
   // Where a model of one person or face looks; the whole image if NULL.
   const struct ly_detection* regions;
   size_t region_count;
+  const ly_prompt* prompts;  // Without any, mobilesam outlines what it finds at a grid of points.
+  size_t prompt_count;
+  double text_threshold;  // grounding_dino names a box after the words that score above this.
+  int32_t multimask, multi_label;
 } ly_predict_options;
 #define LY_PREDICT_OPTIONS_INIT \
-  {sizeof(ly_predict_options), 0.25, 0.45, 300, 0, 0, 0, NULL, 0, 0, 0, NULL, 0}
+  {sizeof(ly_predict_options),  \
+   0.25,                        \
+   0.45,                        \
+   300,                         \
+   0,                           \
+   0,                           \
+   0,                           \
+   NULL,                        \
+   0,                           \
+   0,                           \
+   0,                           \
+   NULL,                        \
+   0,                           \
+   NULL,                        \
+   0,                           \
+   0.25,                        \
+   0,                           \
+   0}
 
 // One byte for each channel.
 enum { LY_RGB, LY_BGR, LY_GREY, LY_GREY_ALPHA, LY_RGBA, LY_BGRA };
@@ -80,11 +110,17 @@ typedef struct ly_text_line {
   const char* text;
   float confidence, region_confidence;
 } ly_text_line;
+typedef struct ly_segment {
+  int32_t id, class_id;
+  float confidence;
+  int32_t is_thing;
+} ly_segment;
+
 // [height][width][channels]. The task decides which one of the pointers is not NULL.
 typedef struct ly_map {
   int32_t height, width, channels;
   const float* values;     // depth, normal, matte, edge
-  const int32_t* classes;  // semantic
+  const int32_t* classes;  // semantic; for panoptic, the segments' ids and 0 for none
   const uint8_t* rgb;      // restore
 } ly_map;
 
@@ -101,6 +137,9 @@ ly_status ly_model_load(const char* path_or_name, const ly_load_options* options
 // Keeps no reference to the bytes.
 ly_status ly_model_load_from_memory(const void* bytes, size_t count, const ly_load_options* options,
                                     ly_model** model);
+// Another model, which looks for these classes. Free both.
+ly_status ly_model_with_classes(const ly_model* model, const char* const* names, size_t count,
+                                ly_model** seeker);
 void ly_model_free(ly_model* model);
 
 // The text lives as long as the model. Given NULL, these return NULL or 0.
@@ -117,6 +156,16 @@ ly_status ly_predict_file(const ly_model* model, const char* path,
 ly_status ly_predict_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
                             int32_t height, int32_t format, ptrdiff_t row_bytes,
                             const ly_predict_options* options, ly_results** results);
+// The results hold an embedding alone.
+ly_status ly_embed_text(const ly_model* model, const char* text, ly_results** results);
+// Does the work that all prompts on one image share. The image may outlive its model and its
+// pixels.
+ly_status ly_encode_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
+                           int32_t height, int32_t format, ptrdiff_t row_bytes,
+                           ly_encoded_image** image);
+ly_status ly_predict_encoded(const ly_encoded_image* image, const ly_predict_options* options,
+                             ly_results** results);
+void ly_encoded_image_free(ly_encoded_image* image);
 void ly_results_free(ly_results* results);
 
 // Results may outlive their model. Detections come most confident first; past the last is NULL.
@@ -136,6 +185,8 @@ const ly_gaze* ly_results_gaze(const ly_results* results, size_t index);
 const float* ly_results_probabilities(const ly_results* results, size_t* count);
 const ly_point* ly_results_points(const ly_results* results, size_t* count);
 const ly_text_line* ly_results_text_lines(const ly_results* results, size_t* count);
+const ly_segment* ly_results_segments(const ly_results* results, size_t* count);
+const float* ly_results_embedding(const ly_results* results, size_t* count);
 const ly_map* ly_results_map(const ly_results* results);
 
 #ifdef __cplusplus

@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include <utility>
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "libreyolo/base/predict_options.h"
@@ -23,6 +24,7 @@
 namespace libreyolo {
 
 struct TorchFile;
+class Tensor;
 
 inline constexpr int kMaxThreads = 1024;
 
@@ -38,6 +40,7 @@ struct LoadOptions {
   // "auto", "cpu", "cuda" or "cuda:N". A GPU needs EnableTorch() and a build with --config=cuda.
   std::string device = "auto";
   bool bf16 = false;  // On a GPU, makes `half` mean bfloat16.
+  std::string task;   // In place of the file's, where the same weights serve several.
 };
 
 struct ModelInfo {
@@ -53,6 +56,9 @@ struct ModelInfo {
   std::string backend;
   std::string recipe;  // Empty unless it is quantized.
   std::string device = "cpu";
+  bool takes_classes = false;  // See Model::WithClasses.
+  bool takes_prompts = false;  // See PredictOptions::prompts.
+  double conf = 0.25;  // Suits its scores, when there are no prompts. The command's default.
 };
 
 // One step of the forward pass. A step may do the work of several of Python's modules.
@@ -64,6 +70,8 @@ struct LayerProfile {
   double ms = 0;
 };
 
+class EncodedImage;
+
 // Immutable once loaded. Copies share the weights, and any number of threads may predict at once.
 // The first prediction at each input size also plans the network, so it takes longer.
 class Model {
@@ -71,9 +79,9 @@ class Model {
   // Reads a checkpoint as untrusted data: nothing that it names is run. A path with a folder part
   // is literal. A bare name, such as "LibreYOLO9t.pt" or "yolo9-t", is sought in weights/ and the
   // working directory, and else downloaded to weights/, as is "hf://owner/repo/file". An upstream
-  // checkpoint is converted. Exported ".onnx" and ".torchscript" files load too; the latter hold
-  // code, so trust their source. NotFound means no such file or name, and Unavailable a failed
-  // download.
+  // checkpoint is converted, and a snapshot's folder is read as it is. Exported ".onnx" and
+  // ".torchscript" files load too; the latter hold code, so trust their source. NotFound means no
+  // such file or name, and Unavailable a failed download.
   static absl::StatusOr<Model> Load(const std::filesystem::path& path_or_name,
                                     const LoadOptions& options = {});
   // The same for the content of a file. Keeps no reference to `bytes`, and writes nothing.
@@ -94,6 +102,17 @@ class Model {
   absl::StatusOr<std::vector<Results>> PredictBatch(std::span<const ImageView> images,
                                                     const PredictOptions& options = {}) const;
 
+  // A model that looks for these classes, in any script. Their text is encoded here, once. Each of
+  // the `templates`, such as "a photo of a {}", makes a sentence of a name, and their encodings are
+  // averaged. Until then a model looks for the names in its file, or else COCO's or ImageNet's.
+  absl::StatusOr<Model> WithClasses(const std::vector<std::string>& names,
+                                    const std::vector<std::string>& templates = {}) const;
+  // Unit vectors, whose product with an image's embedding says how well they describe it.
+  absl::StatusOr<std::vector<std::vector<float>>> EmbedText(
+      const std::vector<std::string>& texts) const;
+  // Does the work that all prompts on one image share.
+  absl::StatusOr<EncodedImage> Encode(const ImageView& image) const;
+
   // The input size that Predict uses with these options, or the error that it would give for them.
   absl::StatusOr<ImageSize> InputSize(const PredictOptions& options) const;
 
@@ -103,12 +122,28 @@ class Model {
 
  private:
   friend struct ModelInternals;
+  friend class EncodedImage;
   struct State;
   explicit Model(std::shared_ptr<const State> state);
   static absl::StatusOr<Model> Open(const TorchFile& file, const std::filesystem::path& path,
                                     const LoadOptions& options);
 
   std::shared_ptr<const State> state_;
+};
+
+// Immutable, and keeps its model alive. Any number of threads may prompt it.
+class EncodedImage {
+ public:
+  absl::StatusOr<Results> Predict(const PredictOptions& options) const;
+
+ private:
+  friend class Model;
+  EncodedImage(Model model, ImageSize size, std::shared_ptr<const Tensor> encoding)
+      : model_(std::move(model)), size_(size), encoding_(std::move(encoding)) {}
+
+  Model model_;
+  ImageSize size_;
+  std::shared_ptr<const Tensor> encoding_;
 };
 
 // Chooses between fused attention and two products with a softmax, for this copy of the model.

@@ -81,7 +81,9 @@ absl::StatusOr<Model> ModelInternals::FromExport(Checkpoint described,
   }
   LY_ASSIGN_OR_RETURN(const std::vector<Shape> shapes, OutputShapes(*runner, size));
   const std::vector<Shape> usual = OutputShapes(parts);
-  // Heads differ in whether they have a column for the background.
+  // Heads differ in their queries, and in whether they have a column for the background.
+  if (usual != shapes && !shapes.empty() && shapes[0].size() == 3)
+    parts.checkpoint.extras.Set("num_queries", shapes[0][1]);
   const int classes = static_cast<int>(parts.info.names.size());
   for (const int columns : {classes, classes + 1}) {
     if (OutputShapes(parts) == shapes) break;

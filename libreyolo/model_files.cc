@@ -2,8 +2,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/checkpoint/reader.h"
@@ -16,7 +19,17 @@
 namespace libreyolo {
 namespace {
 
-constexpr ReadOptions kWithStandIns = {.allow_stand_ins = true};
+// A model that reads text is large, and most of it is needed once, or a few rows at a time.
+bool HasTokenTable(const PyValue& content) {
+  const auto* tensors = (content["model"].is_none() ? content : content["model"]).As<PyDict>();
+  return tensors && std::ranges::any_of(*tensors, [](const PyDict::Entry& entry) {
+           const auto* name = entry.first.As<std::string>();
+           return name && (name->ends_with("token_embedding.weight") ||
+                           name->ends_with("word_embeddings.weight"));
+         });
+}
+
+constexpr ReadOptions kWithStandIns = {.allow_stand_ins = true, .defer = HasTokenTable};
 
 // Spares the user a download that could not be used.
 absl::Status CheckRunnable(const WeightsLocation& location) {
@@ -26,7 +39,7 @@ absl::Status CheckRunnable(const WeightsLocation& location) {
   }
   return absl::UnimplementedError(absl::StrCat(
       location.path.string(), ": this version cannot run the family \"", location.family, "\"",
-      location.is_snapshot ? ", whose weights are a folder of upstream files" : "",
+      !location.snapshot.empty() ? ", whose weights are a folder of upstream files" : "",
       ". `libreyolo models` lists what it runs; `libreyolo download` fetches the others for Python "
       "LibreYOLO."));
 }
@@ -84,12 +97,21 @@ absl::StatusOr<Model> Model::Load(const std::filesystem::path& path_or_name,
   std::error_code absent;
   if (IsExportedPath(path_or_name) && std::filesystem::exists(path_or_name, absent))
     return LoadExported(path_or_name, options);
+  if (absl::StrContains(
+          absl::StrReplaceAll(absl::AsciiStrToLower(path_or_name.string()), {{"-", ""}}),
+          "sam3dbody") &&
+      !std::filesystem::is_regular_file(path_or_name, absent))
+    return models::FindFamily("sam3dbody", "").status();
   LY_ASSIGN_OR_RETURN(const WeightsLocation location, LocateWeights(path_or_name.string()));
   LY_RETURN_IF_ERROR(CheckRunnable(location));
   LY_RETURN_IF_ERROR(FetchWeights(location));
   if (IsExportedPath(location.path)) return LoadExported(location.path, options);
   LY_ASSIGN_OR_RETURN(const TorchFile file, ReadWeights(location.path, kWithStandIns));
-  return About(location.path.string(), Open(file, location.path, options));
+  LY_ASSIGN_OR_RETURN(
+      Model model,
+      About(location.path.string(), Guarded([&] { return Open(file, location.path, options); })));
+  if (model.state_->definition.text) LY_RETURN_IF_ERROR(FindVocabulary(*model.state_).status());
+  return model;
 }
 
 absl::StatusOr<Model> Model::LoadFromMemory(std::span<const std::byte> bytes,
@@ -102,7 +124,7 @@ absl::Status Model::Save(const std::filesystem::path& path) const {
   if (state_->exported())
     return absl::FailedPreconditionError(
         "an exported model cannot be saved as a checkpoint. Load its .pt file.");
-  return WriteCheckpoint(path, state_->checkpoint);
+  return Guarded([&] { return WriteCheckpoint(path, state_->checkpoint); });
 }
 
 }  // namespace libreyolo

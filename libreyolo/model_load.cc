@@ -7,8 +7,10 @@
 #include "kernels/builtin.h"
 #include "libreyolo/backends/cpu/plan_cache.h"
 #include "libreyolo/base/cpu.h"
+#include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/model_state.h"
@@ -108,6 +110,15 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
   } else if (half_on_cpu && !kernels::MultipliesBf16()) {
     Warn("half needs a CPU with AVX-512 bfloat16 products; the model runs in fp32.");
   }
+  if (!options.task.empty()) {
+    const TaskName* task = FindTask(options.task);
+    if (!task)
+      return Invalid("there is no task '", options.task,
+                     "'. `libreyolo models` lists each family's.");
+    // A head for dense maps had an input size of its own.
+    if (std::exchange(checkpoint.task, task->name) == "semantic" && task->name == "embed")
+      checkpoint.imgsz = {224, 224};
+  }
   LY_ASSIGN_OR_RETURN(models::Definition definition, models::Define(checkpoint));
   ModelInfo info = {.path = path,
                     .family = checkpoint.family,
@@ -117,7 +128,10 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
                     .names = checkpoint.names,
                     .threads = options.threads ? options.threads : DefaultThreadCount(),
                     .backend = device.is_gpu() ? "torch" : options.backend,
-                    .device = device.Name()};
+                    .device = device.Name(),
+                    .takes_classes = definition.text && definition.text->seek,
+                    .takes_prompts = definition.encode != nullptr,
+                    .conf = definition.conf};
   return ModelParts{
       std::move(checkpoint), std::move(definition), {}, std::move(info), options, device};
 }
@@ -145,6 +159,8 @@ absl::StatusOr<Model> ModelInternals::FromCheckpoint(Checkpoint checkpoint,
   parts.info.trainable_parameters = trained;
   parts.info.layers = std::ssize(all.modules);
   WarnAboutExtraTensors(parts);
+  std::error_code empty;
+  parts.source = std::filesystem::absolute(path, empty);
   return Make(std::move(parts));
 }
 

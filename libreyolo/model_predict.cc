@@ -19,7 +19,9 @@ namespace {
 std::string Text(ImageSize size) { return absl::StrCat(size.height, "x", size.width); }
 
 absl::Status CheckOptions(const PredictOptions& options, int classes) {
-  for (const auto& [name, value] : {std::pair("conf", options.conf), {"iou", options.iou}}) {
+  for (const auto& [name, value] : {std::pair("conf", options.conf),
+                                    {"iou", options.iou},
+                                    {"text_threshold", options.text_threshold}}) {
     if (!(value >= 0 && value <= 1)) return Invalid(name, " is ", value, ". Use 0 to 1.");
   }
   if (options.max_det < 1) return Invalid("max_det is ", options.max_det, ". Use 1 or more.");
@@ -42,6 +44,8 @@ absl::Status CheckOptions(const PredictOptions& options, int classes) {
           1e8))
       return Invalid("a region's corners are not pixels of any image.");
   }
+  if (options.points_per_side < 1 || options.points_per_side > 128)
+    return Invalid("points_per_side is ", options.points_per_side, ". Use 1 to 128.");
   const ImageSize size = options.imgsz.value_or(ImageSize{1, 1});
   if (std::min(size.height, size.width) < 1 || std::max(size.height, size.width) > kMaxInputSide) {
     return Invalid("imgsz is ", Text(size), ". Each side must be 1 to ", kMaxInputSide, ".");
@@ -52,18 +56,18 @@ absl::Status CheckOptions(const PredictOptions& options, int classes) {
 }  // namespace
 
 absl::Status Model::State::Use(int network, ImageSize size, Executable::User use) const {
-  try {
-    return executables[network]->Use(size, pool, use);
-  } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("out of memory. Use a smaller imgsz or model.");
-  }
+  return Guarded([&] { return executables[network]->Use(size, pool, use); });
 }
 
-absl::Status Model::State::RunSteps(const ImageView& image, ImageSize size,
-                                    const PredictOptions& options, Results& results) const {
+Results Model::State::NoResults(ImageSize image) const {
+  return {.original_size = image, .names = names, .task = FindTask(info.task)->name};
+}
+
+absl::Status Model::State::RunSteps(ImageSize size, Speed& speed,
+                                    absl::FunctionRef<absl::Status(Runner&)> work) const {
   struct Steps final : Runner {
     Steps(const State& of, ImageSize asked, Speed& times)
-        : Runner(of.pool, asked, of.exported()), state(of), speed(times) {}
+        : Runner(of.parameters, of.pool, asked, of.exported()), state(of), speed(times) {}
 
     absl::Status Run(int network, ImageSize input, Fill fill, Read read) override {
       return state.Use(network, input, [&](Session& session) {
@@ -81,14 +85,15 @@ absl::Status Model::State::RunSteps(const ImageView& image, ImageSize size,
     Speed& speed;
     Stopwatch watch;
   };
-  results = {.original_size = image.size(), .names = names, .task = FindTask(info.task)->name};
-  Steps steps(*this, size, results.speed);
+  Steps steps(*this, size, speed);
   return About(info.path.empty() ? "model" : info.path.string(),
-               definition.predict(steps, image, options, results));
+               Guarded([&] { return work(steps); }));
 }
 
 absl::StatusOr<ImageSize> Model::State::InputSize(const PredictOptions& options) const {
   LY_RETURN_IF_ERROR(CheckOptions(options, static_cast<int>(names->size())));
+  if (!options.prompts.empty() && !info.takes_prompts)
+    return Invalid(info.family, " takes no points or boxes as prompts. Use mobilesam.");
   const ImageSize asked = options.imgsz.value_or(checkpoint.imgsz),
                   size = definition.Allowed(asked);
   LY_RETURN_IF_ERROR(CheckCanvas(definition, info.family, asked));
@@ -106,7 +111,7 @@ absl::StatusOr<ImageSize> Model::State::InputSize(const PredictOptions& options)
 absl::Status Model::State::Run(Session& session, const ImageView& image,
                                const PredictOptions& options, Results& results,
                                std::span<double> step_ms) const {
-  results = {.original_size = image.size(), .names = names, .task = FindTask(info.task)->name};
+  results = NoResults(image.size());
   const auto named = [&](const absl::Status& status) {
     return About(info.path.empty() ? "model" : info.path.string(), status);
   };
@@ -168,13 +173,8 @@ absl::StatusOr<std::vector<std::vector<float>>> RawOutputsOf(const Model& model,
     fill(session.inputs()[0].data());
     LY_RETURN_IF_ERROR(session.Run(ModelInternals::PoolOf(model), {}));
     for (const View& output : session.outputs()) {
-      std::vector<float>& values = outputs.emplace_back();
-      const Shape &shape = output.layout.shape, &strides = output.layout.strides;
-      const auto gather = [&](const auto& self, size_t axis, const float* at) -> void {
-        if (axis == shape.size()) return values.push_back(*at);
-        for (int64_t i = 0; i < shape[axis]; ++i) self(self, axis + 1, at + i * strides[axis]);
-      };
-      gather(gather, 0, output.data());
+      const Tensor copy = CopyOf(output);
+      outputs.emplace_back(copy.floats().begin(), copy.floats().end());
     }
     return absl::OkStatus();
   }));
@@ -198,12 +198,19 @@ absl::StatusOr<Results> Model::Predict(const ImageView& image,
                                        const PredictOptions& options) const {
   LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
   LY_RETURN_IF_ERROR(ValidateImage(image));
-  Results results;
-  LY_RETURN_IF_ERROR(state_->definition.predict
-                         ? state_->RunSteps(image, size, options, results)
-                         : state_->Use(0, size, [&](Session& session) {
-                             return state_->Run(session, image, options, results);
-                           }));
+  if (state_->awaits_classes()) {
+    LY_ASSIGN_OR_RETURN(const Model seeker, ModelInternals::WithOwnClasses(*this));
+    return seeker.Predict(image, options);
+  }
+  Results results = state_->NoResults(image.size());
+  const auto& predict = state_->definition.predict;
+  LY_RETURN_IF_ERROR(predict ? state_->RunSteps(size, results.speed,
+                                                [&](Runner& runner) {
+                                                  return predict(runner, image, options, results);
+                                                })
+                             : state_->Use(0, size, [&](Session& session) {
+                                 return state_->Run(session, image, options, results);
+                               }));
   return results;
 }
 
@@ -243,6 +250,10 @@ absl::StatusOr<std::vector<LayerProfile>> Model::Profile(const ImageView& image,
   if (runs < 1) return Invalid("runs is ", runs, ". Use 1 or more.");
   LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
   LY_RETURN_IF_ERROR(ValidateImage(image));
+  if (state_->awaits_classes()) {
+    LY_ASSIGN_OR_RETURN(const Model seeker, ModelInternals::WithOwnClasses(*this));
+    return seeker.Profile(image, runs, options);
+  }
   std::vector<LayerProfile> layers;
   LY_RETURN_IF_ERROR(state_->Use(0, size, [&](Session& session) {
     if (session.steps().empty())

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <mutex>
 #include "libreyolo/backends/backend.h"
 #include "libreyolo/checkpoint/checkpoint.h"
 #include "libreyolo/model.h"
@@ -32,6 +33,16 @@ struct ModelParts {
   std::vector<quantize::Module> modules;
   graph::QuantizedModules quantized;
 
+  // Shared by the models that WithClasses makes, and read when it is first needed.
+  struct Vocabulary {
+    std::mutex reading;
+    std::unique_ptr<text::Tokenizer> tokenizer;
+  };
+  std::shared_ptr<Vocabulary> vocabulary = std::make_shared<Vocabulary>();
+  std::filesystem::path source;  // Absolute, since the working directory may change until then.
+  bool has_classes = false;      // From WithClasses.
+
+  bool awaits_classes() const { return info.takes_classes && !has_classes; }
   bool exported() const { return parameters.empty(); }
   graph::Graph Build(ImageSize size, int network = 0) const;
 };
@@ -48,10 +59,10 @@ struct Model::State : ModelParts {
                    Results& results, std::span<double> step_ms = {}) const;
 
   absl::Status Use(int network, ImageSize size, Executable::User use) const;
-  // For a definition with its own `predict`.
-  absl::Status RunSteps(const ImageView& image, ImageSize size, const PredictOptions& options,
-                        Results& results) const;
-
+  // For the work that a definition does in several steps. Adds their times to `speed`.
+  absl::Status RunSteps(ImageSize size, Speed& speed,
+                        absl::FunctionRef<absl::Status(Runner&)> work) const;
+  Results NoResults(ImageSize image) const;
   absl::Status RunOnGpu(Session& session, const ImageView& image, const PredictOptions& options,
                         Results& results) const;
 
@@ -59,6 +70,8 @@ struct Model::State : ModelParts {
   mutable ThreadPool pool;
   std::vector<std::unique_ptr<Executable>> executables;  // One for each network.
   mutable std::atomic<ImageSize> last_rounded;           // Warned about already.
+  mutable std::mutex seeking;
+  mutable std::optional<Model> with_own_classes;
 };
 
 // For the jobs that are done with a model.
@@ -68,6 +81,8 @@ struct ModelInternals {
   static absl::Status Use(const Model& model, int network, ImageSize size, Executable::User use) {
     return model.state_->Use(network, size, use);
   }
+  // For a model that awaits classes: the one that looks for those in its file.
+  static absl::StatusOr<Model> WithOwnClasses(const Model& model);
   static Model Make(ModelParts parts, std::unique_ptr<Executable> runner = nullptr) {
     return Model(std::make_shared<const Model::State>(std::move(parts), std::move(runner)));
   }
@@ -93,6 +108,19 @@ absl::StatusOr<std::vector<std::vector<float>>> RawOutputsOf(const Model& model,
 absl::StatusOr<std::vector<std::vector<float>>> RawOutputsOf(const Model& model,
                                                              const ImageView& image,
                                                              ImageSize size);
+
+// Turns what reading weights or making room for them throws into a Status.
+template <class Work>
+auto Guarded(Work work) -> decltype(work()) try {
+  return work();
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("out of memory. Use a smaller imgsz or model.");
+} catch (const Unreadable& error) {
+  return absl::DataLossError(error.what());
+}
+
+// The tokenizer's file beside the weights, or else its place on the Hub. Reads neither.
+absl::StatusOr<std::string> FindVocabulary(const ModelParts& parts);
 
 // Whether the path's ending is that of an exported model.
 bool IsExportedPath(const std::filesystem::path& path);

@@ -126,6 +126,11 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
   if (!FindsBoxes(task)) return ValidateTask(model, data, options);
   const std::vector<std::string>& model_names = model.info().names;
   LY_ASSIGN_OR_RETURN(const Dataset dataset, LoadDataset(data, options.split, model_names, task));
+  if (ModelInternals::PartsOf(model).awaits_classes()) {
+    LY_ASSIGN_OR_RETURN(const Model seeker,
+                        model.WithClasses(dataset.names.empty() ? model_names : dataset.names));
+    return Validate(seeker, data, options);
+  }
   if (!options.single_cls) WarnAboutNames(model_names, dataset.names);
   LY_ASSIGN_OR_RETURN(std::vector<Visit> visits, PredictAll(model, dataset, options));
 

@@ -21,6 +21,7 @@
 #include "libreyolo/data/task_labels.h"
 #include "libreyolo/eval/items.h"
 #include "libreyolo/eval/maps.h"
+#include "libreyolo/eval/panoptic.h"
 #include "libreyolo/image/resample.h"
 #include "libreyolo/model_state.h"
 
@@ -124,7 +125,8 @@ Job DenseJob(const DenseTask& task, const SplitImages& split, const Model& model
       [=, &task, &model](const Sample& sample, Image& image) -> absl::StatusOr<Job::Scorer> {
         LY_ASSIGN_OR_RETURN(Map label, ReadLabelMap(split, sample.path, task.name,
                                                     static_cast<int>(model.info().names.size())));
-        if (task.canvas != Canvas::kNone && label.size == image.size())
+        if (task.canvas != Canvas::kNone && label.size == image.size() &&
+            !ModelInternals::PartsOf(model).definition.cuts_up_images)
           PutOnCanvas(canvas, task.canvas, image, label, ModelInternals::PoolOf(model));
         return [&task, &sample, label = std::move(label)](Results& results, Sums& sums) {
           const Map map = MapOf(results);
@@ -151,6 +153,23 @@ Job SimpleJob(std::function<void(const Sample&, const Results&, Sums&)> tally,
           finish};
 }
 
+Job PanopticJob(PanopticLabels labels) {
+  return {{},
+          [labels = std::move(labels)](const Sample& sample,
+                                       Image& image) -> absl::StatusOr<Job::Scorer> {
+            const PanopticLabel& label =
+                labels.by_image.at(std::filesystem::path(sample.path).filename());
+            LY_ASSIGN_OR_RETURN(PixelMap<int32_t> map, label.ReadMap());
+            if (map.size != image.size())
+              return Invalid(label.file.string(), ": its size is not that of ", sample.path, ".");
+            return [&, map = std::move(map)](Results& results, Sums& sums) {
+              eval::TallyPanoptic(results, map, label, labels.is_thing, sums);
+              return absl::OkStatus();
+            };
+          },
+          eval::PanopticMetrics};
+}
+
 absl::StatusOr<Job> JobOf(const Model& model, const std::filesystem::path& data,
                           const ValidateOptions& options) {
   const ModelInfo& info = model.info();
@@ -167,7 +186,8 @@ absl::StatusOr<Job> JobOf(const Model& model, const std::filesystem::path& data,
     return job;
   }
   const DenseTask* dense = std::ranges::find(kDenseTasks, info.task, &DenseTask::name);
-  if (dense == std::end(kDenseTasks) && info.task != "classify" && info.task != "ocr")
+  if (dense == std::end(kDenseTasks) && info.task != "classify" && info.task != "ocr" &&
+      info.task != "panoptic")
     return Invalid("the task ", info.task, " has no metric to validate.");
   LY_ASSIGN_OR_RETURN(SplitImages split, ListSplit(data, options.split));
   if (info.task == "classify") {
@@ -177,6 +197,12 @@ absl::StatusOr<Job> JobOf(const Model& model, const std::filesystem::path& data,
           eval::TallyClass(results.probabilities, classes[sample.id], sums);
         },
         eval::ClassifyMetrics);
+  } else if (info.task == "panoptic") {
+    LY_ASSIGN_OR_RETURN(PanopticLabels labels, ReadPanopticLabels(split, info.names));
+    std::erase_if(split.images, [&](const std::filesystem::path& image) {
+      return !labels.by_image.contains(image.filename());
+    });
+    job = PanopticJob(std::move(labels));
   } else if (info.task == "ocr") {
     LY_ASSIGN_OR_RETURN(const auto labels, ReadTextLabels(split, options.split));
     std::erase_if(split.images, [&](const std::filesystem::path& image) {

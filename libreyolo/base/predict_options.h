@@ -12,6 +12,12 @@ namespace libreyolo {
 // The longest side that a network input may have.
 inline constexpr int kMaxInputSide = 8192;
 
+// Shows a promptable model one object, in pixels of the image.
+struct Prompt {
+  std::vector<Point> inside, outside;
+  std::optional<Box> box;
+};
+
 struct PredictOptions {
   // Keeps detections whose confidence is above this, in 0..1.
   double conf = 0.25;
@@ -33,6 +39,16 @@ struct PredictOptions {
   std::string interpolation;  // Its filter, "bilinear" or "bicubic"; the model's own if empty.
   // A restorer works on squares of this side, from 64 up. With 0, only large images are cut up.
   int tile = 0;
+
+  // The objects that mobilesam outlines, in this order. Without any, it outlines what it finds at
+  // a grid of points.
+  std::vector<Prompt> prompts;
+  bool multimask = false;    // Three masks for each prompt, such as a whole, a part and a subpart.
+  int points_per_side = 32;  // Of that grid, from 1 to 128.
+  // grounding_dino names a box after the words that score above this, in 0..1.
+  double text_threshold = 0.25;
+  // A classifier scores each class on its own, with a sigmoid.
+  bool multi_label = false;
 };
 
 }  // namespace libreyolo

@@ -72,6 +72,23 @@ struct TextLine {
   float region_confidence = 0;  // That there is any.
 };
 
+// A thing, or all the stuff of one class.
+struct Segment {
+  int id = 0;  // Its value in the map.
+  int class_id = 0;
+  float confidence = 0;
+  bool is_thing = true;
+};
+
+// One body, in metres in the camera's frame. Its model decides the counts and what the angles mean.
+struct Mesh {
+  std::string body_model;
+  std::vector<float> global_orient, body_pose, betas;
+  std::array<float, 3> translation = {};
+  std::vector<std::array<float, 3>> vertices, joints;
+  std::shared_ptr<const std::vector<std::array<int, 3>>> faces;  // Of vertices, counted from 0.
+};
+
 // [height][width][channels]
 template <class Value>
 struct PixelMap {
@@ -109,7 +126,11 @@ struct Results {
   PixelMap<int32_t> class_map;       // semantic
   // depth: relative, and larger where nearer. normal: unit vectors. matte and edge: 0 to 1.
   PixelMap<float> map;
-  PixelMap<uint8_t> restored;  // restore: RGB, and larger than the image if the model enlarges.
+  PixelMap<uint8_t> restored;     // restore: RGB, and larger than the image if the model enlarges.
+  PixelMap<int32_t> segment_map;  // panoptic: ids, and 0 where there is no segment.
+  std::vector<Segment> segments;  // panoptic
+  std::vector<float> embedding;   // embed: of unit length.
+  std::vector<Mesh> meshes;       // mesh: one for each detection.
 
   const std::string& name(const Detection& detection) const { return (*names)[detection.class_id]; }
 };

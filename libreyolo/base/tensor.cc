@@ -6,6 +6,7 @@
 #include <limits>
 #include <new>
 
+#include <mutex>
 #include "absl/log/absl_check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -100,18 +101,47 @@ Tensor Tensor::FromFloats(Shape shape, std::span<const float> values) {
   return tensor;
 }
 
+struct Tensor::Source {
+  Fetch fetch;
+  std::mutex keeping;
+  Tensor kept;
+};
+
+Tensor Tensor::Deferred(DType dtype, Shape shape, Fetch fetch) {
+  Tensor tensor(dtype, std::move(shape), nullptr);
+  tensor.source_ = std::make_shared<Source>();
+  tensor.source_->fetch = std::move(fetch);
+  return tensor;
+}
+
+Tensor Tensor::Rows(int64_t begin, int64_t count) const {
+  ABSL_CHECK(begin >= 0 && count >= 0 && begin + count <= shape_.at(0));
+  const int64_t offset = begin * ElementCount(std::span(shape_).subspan(1)) * ElementSize(dtype_);
+  Shape shape = shape_;
+  shape[0] = count;
+  if (!source_) return Tensor(dtype_, shape, {data_, data_.get() + offset});
+  Tensor rows = Uninitialized(dtype_, shape);
+  source_->fetch(offset, rows.bytes());
+  return rows;
+}
+
 std::span<std::byte> Tensor::bytes() const {
-  return {data_.get(), static_cast<size_t>(size() * ElementSize(dtype_))};
+  if (!source_) return {data_.get(), static_cast<size_t>(size() * ElementSize(dtype_))};
+  const std::lock_guard lock(source_->keeping);
+  if (!source_->kept.data_) source_->kept = Rows(0, shape_[0]);
+  return source_->kept.bytes();
 }
 
 std::span<float> Tensor::floats() const {
   ABSL_CHECK(dtype_ == DType::kFloat32);
-  return {reinterpret_cast<float*>(data_.get()), static_cast<size_t>(size())};
+  return {reinterpret_cast<float*>(bytes().data()), static_cast<size_t>(size())};
 }
 
 Tensor Tensor::Reshaped(Shape shape) const {
   ABSL_CHECK_EQ(ElementCount(shape), size());
-  return Tensor(dtype_, std::move(shape), data_);
+  Tensor reshaped = *this;
+  reshaped.shape_ = std::move(shape);
+  return reshaped;
 }
 
 Tensor Tensor::Narrowed(DType dtype) const {
@@ -124,6 +154,7 @@ Tensor Tensor::Narrowed(DType dtype) const {
 }
 
 Tensor Tensor::ToFloat32() const {
+  if (source_) return Rows(0, shape_[0]).ToFloat32();
   switch (dtype_) {
     case DType::kFloat64:
       return Converted<double>(*this, [](double value) { return static_cast<float>(value); });

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -54,6 +55,11 @@ int64_t ElementCount(std::span<const int64_t> shape);
 // Such as "[16, 3, 3, 3]".
 std::string ShapeText(std::span<const int64_t> shape);
 
+// What a deferred tensor throws if its file no longer gives it.
+struct Unreadable : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
 // A contiguous row-major array. Copies share their memory.
 class Tensor {
  public:
@@ -66,6 +72,9 @@ class Tensor {
   static Tensor Uninitialized(DType dtype, Shape shape);
   static Tensor Zeros(DType dtype, Shape shape);
   static Tensor FromFloats(Shape shape, std::span<const float> values);
+  // One that stays in its file. Rows and ToFloat32 read it each time; bytes and floats keep it.
+  using Fetch = std::function<void(int64_t offset, std::span<std::byte> destination)>;
+  static Tensor Deferred(DType dtype, Shape shape, Fetch fetch);
 
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
@@ -76,6 +85,8 @@ class Tensor {
 
   // The same memory under another shape with as many elements.
   Tensor Reshaped(Shape shape) const;
+  // A part along the first axis. Shares the memory, if there is any.
+  Tensor Rows(int64_t begin, int64_t count) const;
   // Requires IsFloat(dtype()) or kInt64. Shares the memory of a tensor that is kFloat32 already.
   Tensor ToFloat32() const;
 
@@ -86,6 +97,8 @@ class Tensor {
   DType dtype_ = DType::kFloat32;
   Shape shape_ = {0};
   std::shared_ptr<std::byte> data_;
+  struct Source;
+  std::shared_ptr<Source> source_;
 };
 
 // Tensors by name, in the order in which they were added.

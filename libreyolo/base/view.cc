@@ -99,4 +99,16 @@ bool Layout::Matches(const Layout& other) const {
   return true;
 }
 
+Tensor CopyOf(const View& view) {
+  const Shape &shape = view.layout.shape, &strides = view.layout.strides;
+  Tensor copy = Tensor::Uninitialized(DType::kFloat32, shape);
+  float* to = copy.floats().data();
+  const auto gather = [&](const auto& self, size_t axis, const float* at) -> void {
+    if (axis == shape.size()) return void(*to++ = *at);
+    for (int64_t i = 0; i < shape[axis]; ++i) self(self, axis + 1, at + i * strides[axis]);
+  };
+  gather(gather, 0, view.data());
+  return copy;
+}
+
 }  // namespace libreyolo

@@ -56,6 +56,9 @@ struct View {
   }
 };
 
+// The elements, row by row.
+Tensor CopyOf(const View& view);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_BASE_VIEW_H_

@@ -20,6 +20,9 @@ struct ReadOptions {
   // Reads an argparse.Namespace as a dictionary and gives other foreign classes inert stand-ins.
   // Otherwise they are refused.
   bool allow_stand_ins = false;
+  // Sees the content before any element is read. If it agrees, large tensors stay in the file, as
+  // Tensor::Deferred.
+  bool (*defer)(const PyValue& content) = nullptr;
 };
 
 struct TorchFile {
@@ -27,9 +30,9 @@ struct TorchFile {
   std::vector<std::string> foreign_names;  // What `allow_stand_ins` let through.
 };
 
-// The result owns its memory. Thread-safe. Fails with NotFound, DataLoss (truncated or damaged),
-// InvalidArgument (another kind of file, or refused content), Unimplemented (special tensors) or
-// ResourceExhausted (past a limit). Errors name the file.
+// Unless deferred, the result owns its memory. Thread-safe. Fails with NotFound, DataLoss
+// (truncated or damaged), InvalidArgument (another kind of file, or refused content), Unimplemented
+// (special tensors) or ResourceExhausted (past a limit). Errors name the file.
 absl::StatusOr<TorchFile> ReadTorchFile(const std::filesystem::path& path,
                                         const ReadOptions& options = {});
 absl::StatusOr<TorchFile> ParseTorchFile(std::span<const std::byte> bytes,

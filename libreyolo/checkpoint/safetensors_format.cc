@@ -98,6 +98,16 @@ absl::StatusOr<TorchFile> ReadSafetensors(const ByteSource& source, const ReadOp
     tensors.Append(record.name, std::move(tensor));
   }
   if (start + end != source.size()) return Malformed("it has bytes that belong to no tensor");
+  if (const auto file = options.defer && options.defer(tensors) ? source.Duplicate() : nullptr) {
+    std::vector<int64_t> begins;
+    for (const Record& record : records) begins.push_back(start + record.begin);
+    LY_RETURN_IF_ERROR(DeferStorages(
+        storages, file,
+        [=](size_t index, int64_t offset, std::span<std::byte> destination) {
+          return file->ReadInto(begins[index] + offset, destination);
+        },
+        [](size_t) { return absl::OkStatus(); }));
+  }
   if (options.read_elements) {
     LY_RETURN_IF_ERROR(LoadStorages(storages, TensorByteBudget(source.size()),
                                     [&](size_t index, std::span<std::byte> destination) {

@@ -109,6 +109,30 @@ absl::StatusOr<PyValue> AddView(Storage& storage, DType dtype, int64_t offset, S
   return PyValue(std::shared_ptr<const Tensor>(tensor));
 }
 
+absl::Status DeferStorages(std::span<Storage> storages,
+                           const std::shared_ptr<const ByteSource>& file, const PartReader& read,
+                           absl::FunctionRef<absl::Status(size_t)> check) {
+  constexpr int64_t kLeastBytes = 1 << 18;
+  for (size_t index = 0; index < storages.size(); ++index) {
+    Storage& storage = storages[index];
+    const std::shared_ptr<Tensor> tensor =
+        storage.views.size() == 1 ? storage.views[0].tensor.lock() : nullptr;
+    if (!tensor || storage.bytes < kLeastBytes || NeedsCopy(*tensor, storage.views[0]) ||
+        tensor->size() * ElementSize(tensor->dtype()) != storage.bytes)
+      continue;
+    LY_RETURN_IF_ERROR(check(index));
+    *tensor = Tensor::Deferred(tensor->dtype(), tensor->shape(),
+                               [=](int64_t offset, std::span<std::byte> destination) {
+                                 const absl::Status was_read = read(index, offset, destination);
+                                 absl::Status status = file->CheckUnchanged();
+                                 status.Update(was_read);
+                                 if (!status.ok()) throw Unreadable(std::string(status.message()));
+                               });
+    storage.views.clear();
+  }
+  return absl::OkStatus();
+}
+
 absl::Status LoadStorages(std::span<const Storage> storages, int64_t budget,
                           absl::FunctionRef<absl::Status(size_t, std::span<std::byte>)> read) {
   LY_RETURN_IF_ERROR(CheckBudget(storages, budget));

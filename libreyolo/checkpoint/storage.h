@@ -9,9 +9,11 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "libreyolo/base/io/byte_source.h"
 #include "libreyolo/base/tensor.h"
 #include "libreyolo/checkpoint/py_value.h"
 
@@ -39,6 +41,13 @@ Shape ContiguousStrides(const Shape& shape);
 // Checks that the view lies inside `storage`, and returns a tensor that LoadStorages fills in.
 absl::StatusOr<PyValue> AddView(Storage& storage, DType dtype, int64_t offset, Shape shape,
                                 Shape strides);
+
+// Gives each storage that is one large tensor a deferred one, which calls `read` with the storage's
+// index and an offset, once that index has passed `check`. LoadStorages then passes over it.
+using PartReader = std::function<absl::Status(size_t, int64_t, std::span<std::byte>)>;
+absl::Status DeferStorages(std::span<Storage> storages,
+                           const std::shared_ptr<const ByteSource>& file, const PartReader& read,
+                           absl::FunctionRef<absl::Status(size_t)> check);
 
 // Fills in the tensors, calling `read` with the index of each storage that is needed. Contiguous
 // views share their storage; others are copied. Refuses to allocate more than `budget` bytes.

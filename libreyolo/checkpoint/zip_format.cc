@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include <memory>
+#include <mutex>
 #include "absl/strings/str_cat.h"
 #include "libreyolo/base/io/zip_reader.h"
 #include "libreyolo/base/status.h"
@@ -52,6 +54,29 @@ absl::Status CheckByteOrder(const ZipReader& zip, const std::string& folder) {
       "it was saved on a big-endian machine. Load and save it with PyTorch on this one.");
 }
 
+absl::Status Defer(const std::shared_ptr<const ByteSource>& file,
+                   const std::vector<ZipEntry>& records, std::span<Storage> storages) {
+  if (!file || std::ranges::any_of(records, &ZipEntry::compressed)) return absl::OkStatus();
+  struct Archive {
+    ZipReader zip;
+    std::vector<ZipEntry> records;
+    std::mutex mutex;
+  };
+  const auto archive = std::make_shared<Archive>();
+  LY_ASSIGN_OR_RETURN(archive->zip, ZipReader::Open(*file));
+  archive->records = records;
+  return DeferStorages(
+      storages, file,
+      [=](size_t index, int64_t offset, std::span<std::byte> destination) {
+        const std::lock_guard lock(archive->mutex);
+        return archive->zip.ReadPart(archive->records[index], offset, destination);
+      },
+      [&](size_t index) {
+        return archive->zip.Stream(records[index],
+                                   [](std::string_view) { return absl::OkStatus(); });
+      });
+}
+
 }  // namespace
 
 absl::StatusOr<TorchFile> ReadZipFormat(const ByteSource& source, const ReadOptions& options) {
@@ -72,6 +97,8 @@ absl::StatusOr<TorchFile> ReadZipFormat(const ByteSource& source, const ReadOpti
     }
     records.push_back(entry->second);
   }
+  if (options.defer && options.defer(content.value))
+    LY_RETURN_IF_ERROR(Defer(source.Duplicate(), records, content.storages));
   if (options.read_elements) {
     LY_RETURN_IF_ERROR(LoadStorages(content.storages, TensorByteBudget(source.size()),
                                     [&](size_t index, std::span<std::byte> destination) {

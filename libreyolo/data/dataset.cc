@@ -248,7 +248,8 @@ absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& s
     LY_ASSIGN_OR_RETURN(description, data::ReadDescription(file, split));
   }
   LY_RETURN_IF_ERROR(Obtain(description, file));
-  SplitImages listed = {{}, description.root, description.keys, description.label_mapping};
+  SplitImages listed = {
+      {}, description.root, description.keys, description.label_mapping, description.names};
   for (const fs::path& item : description.images)
     LY_RETURN_IF_ERROR(ListImages(Located(description, item), description.root, listed.images));
   if (listed.images.empty())

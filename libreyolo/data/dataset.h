@@ -87,6 +87,7 @@ struct SplitImages {
   std::filesystem::path root;
   std::map<std::string, std::string> keys;  // The YAML's that have a single value.
   std::map<int, int> label_mapping;
+  std::vector<std::string> names;
 
   std::string Key(const std::string& key, std::string fallback) const {
     return keys.contains(key) ? keys.at(key) : std::move(fallback);

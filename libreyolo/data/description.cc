@@ -99,6 +99,8 @@ absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& fold
 
   for (const auto& entry : top) {
     if (entry.second.IsScalar()) description.keys[entry.first.Scalar()] = entry.second.Scalar();
+    if (entry.second.IsMap() && Given(entry.second[split]) && entry.second[split].IsScalar())
+      description.keys[entry.first.Scalar()] = entry.second[split].Scalar();
   }
   if (const YAML::Node shape = top["kpt_shape"]; Given(shape)) {
     if (!shape.IsSequence() || shape.size() != 2)
@@ -126,7 +128,8 @@ absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& fold
   if (description.images.empty())
     return Invalid("it has no '", split,
                    ":' with a folder or a list of images. Add one, or choose another split.");
-  if (const YAML::Node annotations = top["annotations"]; Given(annotations)) {
+  if (const YAML::Node annotations = top["annotations"];
+      Given(annotations) && !Given(top["panoptic_dir"])) {
     if (!annotations.IsMap())
       return Invalid("annotations must name a file for each split, as in {", split, ": x.json}.");
     LY_ASSIGN_OR_RETURN(const std::string file, TextOf(annotations[split], "annotations"));

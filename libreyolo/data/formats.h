@@ -27,7 +27,7 @@ struct Description {
   int class_count = 0;  // 0 if it gives neither names nor nc.
   std::string download;
   int keypoints = 0, keypoint_numbers = 3;  // kpt_shape
-  std::map<std::string, std::string> keys;  // All that have a single value.
+  std::map<std::string, std::string> keys;  // All that have a single value, or one for the split.
   std::map<int, int> label_mapping;
 };
 absl::StatusOr<Description> ReadDescription(const std::filesystem::path& yaml,

@@ -14,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/invalid.h"
@@ -201,6 +202,64 @@ absl::StatusOr<std::map<std::string, std::vector<TextLine>>> ReadTextLabels(
           file.string(), ": line ", number,
           R"( is not {"image": "a.jpg", "regions": [{"polygon": [[x, y], ...], "text": "..."}]} in UTF-8.)");
     }
+  }
+  return labels;
+}
+
+absl::StatusOr<PixelMap<int32_t>> PanopticLabel::ReadMap() const {
+  LY_ASSIGN_OR_RETURN(const Image image, ReadImage(file));
+  PixelMap<int32_t> map = {image.size()};
+  for (const uint8_t *rgb = image.row(0), *end = image.row(image.height()); rgb < end; rgb += 3)
+    map.values.push_back(rgb[0] | rgb[1] << 8 | rgb[2] << 16);
+  return map;
+}
+
+absl::StatusOr<PanopticLabels> ReadPanopticLabels(const SplitImages& split,
+                                                  const std::vector<std::string>& model_names) {
+  if (!split.keys.contains("annotations") || !split.keys.contains("panoptic_dir"))
+    return Invalid(
+        "a panoptic dataset's YAML needs 'annotations:', COCO's JSON, and 'panoptic_dir:', the "
+        "folder of its PNG files.");
+  const auto located = [&](const char* key) {
+    return split.root / absl::StrReplaceAll(split.keys.at(key), {{"\\", "/"}});
+  };
+  const fs::path file = located("annotations");
+  const std::vector<std::string>& names = split.names.empty() ? model_names : split.names;
+  if (names.size() != model_names.size())
+    return Invalid("the dataset has ", names.size(), " classes and the model ", model_names.size(),
+                   ". Use the model's dataset.");
+  LY_ASSIGN_OR_RETURN(const std::string text, data::ReadText(file, kMaxCocoFileBytes));
+  PanopticLabels labels = {{}, std::vector<bool>(names.size())};
+  const auto is_set = [](const nlohmann::json& entry, const char* key) {
+    return entry.contains(key) && (entry[key] == 1 || entry[key] == true);
+  };
+  try {
+    const auto all = nlohmann::json::parse(text);
+    std::map<nlohmann::json, int> classes;
+    for (const nlohmann::json& category : all.at("categories")) {
+      const auto name = category.at("name").get<std::string>();
+      const auto found = std::ranges::find(names, name);
+      if (found == names.end())
+        return Invalid(file.string(), ": its category '", name,
+                       "' is not among the names. Add it to the YAML's.");
+      labels.is_thing[classes[category.at("id")] = static_cast<int>(found - names.begin())] =
+          is_set(category, "isthing");
+    }
+    std::map<nlohmann::json, fs::path> images;
+    for (const nlohmann::json& image : all.at("images"))
+      images[image.at("id")] = image.at("file_name").get<std::string>();
+    for (const nlohmann::json& annotation : all.at("annotations")) {
+      PanopticLabel& label = labels.by_image[images.at(annotation.at("image_id")).filename()];
+      label.file = located("panoptic_dir") / annotation.at("file_name").get<std::string>();
+      for (const nlohmann::json& part : annotation.at("segments_info"))
+        label.parts[part.at("id").get<int32_t>()] = {classes.at(part.at("category_id")),
+                                                     is_set(part, "iscrowd")};
+    }
+  } catch (const nlohmann::json::exception& error) {
+    return Invalid(file.string(), ": it is not COCO's panoptic JSON in UTF-8: ", error.what());
+  } catch (const std::out_of_range&) {
+    return Invalid(file.string(),
+                   ": an annotation names an image or a category that is not listed. Add it.");
   }
   return labels;
 }

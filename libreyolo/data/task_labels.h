@@ -27,6 +27,24 @@ absl::StatusOr<std::vector<int>> ClassesOfFolders(const SplitImages& split,
 absl::StatusOr<std::map<std::string, std::vector<TextLine>>> ReadTextLabels(
     const SplitImages& split, const std::string& name);
 
+struct PanopticLabel {
+  struct Part {
+    int class_id;
+    bool crowd;
+  };
+  std::filesystem::path file;     // A PNG whose colours are ids.
+  std::map<int32_t, Part> parts;  // By id.
+
+  absl::StatusOr<PixelMap<int32_t>> ReadMap() const;
+};
+struct PanopticLabels {
+  std::map<std::string, PanopticLabel> by_image;  // By its file's name.
+  std::vector<bool> is_thing;
+};
+// From COCO's panoptic JSON. Categories go by name: the dataset's, or else the model's.
+absl::StatusOr<PanopticLabels> ReadPanopticLabels(const SplitImages& split,
+                                                  const std::vector<std::string>& model_names);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_DATA_TASK_LABELS_H_

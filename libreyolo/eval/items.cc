@@ -15,7 +15,7 @@
 #include "libreyolo/tasks/classify/classify.h"
 #include "libreyolo/tasks/shapes.h"
 #include "libreyolo/tasks/track/assignment.h"
-#include "utf8proc.h"
+#include "libreyolo/text/unicode.h"
 
 namespace libreyolo::eval {
 
@@ -55,25 +55,16 @@ NamedMetrics OverClasses(const Sums& sums, bool also_unlabelled) {
 }
 
 // In NFKC, without white space.
-std::vector<int32_t> Characters(const std::string& text) {
-  const std::unique_ptr<uint8_t, void (*)(void*)> normal(
-      utf8proc_NFKC(reinterpret_cast<const uint8_t*>(text.c_str())), std::free);
-  std::vector<int32_t> characters;
-  int32_t one = 0;
-  for (const uint8_t* at = normal.get(); at && *at;) {
-    at += utf8proc_iterate(at, -1, &one);
-    const int direction = utf8proc_get_property(one)->bidi_class;
-    if (direction != UTF8PROC_BIDI_CLASS_WS && direction != UTF8PROC_BIDI_CLASS_B &&
-        direction != UTF8PROC_BIDI_CLASS_S)
-      characters.push_back(one);
-  }
+std::u32string Characters(const std::string& text) {
+  std::u32string characters = text::Decode(text, text::Form::kCompatible);
+  std::erase_if(characters, text::IsSpace);
   return characters;
 }
 
-double EditDistance(const std::vector<int32_t>& a, const std::vector<int32_t>& b) {
+double EditDistance(const std::u32string& a, const std::u32string& b) {
   std::vector<double> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const int32_t character : a) {
+  for (const char32_t character : a) {
     double diagonal = row[0]++;
     for (size_t j = 0; j < b.size(); ++j)
       diagonal = std::exchange(
@@ -150,8 +141,7 @@ void TallyText(std::span<const TextLine> found, std::span<const TextLine> labels
          const double overlap = PolygonIou(kept[row].corners, sought[column].corners);
          return overlap > 0.5 ? std::optional(-overlap) : std::nullopt;
        })) {
-    const std::vector<int32_t> read = Characters(kept[i].text),
-                               written = Characters(sought[j].text);
+    const std::u32string read = Characters(kept[i].text), written = Characters(sought[j].text);
     Add(sums, "located", 1);
     Add(sums, "read", read == written);
     Add(sums, "likeness",

@@ -8,6 +8,7 @@
 #include "libreyolo/eval/items.h"
 #include "libreyolo/eval/maps.h"
 #include "libreyolo/eval/overlaps.h"
+#include "libreyolo/eval/panoptic.h"
 #include "libreyolo/tasks/segment/masks.h"
 #include "libreyolo/testing/testing.h"
 
@@ -97,6 +98,21 @@ TEST(Text, IsComparedInOneWidthAndWithoutSpaces) {
   TallyText(found, labels, sums);
   EXPECT_THAT(TextMetrics(sums), Has("e2e_f1", 0.5));
   EXPECT_THAT(TextMetrics(sums), Has("rec_1-NED", 0.75));
+}
+
+TEST(Panoptic, ForgivesCrowdsAndUnlabelledPixels) {
+  const PanopticLabel label = {.parts = {{7, {0, false}}, {8, {0, true}}, {9, {1, false}}}};
+  // A hit of 3 in 4 pixels, a segment on a crowd, and half of the stuff, which is too little.
+  const Results results = {.segment_map = {{1, 9}, 1, {1, 1, 1, 0, 1, 2, 2, 3, 0}},
+                           .segments = {{1, 0}, {2, 0}, {3, 1}}};
+  Sums sums;
+  TallyPanoptic(results, {{1, 9}, 1, {7, 7, 7, 7, 0, 8, 8, 9, 9}}, label, {true, false, true},
+                sums);
+  const NamedMetrics metrics = PanopticMetrics(sums);
+  EXPECT_THAT(metrics, Has("PQ_things", 0.75));
+  EXPECT_THAT(metrics, Has("PQ_stuff", 0));
+  EXPECT_THAT(metrics, Has("PQ", 0.375));
+  EXPECT_THAT(metrics, Has("RQ", 0.5));
 }
 
 TEST(Masks, AreScoredByTheirPixelsNotTheirBoxes) {

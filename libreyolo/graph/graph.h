@@ -226,6 +226,8 @@ class Graph {
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   const std::vector<Port>& inputs() const { return inputs_; }
+  // Of the first, at batch 1.
+  Shape InputShape() const { return ShapeForBatch(nodes_[inputs_[0].node].dims, 1); }
   const std::vector<Port>& outputs() const { return outputs_; }
   const Declarations& declarations() const { return *declarations_; }
 

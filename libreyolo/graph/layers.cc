@@ -128,10 +128,10 @@ Value LayerNorm(const Scope& scope, Value x, float eps) {
                   LayerNorm(x, weight, scope.DeclareParameter("bias", {x.features()}, {}), eps));
 }
 
-Value RmsNorm(const Scope& scope, Value x) {
+Value RmsNorm(const Scope& scope, Value x, float eps) {
   return AsModule(
       scope, "RMSNorm",
-      RmsNorm(x, scope.DeclareParameter("scale", {x.features()}, Initializer::Constant(1)), 1e-6f));
+      RmsNorm(x, scope.DeclareParameter("scale", {x.features()}, Initializer::Constant(1)), eps));
 }
 
 Value MaxPool(const Scope& scope, Value x, PoolOptions options) {

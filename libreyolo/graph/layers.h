@@ -82,7 +82,7 @@ Value Embedding(const Scope& scope, int count, int features);
 Value BatchNorm(const Scope& scope, Value x, const BatchNormLayerOptions& options = {},
                 std::string_view kind = "BatchNorm2d");
 Value LayerNorm(const Scope& scope, Value x, float eps = 1e-5f);
-Value RmsNorm(const Scope& scope, Value x);
+Value RmsNorm(const Scope& scope, Value x, float eps = 1e-6f);
 Value MaxPool(const Scope& scope, Value x, PoolOptions options);
 Value Upsample(const Scope& scope, Value x, int factor);
 

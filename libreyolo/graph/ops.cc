@@ -183,8 +183,8 @@ Value Attention(Value query, Value key, Value value, AttentionOptions options,
              query.dims() == (Dims{key.batch(), query.dim(1), key.dim(2), key.dim(3)}));
   std::vector<Value> inputs = {query, key, value};
   for (const Value term : terms) {
-    ABSL_CHECK(query.batch().ForBatch(1) % term.dim(0) == 0 && term.dim(2) == query.dim(1) &&
-               term.dim(3) == key.dim(1));
+    ABSL_CHECK((term.batch() == query.batch() || query.batch().ForBatch(1) % term.dim(0) == 0) &&
+               term.dim(2) == query.dim(1) && term.dim(3) == key.dim(1));
     inputs.push_back(term);
   }
   return Apply(Op::kAttention, inputs, query.dims(), options);

@@ -54,7 +54,7 @@ Value Gather(Value x, Value indices);
 
 // softmax(query key' / sqrt(depth) + terms) value. The first three are [batch, tokens, heads,
 // depth]. There are up to two terms, [period, heads or 1, queries, keys], which repeat along the
-// batch.
+// batch, unless the period is the batch.
 Value Attention(Value query, Value key, Value value, AttentionOptions options = {},
                 const std::vector<Value>& terms = {});
 // Multi-scale deformable attention, as in kernels/deform/deform.h.

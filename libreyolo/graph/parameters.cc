@@ -40,12 +40,15 @@ absl::Status Check(const Parameter& parameter, const Tensor* tensor) {
   if (!IsFloat(tensor->dtype())) {
     return refuse("is ", DTypeName(tensor->dtype()), ". Use the floating-point checkpoint.");
   }
-  const Tensor floats = tensor->ToFloat32();
-  if (!std::ranges::all_of(floats.floats(), [](float value) { return std::isfinite(value); })) {
-    return refuse("holds NaN or infinity. Training may have diverged; use an earlier checkpoint.");
-  }
-  if (parameter.role == Role::kVariance && std::ranges::min(floats.floats()) < 0) {
-    return refuse("holds a negative variance. The file is damaged; obtain it again.");
+  constexpr int64_t kPiece = 1 << 16;  // It may be deferred, and large.
+  const Tensor flat = tensor->Reshaped({tensor->size()});
+  for (int64_t begin = 0; begin < flat.size(); begin += kPiece) {
+    const Tensor floats = flat.Rows(begin, std::min(kPiece, flat.size() - begin)).ToFloat32();
+    if (!std::ranges::all_of(floats.floats(), [](float value) { return std::isfinite(value); }))
+      return refuse(
+          "holds NaN or infinity. Training may have diverged; use an earlier checkpoint.");
+    if (parameter.role == Role::kVariance && std::ranges::min(floats.floats()) < 0)
+      return refuse("holds a negative variance. The file is damaged; obtain it again.");
   }
   return absl::OkStatus();
 }

@@ -101,4 +101,35 @@ Placement Preprocess(const ImageView& image, const Preprocessing& preprocessing,
   return placement;
 }
 
+void PlaceImage(const ImageView& image, const Placement& placement, bool imagenet,
+                std::optional<float> pad, ImageSize input, float* channels_last_output,
+                ThreadPool& pool) {
+  const PixelLayout layout = LayoutOf(image.format);
+  pool.ParallelFor(input.height, [&](int64_t y) {
+    float* to = channels_last_output + y * 3 * input.width;
+    const int64_t row = y - placement.top;
+    for (int64_t column = -placement.left; column < input.width - placement.left; ++column) {
+      const bool inside = row >= 0 && row < image.height && column >= 0 && column < image.width;
+      for (int c = 0; c < 3; ++c) {
+        const float share =
+            inside
+                ? image.data[row * RowBytes(image) + column * layout.bytes + layout.rgb[c]] / 255.0f
+            : pad ? *pad / 255
+                  : kImageNetMeans[c];
+        *to++ = imagenet ? (share - kImageNetMeans[c]) / kImageNetDeviations[c] : share;
+      }
+    }
+  });
+}
+
+// With the roundings of transformers.
+ImageSize BoundedSize(ImageSize image, int shorter, int longest) {
+  const auto [low, high] = std::minmax(image.height, image.width);
+  const double exact = 1.0 * high / low * shorter > longest ? 1.0 * longest * low / high : shorter;
+  const int first = std::max(static_cast<int>(std::nearbyint(exact)), 1),
+            second = std::max(static_cast<int>(exact * high / low), 1);
+  if (first == low && high <= longest) return image;
+  return image.width < image.height ? ImageSize{second, first} : ImageSize{first, second};
+}
+
 }  // namespace libreyolo

@@ -2,6 +2,7 @@
 #ifndef LIBREYOLO_IMAGE_PREPROCESS_H_
 #define LIBREYOLO_IMAGE_PREPROCESS_H_
 
+#include <optional>
 #include "kernels/resize/resize.h"
 #include "libreyolo/base/results.h"
 #include "libreyolo/base/thread_pool.h"
@@ -58,6 +59,15 @@ void Standardize(const Preprocessing& preprocessing, ImageSize input, float* val
 // Requires an image that passes ValidateImage. Allocates nothing once warm.
 Placement Preprocess(const ImageView& image, const Preprocessing& preprocessing, ImageSize input,
                      float* channels_last_output, ThreadPool& pool);
+
+// Puts an image that has its size already at `placement`, in 0..1 and standardized. Around it is
+// `pad`, from 0 to 255, or else the mean colour.
+void PlaceImage(const ImageView& image, const Placement& placement, bool imagenet,
+                std::optional<float> pad, ImageSize input, float* channels_last_output,
+                ThreadPool& pool);
+
+// The size whose shorter side is `shorter`, unless the longer would then pass `longest`.
+ImageSize BoundedSize(ImageSize image, int shorter, int longest);
 
 }  // namespace libreyolo
 

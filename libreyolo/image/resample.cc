@@ -13,6 +13,8 @@ namespace libreyolo {
 
 namespace {
 
+constexpr int kPillowBits = 22;
+
 double Cubic(double distance, double a) {
   const double x = std::abs(distance);
   return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
@@ -44,11 +46,11 @@ void ResampleRows(int channels, const Taps& down, const Taps& across, ThreadPool
 }
 
 // One of Pillow's two passes, in its fixed point. Inputs are counted from `origin`.
-Image PillowPass(const ImageView& in, const Taps& taps, int origin, bool vertical) {
-  constexpr int kBits = 22;
+Image PillowPass(const ImageView& in, const Taps& taps, int origin, bool vertical,
+                 int bits = kPillowBits) {
   std::vector<int32_t> weights;
   for (const double weight : taps.weights)
-    weights.push_back(static_cast<int32_t>(std::lround(weight * (1 << kBits))));
+    weights.push_back(static_cast<int32_t>(std::lround(weight * (1 << bits))));
   Image out(vertical ? ImageSize{taps.outputs(), in.width} : ImageSize{in.height, taps.outputs()});
   const PixelLayout layout = LayoutOf(in.format);
   const ptrdiff_t step = vertical ? RowBytes(in) : layout.bytes,
@@ -62,8 +64,7 @@ Image PillowPass(const ImageView& in, const Taps& taps, int origin, bool vertica
         const uint8_t* pixel = line + (taps.sources[tap] - origin) * step;
         for (int c = 0; c < 3; ++c) sums[c] += weights[tap] * pixel[layout.rgb[c]];
       }
-      for (const int32_t sum : sums)
-        *to++ = std::clamp((sum + (1 << (kBits - 1))) >> kBits, 0, 255);
+      for (const int32_t sum : sums) *to++ = std::clamp((sum + (1 << (bits - 1))) >> bits, 0, 255);
     }
   }
   return out;
@@ -180,6 +181,44 @@ Image PillowCrop(const ImageView& image, ImageSize whole, bool cubic, int left, 
                           std::max(0, 2 * (image.width - whole.width));  // Pillow 13's rule.
   return down_first ? PillowPass(PillowPass(used, down, y, true), across, x, false)
                     : PillowPass(PillowPass(used, across, x, false), down, y, true);
+}
+
+Image TorchResized(const ImageView& image, ImageSize size) {
+  const auto pass = [](const ImageView& in, int inputs, int outputs, bool vertical) {
+    const Taps taps = SmoothTaps(inputs, outputs, false);
+    const double largest = std::ranges::max(taps.weights);
+    int bits = 0;  // As many as keep each weight in 16 bits.
+    while (bits < kPillowBits && std::lround(largest * (2 << bits)) < 1 << 15) ++bits;
+    return PillowPass(in, taps, 0, vertical, bits);
+  };
+  return pass(pass(image, image.width, size.width, false), image.height, size.height, true);
+}
+
+Image AreaShrunk(const ImageView& image, ImageSize size, ThreadPool& pool) {
+  const auto taps_of = [](int inputs, int outputs) {
+    const double step = 1.0 * inputs / outputs;
+    Taps taps = {static_cast<int>(step) + 2};
+    for (int i = 0; i < outputs; ++i) {
+      for (int first = static_cast<int>(i * step), input = first; input < first + taps.count;
+           ++input) {
+        taps.sources.push_back(std::min(input, inputs - 1));
+        taps.weights.push_back(
+            std::max(std::min(input + 1.0, (i + 1) * step) - std::max(1.0 * input, i * step), 0.0) /
+            step);
+      }
+    }
+    return taps;
+  };
+  // OpenCV rounds halves up when it halves both sides, and otherwise to even.
+  const float nudge = image.size() == ImageSize{2 * size.height, 2 * size.width} ? 0.1f : 0;
+  Image shrunk(size);
+  Resample(image, taps_of(image.height, size.height), taps_of(image.width, size.width), pool,
+           [&](int64_t y, std::span<const float> row) {
+             std::ranges::transform(row, shrunk.row(static_cast<int>(y)), [&](float value) {
+               return static_cast<uint8_t>(std::lrint(value + nudge));
+             });
+           });
+  return shrunk;
 }
 
 }  // namespace libreyolo

@@ -47,6 +47,11 @@ void Resample(const ImageView& image, const Taps& down, const Taps& across, Thre
 Image PillowCrop(const ImageView& image, ImageSize whole, bool cubic, int left, int top,
                  ImageSize part);
 
+// As torchvision resizes bytes: bilinear, with antialiasing.
+Image TorchResized(const ImageView& image, ImageSize size);
+// As OpenCV's INTER_AREA.
+Image AreaShrunk(const ImageView& image, ImageSize size, ThreadPool& pool);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_IMAGE_RESAMPLE_H_

@@ -13,19 +13,26 @@
 #include "libreyolo/models/detr/detr.h"
 #include "libreyolo/models/dfine/dfine.h"
 #include "libreyolo/models/dinodetr/dinodetr.h"
+#include "libreyolo/models/dinov2/dinov2.h"
 #include "libreyolo/models/ec/ec.h"
+#include "libreyolo/models/eomt/eomt.h"
 #include "libreyolo/models/fomo/fomo.h"
+#include "libreyolo/models/grounding_dino/grounding_dino.h"
 #include "libreyolo/models/hrnet/hrnet.h"
 #include "libreyolo/models/l2cs/l2cs.h"
 #include "libreyolo/models/lwdetr/lwdetr.h"
+#include "libreyolo/models/mobilesam/mobilesam.h"
 #include "libreyolo/models/moge2/moge2.h"
 #include "libreyolo/models/nafnet/nafnet.h"
+#include "libreyolo/models/ov_deim/ov_deim.h"
+#include "libreyolo/models/owlv2/owlv2.h"
 #include "libreyolo/models/ppocr/ppocr.h"
 #include "libreyolo/models/realesrgan/realesrgan.h"
 #include "libreyolo/models/resnet/resnet.h"
 #include "libreyolo/models/rfdetr/rfdetr.h"
 #include "libreyolo/models/rtdetr/rtdetr.h"
 #include "libreyolo/models/segformer/segformer.h"
+#include "libreyolo/models/siglip2/siglip2.h"
 #include "libreyolo/models/swin/swin.h"
 #include "libreyolo/models/swinir/swinir.h"
 #include "libreyolo/models/teed/teed.h"
@@ -104,12 +111,24 @@ const std::vector<Family>& Families() {
       Fomo(),
       L2cs(),
       PpOcr(),
+      OwlV2(),
+      SigLip2(),
+      DinoV2Embedder(),
+      OvDeim(),
+      GroundingDino(),
+      MobileSam(),
+      Eomt(),
   };
   return *families;
 }
 
 absl::StatusOr<const Family*> FindFamily(std::string_view name, std::string_view size) {
   const auto family = std::ranges::find(Families(), name, &Family::name);
+  if (name == "sam3dbody") {
+    return absl::UnimplementedError(
+        "SAM 3D Body cannot be run here. Only its makers' code defines the network, and that is "
+        "under the SAM License, which is not open. Use Python LibreYOLO with their package.");
+  }
   if (family == Families().end()) {
     return absl::UnimplementedError(absl::StrCat("this version cannot run the family \"", name,
                                                  "\". It runs ", Names(Families()), "."));
@@ -128,9 +147,10 @@ absl::Status CheckTask(const Family& family, std::string_view name, std::string_
     if (size.name == name) tasks.push_back(size.task);
   }
   if (std::ranges::count(tasks, task) > 0) return absl::OkStatus();
-  return absl::UnimplementedError(absl::StrCat("this version cannot run the task \"", task,
-                                               "\" with ", family.name, "-", name, ", only ",
-                                               absl::StrJoin(tasks, ", "), "."));
+  return absl::UnimplementedError(
+      absl::StrCat("this version cannot run the task \"", task, "\" with ", family.name, "-", name,
+                   ", only ", absl::StrJoin(tasks, ", "), ".",
+                   std::ranges::count(tasks, "embed") ? " Give task=embed." : ""));
 }
 
 std::vector<Recognizer> Recognizers() {

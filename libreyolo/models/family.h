@@ -21,6 +21,7 @@
 #include "libreyolo/tasks/detect/decode.h"
 #include "libreyolo/tasks/detect/queries.h"
 #include "libreyolo/tasks/runner.h"
+#include "libreyolo/text/tokenizer.h"
 #include "libreyolo/weights/recognizer.h"
 #include "quant/recipes.h"
 
@@ -53,7 +54,7 @@ inline void SetIfSane(Config& config, const std::string& name, int64_t value, in
 struct Network {
   std::string name;
   std::function<graph::Graph(ImageSize, graph::Mode)> build;
-  ImageSize usual_size;  // Of any but the first.
+  ImageSize usual_size;  // Of any but the first. Of one that takes tokens, their rows and columns.
 };
 
 // A network's outputs for one image, and where that image lay in its input.
@@ -71,6 +72,26 @@ struct AnchorOutput {
   bool suppresses = true;
 };
 
+// What a user asks of a model that reads text.
+struct Texts {
+  Runner& runner;
+  const text::Tokenizer& tokenizer;
+  std::span<const std::string> names;
+  std::span<const std::string> templates;  // Each has "{}" for a name. The family's own if empty.
+};
+
+struct Definition;
+
+// Of a family whose second network reads text.
+struct TextSide {
+  text::Made (*tokenizer)(std::string_view file);
+  std::vector<std::string_view> files;  // Beside the weights. The first that is there is read.
+  std::string_view elsewhere;           // The same on the Hub, if the weights come without it.
+  // Gives the definition whose classes are these names. Its graph holds their encoding.
+  std::function<absl::Status(const Texts&, Definition&)> seek;
+  std::function<absl::StatusOr<Tensor>(const Texts&)> embed;
+};
+
 // A model without its weights: its networks, and the work on the host around them.
 struct Definition {
   std::vector<Network> networks;  // The first takes the image.
@@ -79,7 +100,13 @@ struct Definition {
   // `predict`.
   std::function<absl::Status(const RawOutputs&, const PredictOptions&, Results&)> decode;
   std::function<absl::Status(Runner&, const ImageView&, const PredictOptions&, Results&)> predict;
-  int stride = 32;  // Each side of the input is a multiple of this.
+  // The two halves of `predict`, if one image can answer many prompts.
+  std::function<absl::StatusOr<Tensor>(Runner&, const ImageView&)> encode;
+  std::function<absl::Status(Runner&, const Tensor&, const PredictOptions&, Results&)> answer;
+  std::optional<TextSide> text;
+  double conf = 0.25;           // The threshold that suits its scores.
+  bool cuts_up_images = false;  // So a label cannot be put on its canvas.
+  int stride = 32;              // Each side of the input is a multiple of this.
   // Tensors that checkpoints may hold and no network declares: the starts of their names, or
   // parts that begin with a dot.
   std::vector<std::string_view> unused_tensors;

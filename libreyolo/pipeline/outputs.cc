@@ -119,6 +119,10 @@ absl::Status SaveMaps(const Frame& frame, const fs::path& stem) {
   if (!frame.clip.empty()) return absl::OkStatus();
   LY_RETURN_IF_ERROR(WriteNpy(stem, frame.results.map, "<f4"));
   LY_RETURN_IF_ERROR(WriteNpy(stem, frame.results.class_map, "<i4"));
+  LY_RETURN_IF_ERROR(WriteNpy(stem, frame.results.segment_map, "<i4"));
+  const std::vector<float>& embedding = frame.results.embedding;
+  LY_RETURN_IF_ERROR(WriteNpy(
+      stem, PixelMap<float>{{1, static_cast<int>(embedding.size())}, 1, embedding}, "<f4"));
   return WriteNpy(stem, frame.results.restored, "|u1");
 }
 

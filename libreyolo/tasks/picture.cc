@@ -90,6 +90,29 @@ class Painter {
     }
   }
 
+  // Each segment has a colour of its own, a pale rim, and its name at its middle pixel.
+  void Segments() {
+    const std::vector<int32_t>& ids = results_.segment_map.values;
+    const int64_t width = image_.width();
+    std::map<int, std::vector<int64_t>> pixels;
+    Recolour([&](int64_t i, Colour old) {
+      if (ids[i] == 0) return old;
+      pixels[ids[i]].push_back(i);
+      const bool rim =
+          (i % width > 0 && ids[i - 1] != ids[i]) || (i >= width && ids[i - width] != ids[i]);
+      return rim ? kWhite : Mixed(old, PaletteColour(ids[i]), 0.5);
+    });
+    for (const Segment& segment : results_.segments) {
+      const std::vector<int64_t>& own = pixels[segment.id];
+      if (own.empty()) continue;
+      const int64_t row = own[own.size() / 2] / width * width;
+      const auto first = std::ranges::lower_bound(own, row),
+                 last = std::ranges::lower_bound(own, row + width);
+      Tag(NameOf(segment.class_id), static_cast<int>(first[(last - first) / 2] - row),
+          static_cast<int>(row / width), PaletteColour(segment.id));
+    }
+  }
+
   void Map() {
     const std::vector<float>& values = results_.map.values;
     const std::string_view task = results_.task;
@@ -189,6 +212,7 @@ void DrawResults(const Results& results, Image& image, std::span<const int64_t> 
   Painter painter(results, image);
   if (!results.map.empty()) painter.Map();
   if (!results.class_map.empty()) painter.ClassMap();
+  if (!results.segment_map.empty()) painter.Segments();
   for (size_t i = results.detections.size(); i-- > 0;) painter.Shapes(i);
   if (results.rotated_boxes.empty()) DrawDetections(results, image, track_ids);
   painter.Points();

@@ -5,7 +5,9 @@
 #include <numeric>
 #include <random>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "libreyolo/base/files.h"
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/models/families.h"
@@ -40,15 +42,36 @@ graph::Declarations Varied(graph::Declarations declarations) {
   return declarations;
 }
 
+// Otherwise Grounding DINO's scores would all be 0 or 1, and EoMT's masks too unsure and too much
+// on top of each other to be segments.
+void Temper(const Checkpoint& checkpoint) {
+  const auto values = [&](const std::string& name) {
+    return checkpoint.tensors.Find(name)->floats();
+  };
+  const auto scale = [&](const std::string& layer, float factor) {
+    for (const char* part : {".weight", ".bias"}) {
+      for (float& value : values(layer + part)) value *= factor;
+    }
+  };
+  if (checkpoint.family == "grounding_dino") scale("decoder.layer_norm", 0.04f);
+  if (checkpoint.family == "eomt") scale("class_predictor", 6);
+  if (checkpoint.task == "panoptic") {
+    values("upscale_block.block.1.layernorm2d.weight")[0] = 0;
+    values("upscale_block.block.1.layernorm2d.bias")[0] = 1;
+    values("mask_head.fc3.bias")[0] = -0.5f;
+  }
+}
+
 }  // namespace
 
 SeededModel SmallModel(const models::Family& family, const models::Family::Size& size, int classes,
                        int side) {
   const bool has_classes = size.task == "classify" || size.task == "semantic" ||
-                           size.task == "point" || (FindsBoxes(size.task) && size.task != "pose");
+                           size.task == "panoptic" || size.task == "point" ||
+                           (FindsBoxes(size.task) && size.task != "pose");
   SeededModel model = {std::string(family.name),
                        {.size = std::string(size.name),
-                        .classes = has_classes ? classes : 1,
+                        .classes = has_classes && family.name != "mobilesam" ? classes : 1,
                         .task = std::string(size.task)}};
   if (size.task == "ocr") {
     PySequence charset = {{"blank"}};
@@ -60,11 +83,51 @@ SeededModel SmallModel(const models::Family& family, const models::Family::Size&
                            {"pipeline", PyDict{{"det_db_box_thresh", size.name == "t" ? 0.66 : 0.6},
                                                {"det_limit_side_len", side}}}};
   }
+  if (size.task == "panoptic") model.config.extras = {{"thing_class_ids", PySequence{{0, 1}}}};
   // These add up so many branches that the usual gain would saturate every score.
   if (family.name == "yolonas" || family.name == "hrnet") model.gain = 1.1f;
   if (family.name == "l2cs" || (family.name == "ppocr" && size.name == "t")) model.gain = 1.8f;
   model.imgsz = family.define(model.config).Allowed({side, side});
   return model;
+}
+
+SeededModel Shortened(SeededModel model) {
+  auto& settings = model.config.settings;
+  const auto define = models::FindFamily(model.family, model.config.size).value()->define;
+  if (define(model.config).text)
+    settings = {{"layers", 2}, {"text_layers", 2}, {"vocabulary", 1200}, {"grid", 12}};
+  if (model.family == "eomt" && model.config.size != "l")
+    settings = {
+        {"grid", 8}, {"queries", 12}, {"hiding_layers", model.config.task == "segment" ? 7 : 0}};
+  model.imgsz = define(model.config).Allowed(model.imgsz);
+  return model;
+}
+
+void WriteVocabularies(const std::filesystem::path& folder) {
+  ABSL_CHECK_OK(WriteFile(
+      folder / "merges.txt",
+      "#version: 0.2\nh a\na t</w>\nha r\nc at</w>\no f</w>\np h\no t\nph ot\nphot o</w>\n"));
+  std::map<int, std::string> pieces = {
+      {0, "[PAD]"}, {100, "[UNK]"}, {101, "[CLS]"}, {102, "[SEP]"}, {103, "[MASK]"}, {1005, "'"},
+      {1012, "."},  {1029, "?"},    {1030, "cat"},  {1031, "hat"},  {1032, "猫"}};
+  // Protocol buffers: each piece is its text, and its type unless that is normal.
+  const auto field = [](char tag, const std::string& bytes) {
+    return absl::StrFormat("%c%c%s", tag, bytes.size(), bytes);
+  };
+  std::string model = field(10, field(10, "<pad>") + "\x18\3") +
+                      field(10, field(10, "</s>") + "\x18\3") +
+                      field(10, field(10, "<unk>") + "\x18\2") + field(10, field(10, "▁"));
+  for (char letter = 'a'; letter <= 'z'; ++letter) {
+    pieces[1000 + letter] = letter;
+    pieces[1050 + letter] = std::string("##") + letter;
+    model += field(10, field(10, {letter}));
+  }
+  std::string lines;
+  for (int id = 0; id <= pieces.rbegin()->first; ++id)
+    absl::StrAppend(&lines, pieces.contains(id) ? pieces[id] : absl::StrCat("[unused", id, "]"),
+                    "\n");
+  ABSL_CHECK_OK(WriteFile(folder / "vocab.txt", lines));
+  ABSL_CHECK_OK(WriteFile(folder / "tokenizer.model", model));
 }
 
 graph::Declarations DeclarationsOf(const SeededModel& model) {
@@ -97,12 +160,14 @@ Checkpoint SeededCheckpoint(const SeededModel& model) {
     if (parameter.shape.size() != 4) continue;
     Sharpen(*checkpoint.tensors.Find(parameter.name), model.gain * std::exchange(input_scale, 1));
   }
+  Temper(checkpoint);
   return checkpoint;
 }
 
 std::filesystem::path WriteTemporary(const Checkpoint& checkpoint) {
   const std::filesystem::path path = NewTempDir() / "model.pt";
   ABSL_CHECK_OK(WriteCheckpoint(path, checkpoint));
+  WriteVocabularies(path.parent_path());
   return path;
 }
 

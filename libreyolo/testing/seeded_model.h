@@ -27,6 +27,12 @@ inline constexpr std::string_view kCoreDetectors[] = {"yolo9", "yolox",    "deim
 SeededModel SmallModel(const models::Family& family, const models::Family::Size& size, int classes,
                        int side);
 
+// For a family that is slow at any input size: fewer layers, patches or queries, and a small
+// vocabulary.
+SeededModel Shortened(SeededModel model);
+// A small vocabulary for each of the three tokenizers, under its usual name.
+void WriteVocabularies(const std::filesystem::path& folder);
+
 // The parameters of all its networks.
 graph::Declarations DeclarationsOf(const SeededModel& model);
 
@@ -34,7 +40,7 @@ graph::Declarations DeclarationsOf(const SeededModel& model);
 // its pixels.
 Checkpoint SeededCheckpoint(const SeededModel& model = {});
 
-// Writes a checkpoint into a new folder.
+// Writes a checkpoint and the vocabularies into a new folder.
 std::filesystem::path WriteTemporary(const Checkpoint& checkpoint);
 
 // Overlapping rectangles of random colours.

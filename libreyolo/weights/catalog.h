@@ -1,5 +1,5 @@
 // The families that LibreYOLO publishes, and the grammar of their file names:
-// <Prefix><size>[-<task suffix>][-<variant>].pt. Most of them we can fetch but not yet run.
+// <Prefix><size>[-<task suffix>][-<variant>].pt. Some we can fetch but not run.
 #ifndef LIBREYOLO_WEIGHTS_CATALOG_H_
 #define LIBREYOLO_WEIGHTS_CATALOG_H_
 

@@ -9,10 +9,12 @@
 
 namespace libreyolo {
 
-// As ReadTorchFile, but also takes such a folder, and adds the settings and labels of a config.json
-// under kHubConfigKey.
+// As ReadTorchFile, but also takes such a folder, in one file or in shards, and adds the settings
+// and labels of a config.json under kHubConfigKey.
 absl::StatusOr<TorchFile> ReadWeights(const std::filesystem::path& path,
                                       const ReadOptions& options);
+
+absl::Status IncompleteSnapshot(const std::filesystem::path& folder, std::string_view missing);
 
 }  // namespace libreyolo
 

@@ -12,6 +12,7 @@
 #include "libreyolo/base/text.h"
 #include "libreyolo/weights/catalog.h"
 #include "libreyolo/weights/hub.h"
+#include "libreyolo/weights/snapshots.h"
 #include "libreyolo/weights/sources.h"
 #include "re2/re2.h"
 
@@ -21,9 +22,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kConfig[] = "config.json";
-constexpr char kModusRepository[] = "EPFL-VILAB/MODUS";
-constexpr char kModusRevision[] = "8428a81602c19141e422b1e1795dddcb5d2bc14b";
-constexpr char kModusMarker[] = ".libreyolo-modus-snapshot.json";
 
 // What cannot be examined counts as present, so that opening it reports why.
 bool IsPresent(const fs::path& path) {
@@ -41,24 +39,6 @@ std::optional<fs::path> FindPresent(std::string_view name, const fs::path& folde
 
 WeightsLocation OneDownload(const fs::path& path, RemoteFile remote, std::string_view family = {}) {
   return {path, {{path, std::move(remote)}}, family};
-}
-
-WeightsLocation LocateModus(const fs::path& folder) {
-  WeightsLocation location = {
-      .path = folder / "LibreMODUS14b-a7b", .family = "modus", .is_snapshot = true};
-  for (const char* file : {"llm_config.json", "vit_config.json", "tokenizer_config.json",
-                           "vocab.json", "merges.txt", "ae.safetensors", "model.safetensors"}) {
-    if (IsPresent(location.path / file)) continue;
-    location.downloads.push_back(
-        {location.path / file, {HubFile{kModusRepository, kModusRevision, file}.Url()}});
-  }
-  if (!location.downloads.empty()) {
-    location.downloads[0].second.notice = absl::StrCat(
-        "LibreMODUS comes from its makers, who ask for research use only. Accept their terms at "
-        "https://huggingface.co/",
-        kModusRepository, ", and set HF_TOKEN.");
-  }
-  return location;
 }
 
 // The .pt files, or else the safetensors files.
@@ -95,17 +75,22 @@ absl::StatusOr<WeightsLocation> LocateOnHub(std::string_view reference, const fs
     if (choices.empty() && !listed.ok()) return listed.status();
     choices = Checkpoints(files = listed.value_or(files));
   }
-  if (choices.size() != 1) {
+  const bool sharded = std::ranges::count(files, "model.safetensors.index.json") > 0 &&
+                       !choices.empty() && choices[0].ends_with(".safetensors");
+  if (choices.size() != 1 && !sharded) {
     return absl::NotFoundError(absl::StrCat(
         reference, " has ", choices.size(), " checkpoints [", absl::StrJoin(choices, ", "),
         "]. Add the name of a file: hf://", wanted.repository, "/FILE."));
   }
-  WeightsLocation location = {home / choices[0]};
-  if (choices[0].ends_with(".safetensors") && !lacks_config())
-    choices.insert(choices.begin(), kConfig);
+  WeightsLocation location = {sharded ? home : home / choices[0]};
+  if (choices[0].ends_with(".safetensors") && !lacks_config()) {
+    const std::vector<std::string> companions = Companions(files);
+    choices.insert(choices.begin(), companions.begin(), companions.end());
+    location.snapshot = home;
+  }
   for (const std::string& file : choices) {
     wanted.file = file;
-    location.downloads.push_back({home / file, {wanted.Url()}});
+    if (!IsPresent(home / file)) location.downloads.push_back({home / file, {wanted.Url()}});
   }
   return location;
 }
@@ -118,6 +103,8 @@ absl::Status UnknownName(std::string_view typed, const fs::path& folder) {
                                                                  : name.Alias());
     }
   }
+  for (const SnapshotModel& model : SnapshotModels())
+    known.push_back(absl::StrCat(model.family, "-", model.size));
   const std::optional<std::string> nearest = ClosestMatch(typed.substr(0, 100), known);
   return absl::NotFoundError(absl::StrCat("'", typed, "' is no file in ", folder.string(),
                                           "/ or the working directory, and no name of a model. ",
@@ -154,22 +141,20 @@ absl::StatusOr<WeightsLocation> LocateWeights(std::string_view reference, const 
   if (const std::optional<RemoteFile> remote = SourceOfUpstreamName(reference)) {
     return OneDownload(folder / reference, *remote, "rfdetr");
   }
-  if (RE2::FullMatch(reference, "(?i)(libre)?modus(-?14b-a7b)?|14b-a7b"))
-    return LocateModus(folder);
-  if (IsPresent(reference)) return WeightsLocation{reference};  // A folder, which opening explains.
+  if (IsPresent(reference)) return WeightsLocation{reference};  // A folder.
+  if (auto snapshot = LocateSnapshot(reference, folder)) return *std::move(snapshot);
+  if (std::error_code absent; !reference.empty() && fs::is_directory(folder / reference, absent))
+    return WeightsLocation{folder / reference};
   return UnknownName(reference, folder);
 }
 
 absl::Status FetchWeights(const WeightsLocation& location) {
   if (location.downloads.empty()) return absl::OkStatus();
+  if (!location.snapshot.empty()) return FetchSnapshot(location);
   const DownloadOptions options = DownloadOptionsFromEnvironment();
   for (const auto& [path, remote] : location.downloads)
     LY_RETURN_IF_ERROR(Download(remote, path, options));
-  if (!location.is_snapshot) return absl::OkStatus();
-  // This tells Python LibreYOLO that the folder is complete.
-  return WriteFile(location.path / kModusMarker,
-                   absl::StrCat(R"({"repo": ")", kModusRepository, R"(", "revision": ")",
-                                kModusRevision, "\"}\n"));
+  return absl::OkStatus();
 }
 
 }  // namespace libreyolo

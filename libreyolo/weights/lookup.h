@@ -17,8 +17,9 @@ struct WeightsLocation {
   std::filesystem::path path;  // A file, or a snapshot's folder.
   // Where each file that may be missing belongs, and where it comes from.
   std::vector<std::pair<std::filesystem::path, RemoteFile>> downloads;
-  std::string_view family;   // If it is known before the download.
-  bool is_snapshot = false;  // A folder of upstream files, which are kept as they are.
+  std::string_view family;         // If it is known before the download.
+  std::filesystem::path snapshot;  // The folder of the downloads, if it must appear whole.
+  std::pair<std::string, std::string> marker;  // The file there that tells Python LibreYOLO so.
 };
 
 // Takes a path, a bare file name, an alias or hf://owner/repo[@revision][/file]. A path with a

@@ -1,5 +1,6 @@
 #include "libreyolo/weights/lookup.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <sstream>
 
@@ -162,6 +163,35 @@ TEST_F(LookupTest, KeepsASnapshotAsItIs) {
   EXPECT_EQ(*Resolve("LibreMODUS-14b-a7b"), folder);
   EXPECT_EQ(hub_.requests().size(), 7);
   EXPECT_THAT(warnings.messages(), ::testing::ElementsAre(HasSubstr("research use only")));
+}
+
+TEST_F(LookupTest, ASnapshotAppearsWholeOrNotAtAll) {
+  std::atomic<bool> serves_weights = false;
+  const TestServer hub([&](const TestServer::Request& request) -> TestServer::Reply {
+    if (request.target.starts_with("/api/")) {
+      return {.body = R"({"siblings": [{"rfilename": "model.safetensors"}, {"rfilename": "a.md"},
+                          {"rfilename": "config.json"}, {"rfilename": "merges.txt"}]})"};
+    }
+    return {request.target.ends_with("safetensors") && !serves_weights ? 404 : 200, "content"};
+  });
+  Set("HF_ENDPOINT", hub.Url("/"));
+  for (const auto& [name, folder] :
+       {std::pair<const char*, fs::path>("owlv2", "weights/LibreOWLv2b16"),
+        {"hf://me/owl", "weights/hf/me/owl@main"}}) {
+    serves_weights = false;
+    EXPECT_THAT(Resolve(name), FailsWith("model.safetensors"));
+    EXPECT_FALSE(fs::exists(folder));
+    serves_weights = true;
+    ASSERT_OK(Resolve(name));
+    for (const char* file : {"config.json", "merges.txt", "model.safetensors"})
+      EXPECT_EQ(ReadFile(folder / file, 99).value_or(""), "content") << folder / file;
+    EXPECT_FALSE(fs::exists(folder / "a.md"));
+    EXPECT_FALSE(fs::exists(folder.string() + ".partial"));
+  }
+  const size_t requests = hub.requests().size();
+  EXPECT_OK(Resolve("owl-v2-base"));
+  EXPECT_OK(Resolve("hf://me/owl"));
+  EXPECT_EQ(hub.requests().size(), requests);
 }
 
 TEST_F(LookupTest, ReadsTheTokenAsTheHubsClientDoes) {

@@ -9,20 +9,21 @@
 #include "nlohmann/json.hpp"
 #include "tools/cli/commands.h"
 #include "tools/cli/model_keys.h"
+#include "tools/cli/prompt_keys.h"
 
 namespace libreyolo::cli {
 namespace {
 
-constexpr int kLoads = 3, kLeastRuns = 5;
+constexpr int kLoads = 3, kLeastRuns = 3;
 
-// Per image. The first call plans the network and is left out.
+// Per image. The first call with each size of batch plans the network, and is left out.
 struct Samples {
   std::vector<double> preprocess, forward, postprocess;
 };
 
 absl::StatusOr<Samples> Sample(const Model& model, const std::vector<ImageView>& batch,
                                const PredictOptions& options, double seconds) {
-  LY_RETURN_IF_ERROR(model.PredictBatch(batch, options).status());
+  if (batch.size() > 1) LY_RETURN_IF_ERROR(model.PredictBatch(batch, options).status());
   Samples samples;
   Stopwatch watch;
   for (double spent = 0; samples.forward.size() < kLeastRuns || spent < 1e3 * seconds;
@@ -55,20 +56,22 @@ Json ShowLayers(const std::vector<LayerProfile>& layers, Console& console) {
 }
 
 absl::Status Run(const Arguments& arguments, Console& console) {
-  LY_ASSIGN_OR_RETURN(Model model, LoadModel(arguments));  // This one may download.
+  LY_ASSIGN_OR_RETURN(Model model, LoadPromptedModel(arguments));  // This one may download.
   std::vector<double> loads;
   while (loads.size() < kLoads) {
     Stopwatch watch;
-    LY_ASSIGN_OR_RETURN(model, LoadModel(arguments));
+    LY_ASSIGN_OR_RETURN(model, LoadPromptedModel(arguments));
     loads.push_back(watch.LapMs());
   }
-  LY_ASSIGN_OR_RETURN(const PredictOptions options, ReadPredictOptions(arguments, model));
+  LY_ASSIGN_OR_RETURN(PredictOptions options, ReadPredictOptions(arguments, model));
+  LY_RETURN_IF_ERROR(ReadPrompts(arguments, model, options));
   LY_ASSIGN_OR_RETURN(
       const Image image,
       WithCode(kSourceNotFound, arguments.Has("source") ? ReadImage(arguments.Text("source"))
                                                         : DecodeImage(SampleImageFile())));
   Stopwatch watch;
-  LY_RETURN_IF_ERROR(model.Predict(image, options).status());
+  const absl::Status first = model.Predict(image, options).status();
+  LY_RETURN_IF_ERROR(WithCode(CodeOfPredictError(first), first));
   const double first_ms = watch.LapMs();
   LY_ASSIGN_OR_RETURN(const Samples samples,
                       Sample(model, std::vector<ImageView>(arguments.Integer("batch"), image),
@@ -83,6 +86,14 @@ absl::Status Run(const Arguments& arguments, Console& console) {
                  {"image_size", {options.imgsz->height, options.imgsz->width}},
                  {"batch", arguments.Integer("batch")},
                  {"runs", samples.forward.size()}};
+  if (info.takes_prompts) {
+    LY_ASSIGN_OR_RETURN(const EncodedImage encoded, model.Encode(image));
+    std::vector<double> times;
+    for (Stopwatch again; times.size() < kLeastRuns; times.push_back(again.LapMs()))
+      LY_RETURN_IF_ERROR(encoded.Predict(options).status());
+    console.Say(absl::StrFormat("A further prompt on one image: %.3f ms", Median(times)));
+    report["further_prompt_ms"] = Rounded(Median(times), 3);
+  }
   if (arguments.Flag("profile")) {
     LY_ASSIGN_OR_RETURN(
         const auto layers,
@@ -117,7 +128,8 @@ Command BenchCommand() {
                           {"batch", Type::kInteger, "1", "Images in each call.", 1, 1024},
                           {"seconds", Type::kNumber, "2", "How long to keep predicting.", 0, 3600},
                           {"profile", Type::kFlag, "", "Also show each layer's time and GFLOP/s."}},
-                         DetectionKeys()}),
+                         DetectionKeys(),
+                         PromptKeys()}),
       .run = Run};
 }
 

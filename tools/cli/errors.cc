@@ -36,6 +36,10 @@ ErrorCode CodeOfDataError(const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsDataLoss(status) ? kDataInvalid : kIoError;
 }
 
+ErrorCode CodeOfPredictError(const absl::Status& status) {
+  return absl::IsInvalidArgument(status) ? kConfigRangeError : kIoError;
+}
+
 Failure FailureOf(const absl::Status& status) {
   const absl::Status coded = WithCode(kIoError, status);
   const auto payload = [&](std::string_view key) {

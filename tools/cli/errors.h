@@ -56,6 +56,9 @@ absl::StatusOr<T> WithCode(ErrorCode code, absl::StatusOr<T> result) {
 // For an error of a job that reads a dataset.
 ErrorCode CodeOfDataError(const absl::Status& status);
 
+// For an error of a prediction, whose keys may not suit the image.
+ErrorCode CodeOfPredictError(const absl::Status& status);
+
 struct Failure {
   std::string code;
   int exit_code = 0;

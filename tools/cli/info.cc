@@ -36,9 +36,9 @@ absl::Status Run(const Arguments& arguments, Console& console) {
   }
   console.Say(line);
   Json support;
-  LY_ASSIGN_OR_RETURN(
-      const models::Definition definition,
-      models::Define({.family = info.family, .size = info.size, .names = info.names}));
+  LY_ASSIGN_OR_RETURN(const models::Family* family, models::FindFamily(info.family, info.size));
+  const models::Definition definition = family->define(
+      {.size = info.size, .classes = static_cast<int>(info.names.size()), .task = info.task});
   for (const exporting::Format& format : exporting::Formats())
     support[std::string(format.name)] = SupportOf(format, definition).tier;
   console.Print({{"model", arguments.Text("model")},

@@ -19,6 +19,7 @@
 #include "libreyolo/pipeline/pipeline.h"
 #include "tools/cli/interrupt.h"
 #include "tools/cli/model_keys.h"
+#include "tools/cli/prompt_keys.h"
 #include "tools/cli/report.h"
 #include "tools/cli/run_folder.h"
 
@@ -128,6 +129,7 @@ absl::StatusOr<TiledRun> ReadTiling(const Arguments& arguments, const ModelInfo&
 
 absl::Status ReadRegions(const Arguments& arguments, const Model& model, PredictOptions& options,
                          Job& job) {
+  if (model.info().takes_prompts && !arguments.Has("detector")) return absl::OkStatus();
   const char* key = arguments.Has("detector") ? "detector" : "face_detector";
   if (!arguments.Has("boxes") && !arguments.Has(key)) return absl::OkStatus();
   if (!LooksAtRegions(model) || (arguments.Has("boxes") && arguments.Has(key)))
@@ -141,17 +143,9 @@ absl::Status ReadRegions(const Arguments& arguments, const Model& model, Predict
     LY_ASSIGN_OR_RETURN(job.detector, WithCode(code, std::move(detector)));
     return absl::OkStatus();
   }
-  std::vector<float> numbers;
-  bool parsed = true;
-  for (const std::string_view word :
-       absl::StrSplit(arguments.Text("boxes"), absl::ByAnyChar("[](),; "), absl::SkipEmpty()))
-    parsed &= absl::SimpleAtof(word, &numbers.emplace_back());
-  if (!parsed || numbers.size() % 4 != 0)
-    return Fail(kConfigTypeError, absl::StrCat("boxes is '", arguments.Text("boxes"), "'."),
-                "Write x1,y1,x2,y2 in pixels for each.");
+  LY_ASSIGN_OR_RETURN(const std::vector<Box> boxes, ReadBoxes(arguments));
   options.regions.emplace();
-  for (size_t i = 0; i < numbers.size(); i += 4)
-    options.regions->push_back({{numbers[i], numbers[i + 1], numbers[i + 2], numbers[i + 3]}, 1});
+  for (const Box& box : boxes) options.regions->push_back({box, 1});
   return absl::OkStatus();
 }
 
@@ -173,8 +167,15 @@ absl::Status Detect(const Model& model, const PredictOptions& options, const Job
   } else {
     std::vector<ImageView> images;
     for (const Frame* frame : frames) images.push_back(frame->image);
-    LY_ASSIGN_OR_RETURN(std::vector<Results> results, predict(images));
-    for (size_t i = 0; i < frames.size(); ++i) frames[i]->results = std::move(results[i]);
+    absl::StatusOr<std::vector<Results>> results = predict(images);
+    if (absl::IsInvalidArgument(results.status())) {  // A batch knows its images by number alone.
+      for (const Frame* frame : frames) {
+        LY_RETURN_IF_ERROR(
+            About(Label(frame->source->location), model.Predict(frame->image, options).status()));
+      }
+    }
+    LY_RETURN_IF_ERROR(results.status());
+    for (size_t i = 0; i < frames.size(); ++i) frames[i]->results = std::move((*results)[i]);
   }
   for (Frame* frame : frames) job.refine(*frame);
   return absl::OkStatus();
@@ -188,20 +189,22 @@ absl::Status Process(const Model& model, const PredictOptions& options, const Jo
   if (!status.ok())
     return WithCode(absl::IsFailedPrecondition(status) ? kConfigConflict : kIoError, status);
   const int threads = model.info().threads;
-  status = RunPipeline(
-      job.sources,
-      {.frames = job.frames,
-       .batch = batch > 0 ? batch : threads,
-       .io_threads = std::min((threads + 1) / 2, 16)},
-      {.predict =
-           [&](std::span<Frame* const> frames) { return Detect(model, options, job, frames); },
-       .save = [&](Frame& frame) { return outputs.Save(frame); },
-       .report =
-           [&](Frame& frame) {
-             if (frame.status.ok()) LY_RETURN_IF_ERROR(outputs.Add(frame));
-             return report.Add(frame);
-           }},
-      interrupted);
+  status = RunPipeline(job.sources,
+                       {.frames = job.frames,
+                        .batch = batch > 0 ? batch : threads,
+                        .io_threads = std::min((threads + 1) / 2, 16)},
+                       {.predict =
+                            [&](std::span<Frame* const> frames) {
+                              const absl::Status done = Detect(model, options, job, frames);
+                              return WithCode(CodeOfPredictError(done), done);
+                            },
+                        .save = [&](Frame& frame) { return outputs.Save(frame); },
+                        .report =
+                            [&](Frame& frame) {
+                              if (frame.status.ok()) LY_RETURN_IF_ERROR(outputs.Add(frame));
+                              return report.Add(frame);
+                            }},
+                       interrupted);
   status.Update(outputs.Finish());
   status.Update(report.Finish(interrupted));
   return status;
@@ -210,13 +213,12 @@ absl::Status Process(const Model& model, const PredictOptions& options, const Jo
 }  // namespace
 
 Options JobKeys() {
-  return {
+  const Options own = {
       {"batch", Type::kInteger, "0", "Images predicted together; 0 for one on each thread.", 0,
        4096},
       {"shard", Type::kText, "", "i/n: do only every nth source, to split a job."},
       {"tiling", Type::kFlag, "", "Look at overlapping squares of imgsz, to find small objects."},
       {"overlap_ratio", Type::kNumber, "0.2", "How much tiles overlap.", 0, 0.9},
-      {"boxes", Type::kText, "", "For hrnet and l2cs: x1,y1,x2,y2 of each person or face."},
       {"detector", Type::kText, "", "For hrnet and l2cs: a model that finds them."},
       {"face_detector", Type::kText, "", "The same as detector."},
       {"vid_stride", Type::kInteger, "1", "Use every nth frame.", 1},
@@ -234,6 +236,7 @@ Options JobKeys() {
       {"verbose", Type::kFlag, "", "End with the mean time of each stage."},
       {"show", Type::kFlag, "", "Not supported; use --save."},
   };
+  return Joined({own, PromptKeys()});
 }
 
 absl::StatusOr<Sources> ReadSources(const Arguments& arguments, Order order) {
@@ -246,8 +249,10 @@ absl::StatusOr<Sources> ReadSources(const Arguments& arguments, Order order) {
 
 absl::Status RunJob(Job job, const Arguments& arguments, Console& console) {
   LY_RETURN_IF_ERROR(ReadJobKeys(arguments, job));
-  LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments));
+  LY_ASSIGN_OR_RETURN(const Model model, LoadPromptedModel(arguments));
   LY_ASSIGN_OR_RETURN(PredictOptions options, ReadPredictOptions(arguments, model));
+  if (!arguments.Has("conf") && !job.outputs.tracking) options.conf = model.info().conf;
+  LY_RETURN_IF_ERROR(ReadPrompts(arguments, model, options));
   LY_RETURN_IF_ERROR(ReadRegions(arguments, model, options, job));
   if (model.info().task != "detect" && (arguments.Flag("tiling") || job.outputs.tracking))
     return Fail(kConfigUnsupported,

@@ -74,6 +74,8 @@ Options ModelKeys(std::string_view default_model) {
            .required = default_model.empty()},
           {"threads", Type::kInteger, "0", "Threads for the model; 0 for every core.", 0, 1024},
           {"device", Type::kText, "auto", "auto, cpu, cuda or cuda:N."},
+          {"task", Type::kText, "",
+           "In place of the file's, where its weights serve several: embed, say."},
           {"backend", Type::kText, "cpu", "cpu, our own engine, or torch."},
           {"half", Type::kFlag, "",
            "16-bit products: bf16 where the CPU has it, or fp16 on a GPU or in an export."},
@@ -94,7 +96,8 @@ absl::StatusOr<Model> LoadModel(const Arguments& arguments, bool obey_half) {
                          .backend = backend,
                          .half = obey_half && (arguments.Flag("half") || arguments.Flag("bf16")),
                          .device = arguments.Text("device"),
-                         .bf16 = arguments.Flag("bf16")});
+                         .bf16 = arguments.Flag("bf16"),
+                         .task = arguments.Text("task")});
 }
 
 absl::StatusOr<Model> LoadNamedModel(const Arguments& arguments, const LoadOptions& options) {
@@ -109,12 +112,22 @@ absl::StatusOr<Model> LoadNamedModel(const Arguments& arguments, const LoadOptio
   return WithCode(code, std::move(model));
 }
 
+absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments) {
+  LY_ASSIGN_OR_RETURN(Model model, LoadModel(arguments));
+  if (!model.info().takes_classes || !arguments.Has("classes")) return model;
+  absl::StatusOr<Model> seeker = model.WithClasses(arguments.List("classes"));
+  const ErrorCode code = absl::IsUnavailable(seeker.status()) ? kDownloadFailed : kConfigRangeError;
+  return WithCode(code, std::move(seeker));
+}
+
 Options DetectionKeys(std::string_view default_conf, std::string_view default_iou) {
   return {
       {"conf", Type::kNumber, default_conf, "Keep detections above this confidence.", 0, 1},
       {"iou", Type::kNumber, default_iou, "Of boxes that overlap more, keep the best.", 0, 1},
       {"imgsz", Type::kText, "", "Input size, 640 or 480x640 (HxW); the checkpoint's by default."},
-      {"classes", Type::kText, "", "Keep only these ids or names: [0,2] or person,car."},
+      {"classes", Type::kText, "",
+       "Keep only these ids or names: [0,2] or person,car. For a model that reads text, what to "
+       "look for."},
       {"max_det", Type::kInteger, "300", "The most detections in an image.", 1},
       {"agnostic_nms", Type::kFlag, "", "Let boxes of different classes suppress each other."},
       {"crop_pct", Type::kNumber, "0",
@@ -122,7 +135,10 @@ Options DetectionKeys(std::string_view default_conf, std::string_view default_io
       {"interpolation", Type::kText, "",
        "A classifier's filter, bilinear or bicubic; its own by default."},
       {"tile", Type::kInteger, "0",
-       "The side of the squares that are restored; 0 cuts only large images.", 0, kMaxInputSide}};
+       "The side of the squares that are restored; 0 cuts only large images.", 0, kMaxInputSide},
+      {"text_threshold", Type::kNumber, "0.25",
+       "grounding_dino names a box by the words above this score.", 0, 1},
+      {"multi_label", Type::kFlag, "", "A classifier scores each class on its own."}};
 }
 
 absl::StatusOr<PredictOptions> ReadPredictOptions(const Arguments& arguments, const Model& model) {
@@ -132,13 +148,16 @@ absl::StatusOr<PredictOptions> ReadPredictOptions(const Arguments& arguments, co
                             .agnostic_nms = arguments.Flag("agnostic_nms"),
                             .crop_pct = arguments.Number("crop_pct"),
                             .interpolation = arguments.Text("interpolation"),
-                            .tile = arguments.Integer("tile")};
+                            .tile = arguments.Integer("tile"),
+                            .text_threshold = arguments.Number("text_threshold"),
+                            .multi_label = arguments.Flag("multi_label")};
   LY_RETURN_IF_ERROR(WithCode(kConfigRangeError, model.InputSize(options).status()));
-  for (const std::string& item : arguments.List("classes")) {
+  const bool filters = arguments.Has("classes") && !model.info().takes_classes;
+  for (const std::string& item : filters ? arguments.List("classes") : std::vector<std::string>()) {
     LY_ASSIGN_OR_RETURN(const std::vector<int> ids, IdsOf(item, model.info().names));
     options.classes.insert(options.classes.end(), ids.begin(), ids.end());
   }
-  if (arguments.Has("classes") && options.classes.empty()) {
+  if (filters && options.classes.empty()) {
     return Fail(kConfigRangeError, "classes lists no class.", "Leave it out to keep all of them.");
   }
   if (arguments.Has("imgsz")) {

@@ -29,6 +29,8 @@ absl::StatusOr<ImageSize> ReadSize(std::string_view text);
 Options DetectionKeys(std::string_view default_conf = "0.25",
                       std::string_view default_iou = "0.45");
 // The result's `imgsz` is the size that the model will use.
+// LoadModel, and then the `classes` of DetectionKeys for a model that reads text.
+absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments);
 absl::StatusOr<PredictOptions> ReadPredictOptions(const Arguments& arguments, const Model& model);
 
 }  // namespace libreyolo::cli

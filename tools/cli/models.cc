@@ -2,10 +2,12 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "libreyolo/models/families.h"
 #include "libreyolo/weights/catalog.h"
+#include "libreyolo/weights/snapshots.h"
 #include "libreyolo/weights/sources.h"
 #include "nlohmann/json.hpp"
 #include "tools/cli/commands.h"
@@ -50,6 +52,27 @@ Json Describe(const PublishedFamily& family) {
           {"install_hint", nullptr}};
 }
 
+Json DescribeSnapshots() {
+  Json all = Json::object();
+  for (const SnapshotModel& model : SnapshotModels()) {
+    Json& family = all[model.family];
+    family["name"] = model.family;
+    family["sizes"].push_back(model.size);
+    family["default_imgsz"][model.size] = family["task_sizes"][model.task][model.size] =
+        model.imgsz;
+    family["cli_names"].push_back(absl::StrCat(model.family, "-", model.size));
+    family.update({{"tasks", {model.task}},
+                   {"default_task", model.task},
+                   {"cli_command", nullptr},
+                   {"unpublished_names", Json::object()},
+                   {"python_class", model.prefix},
+                   {"available", true},
+                   {"optional_extra", nullptr},
+                   {"install_hint", nullptr}});
+  }
+  return all;
+}
+
 void SayNames(const PublishedFamily& family, Console& console) {
   for (const WeightName& name : family.Names()) {
     console.Say(absl::StrFormat("  %-28s %-36s %-9s %dx%d%s", name.Alias(), name.Stem() + ".pt",
@@ -62,15 +85,21 @@ absl::Status Run(const Arguments& arguments, Console& console) {
   if (console.json()) {
     console.BeginList({}, "families");
     for (const PublishedFamily& family : Catalog()) console.AddToList(Describe(family));
+    for (const Json& family : DescribeSnapshots()) console.AddToList(family);
     return absl::OkStatus();
   }
   console.Say("Models that this version runs (name, file, task, input):");
   for (const PublishedFamily& family : Catalog()) {
     if (CanRun(family)) SayNames(family, console);
   }
+  for (const SnapshotModel& model : SnapshotModels()) {
+    console.Say(absl::StrFormat(
+        "  %-28s %-36s %-9s %dx%d", absl::StrCat(model.family, "-", model.size),
+        absl::StrCat(model.prefix, model.size, "/"), model.task, model.imgsz, model.imgsz));
+  }
   console.Say("");
   if (!arguments.Flag("all")) {
-    console.Say(absl::StrCat("--all lists ", Catalog().size() - models::Families().size(),
+    console.Say(absl::StrCat("--all lists ", std::ranges::count_if(Catalog(), std::not_fn(CanRun)),
                              " more families, which it only downloads and inspects."));
     return absl::OkStatus();
   }

@@ -123,6 +123,21 @@ void AddToResult(const Results& results, Json& result, Json& detections) {
     }
     result["semantic"] = {{"shape", ShapeOf(results.class_map)}, {"classes", classes}};
   }
+  if (!results.segment_map.empty()) {
+    std::vector<int64_t> areas(results.segments.size() + 1);
+    for (const int id : results.segment_map.values) ++areas[id];
+    Json segments = Json::array();
+    for (const Segment& segment : results.segments) {
+      segments.push_back(ClassOf(results, segment.class_id));
+      segments.back().update({{"id", segment.id},
+                              {"category_id", segment.class_id},
+                              {"isthing", segment.is_thing},
+                              {"score", Rounded(segment.confidence, 4)},
+                              {"pixels", areas[segment.id]}});
+    }
+    result["panoptic"] = {{"shape", ShapeOf(results.segment_map)}, {"segments_info", segments}};
+  }
+  for (const float value : results.embedding) result["embedding"].push_back(Rounded(value, 7));
   if (!results.map.empty()) result[task == "edge" ? "edges" : task] = Statistics(results.map);
   if (task == "normal")
     result[task].update({{"frame", "opencv"}, {"orientation", "camera-facing"}});
@@ -141,6 +156,10 @@ std::string Summary(const Results& results) {
       parts.push_back(absl::StrFormat("%s %d%%", (*results.names)[id],
                                       100 * pixels / std::ssize(results.class_map.values)));
   }
+  for (const Segment& segment : results.segments)
+    parts.push_back((*results.names)[segment.class_id]);
+  if (!results.embedding.empty())
+    parts.push_back(absl::StrCat("an embedding of ", results.embedding.size(), " numbers"));
   if (!results.points.empty()) parts.push_back(absl::StrCat(results.points.size(), " point(s)"));
   for (const TextLine& line : results.text_lines) parts.push_back("\"" + line.text + "\"");
   if (!results.map.empty()) {

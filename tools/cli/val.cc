@@ -94,7 +94,7 @@ Json ShowClasses(const DetectionMetrics& metrics, Console& console) {
 }
 
 absl::Status Run(const Arguments& arguments, Console& console) {
-  LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments));
+  LY_ASSIGN_OR_RETURN(const Model model, LoadPromptedModel(arguments));
   ValidateOptions options = {.split = arguments.Text("split"),
                              .eval_max_det = arguments.Integer("eval_max_det"),
                              .single_cls = arguments.Flag("single_cls")};

@@ -38,8 +38,23 @@ def setUpModule():
     global WORK
     WORK = Path(tempfile.mkdtemp())
     unittest.addModuleCleanup(shutil.rmtree, WORK)
-    build("//tools:libreyolo", "//tools/parity:write_inputs")
+    build("//tools:libreyolo", "//tools/parity:write_inputs", "//tools/parity:write_task_inputs")
     run(BIN / "tools/parity/write_inputs", "yolo9_t", WORK)
+
+
+def write_stand_ins(folder):
+    for name, case in {
+        "LibreOWLv2b16": "owlv2_detect_b16",
+        "LibreMobileSAMtiny": "mobilesam_segment_tiny",
+        "LibreSigLIP2b16-cls.pt": "siglip2_classify_b16",
+        "LibreResNet18-cls.pt": "resnet_classify_18",
+        "LibreHRNetw32-pose.pt": "hrnet_pose_w32",
+    }.items():
+        home = folder / "weights" / ("" if name.endswith(".pt") else name)
+        home.mkdir(parents=True, exist_ok=True)
+        run(BIN / "tools/parity/write_task_inputs", case, home)
+        if name.endswith(".pt"):
+            (home / "model.pt").rename(home / name)
 
 
 def labels_of(command, *more):
@@ -153,6 +168,7 @@ class Wheel(unittest.TestCase):
         assert_needs_no_cache(self.bin / "python", "-c", "import libreyolo_cpp")
 
     def test_the_calls(self):
+        write_stand_ins(WORK)
         run(self.bin / "python", "-I", ROOT / "tools/python/package_test.py")  # Not the sources beside it.
 
     @unittest.skipUnless(os.environ.get("LIBREYOLO_ORACLE"), "LIBREYOLO_ORACLE is not set")
@@ -228,6 +244,7 @@ class Manual(unittest.TestCase):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(WORK / "image.png", folder / name)
         run(BIN / "tools/parity/write_inputs", "yolox_n", folder)
+        write_stand_ins(folder)
         for name in ("best.pt", "LibreYOLOXn.pt", "LibreYOLO9t.pt", "yolox_s.pth"):
             shutil.copyfile(folder / "model.pt", folder / name)
         (folder / "images/a.txt").write_text("0 0.5 0.5 0.9 0.9\n")

@@ -20,11 +20,11 @@ namespace {
 using ::testing::HasSubstr;
 
 // The sizes that have been compared on published weights.
-const std::map<std::string, std::string> kPublished = {{"yolox detect", "n"},
-                                                       {"deimv2 detect", "atto, femto"},
-                                                       {"detr detect", "r50"},
-                                                       {"resnet classify", "18, 50"},
-                                                       {"vit classify", "b"}};
+const std::map<std::string, std::string> kPublished = {
+    {"yolox detect", "n"},    {"deimv2 detect", "atto, femto"},
+    {"detr detect", "r50"},   {"resnet classify", "18, 50"},
+    {"vit classify", "b"},    {"siglip2 classify", "b16"},
+    {"siglip2 embed", "b16"}, {"dinov2 embed", "s"}};
 
 TEST(Manual, ListsTheFamilies) {
   std::string table = "| Family | Task | Sizes | Run on real weights |\n|---|---|---|---|\n";

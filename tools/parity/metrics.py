@@ -34,6 +34,7 @@ CASES = {
     "teed_edge_t": 1e-3,
     "fomo_point_s": 1e-3,
     "ppocr_ocr_t": 1e-6,
+    "eomt_panoptic_s": 1e-3,
 }
 random = np.random.default_rng(1)
 
@@ -90,6 +91,19 @@ def annotations_of(task: str, result: Any) -> list[dict[str, Any]]:
     return rows
 
 
+def panoptic_label(result: Any, file: Path) -> dict[str, Any]:
+    found = np.asarray(result.panoptic.data)
+    noise = blotches(found.shape)
+    ids = np.where(noise > 1.3, 0, np.where(noise < -0.9, 70000, 300 * found)).astype(np.uint32)
+    Image.fromarray(ids.view(np.uint8).reshape(*ids.shape, 4)[..., :3]).save(file)
+    classes = {300 * one["id"]: one["category_id"] for one in result.panoptic.segments_info} | {70000: 1}
+    parts = [
+        {"id": key, "category_id": label, "iscrowd": int(key == 600), "area": int((ids == key).sum())}
+        for key, label in classes.items()
+    ]
+    return {"file_name": file.name, "segments_info": [part for part in parts if part["area"]]}
+
+
 def label_rows(task: str, result: Any) -> str:
     size = np.array(result.orig_shape[::-1])
     if task == "point":
@@ -114,7 +128,7 @@ def make_dataset(root: Path, model: Any, about: dict[str, Any], photos: list[Pat
     coco: dict[str, Any] = {
         "images": [],
         "annotations": [],
-        "categories": [{"id": i, "name": name} for i, name in model.names.items()],
+        "categories": [{"id": i, "name": name, "isthing": int(i < 2)} for i, name in model.names.items()],
     }
 
     def made(name: str) -> Path:
@@ -138,6 +152,9 @@ def make_dataset(root: Path, model: Any, about: dict[str, Any], photos: list[Pat
                 row | {"image_id": number, "id": 100 * number + i + 1}
                 for i, row in enumerate(annotations_of(task, result))
             ]
+        elif task == "panoptic":
+            coco["images"].append({"id": number, "file_name": image.name})
+            coco["annotations"].append(panoptic_label(result, made(f"ids/{number}.png")) | {"image_id": number})
         elif task in ("obb", "point"):
             made(f"labels/val/{number}.txt").write_text(label_rows(task, result))
         elif task == "ocr":
@@ -165,7 +182,7 @@ def make_dataset(root: Path, model: Any, about: dict[str, Any], photos: list[Pat
     }
     if coco["images"]:
         made("val.json").write_text(json.dumps(coco))
-        keys |= {"annotations": {"val": "val.json"}}
+        keys |= {"annotations": {"val": "val.json"}} | ({"panoptic_dir": "ids"} if task == "panoptic" else {})
     made("data.yaml").write_text(json.dumps(keys | ({"kpt_shape": [17, 3]} if task == "pose" else {})))
     return root / "data.yaml"
 

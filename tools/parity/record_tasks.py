@@ -4,6 +4,7 @@ Build //tools/parity:write_task_inputs, then run this with a Python that has lib
 Arguments are prefixes of the cases to record, such as `ec` or `rfdetr_pose`; the default is all.
 """
 
+import contextlib
 import inspect
 import json
 import os
@@ -19,13 +20,22 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+import prompt_oracles
 import torch
 
 import libreyolo
 
 HERE = Path(__file__).resolve().parent
 WRITE_INPUTS = os.environ.get("WRITE_TASK_INPUTS", HERE.parent.parent / "bazel-bin/tools/parity/write_task_inputs")
+COMMAND = os.environ.get("LIBREYOLO_COMMAND", HERE.parent.parent / "bazel-bin/tools/libreyolo")
 SAMPLES = 48
+BOX = [30, 20, 180, 120]
+SAM_QUESTIONS: list[dict[str, Any]] = [
+    {"points": [[[50, 60], [200, 10]], [[0, 0], [220, 150]]], "labels": [[1, 0], [1, 1]]},
+    {"bboxes": BOX, "multimask": True},
+    {"points": [100, 70], "bboxes": BOX},
+    {"points_per_side": 2, "conf": 0},
+]
 
 
 def numbers(values: Any) -> list[float]:
@@ -81,7 +91,11 @@ def raw_outputs(model: Any, about: dict[str, Any]) -> list[dict[str, Any]]:
         if about["task"] == "ocr":
             outputs = [model.model.det(image), model.model.rec(pattern(48, 320))]
         else:
-            outputs = model.model(image) if about["task"] == "gaze" else model._forward(image)
+            outputs = (
+                model.model(image)
+                if about["task"] == "gaze"
+                else prompt_oracles.raw_outputs(model, about["family"], image)
+            )
     return [
         {"count": one.numel(), "range": numbers(one.max() - one.min())[0], "samples": ties.samples(one)}
         for one in tensors_in(outputs)
@@ -113,7 +127,15 @@ def facts_of(result: Any) -> dict[str, list[float]]:
             "scores": numbers(list(zip(result.ocr.conf, result.ocr.det_conf, strict=True))),
             "text": numbers(list("".join(result.ocr.texts).encode())),
         }
-    dense = {"probs": "probabilities", "semantic_mask": "class_map", "restored": "restored"}
+    dense = {
+        "probs": "probabilities",
+        "semantic_mask": "class_map",
+        "restored": "restored",
+        "panoptic": "segment_map",
+        "embeddings": "embedding",
+    }
+    if part("panoptic") is not None:
+        facts["segments"] = numbers([list(one.values()) for one in result.panoptic.segments_info])
     for name, key in (dense | dict.fromkeys(("depth_map", "normal_map", "matte", "edges"), "map")).items():
         if (values := part(name)) is not None:
             facts[key] = samples(values)
@@ -146,15 +168,54 @@ def load(path: Path, about: dict[str, Any]) -> Any:
     return model
 
 
+def digest_of(tensors: dict[str, Any]) -> int:
+    texts = [f"{name}:{','.join(map(str, one.shape))}" for name, one in tensors.items()]
+    return sum(zlib.crc32(text.encode()) for text in texts if "num_batches_tracked:" not in text)
+
+
+def check_snapshot(about: dict[str, Any], facts: dict[str, list[float]]) -> None:
+    """The command must make the same of the folder that Python wrote and read."""
+    keys = [f"classes={','.join(about['prompt'])}", "conf=0.01", "max_det=12", f"imgsz={about['imgsz'][0]}", "--json"]
+    keys += [f"model={about['family']}-{about['size']}", f"text_threshold={about['text_threshold']}"]
+    found = json.loads(subprocess.check_output([COMMAND, "predict", "source=image.png", *keys]))
+    boxes = [one["bbox_xyxy"] for one in found["results"][0]["detections"]]
+    np.testing.assert_allclose(np.ravel(boxes), facts["boxes"], atol=0.15)
+
+
+def record_prompted(about: dict[str, Any]) -> dict[str, Any]:
+    """Opening checks that Python has these tensors, some under other names."""
+    tensors = torch.load("model.pt")["model"]
+    model = prompt_oracles.OPENERS[about["family"]](about, tensors)
+    model.model.eval()
+    if about["task"] == "detect":
+        model.set_classes(about["prompt"])
+    facts: dict[str, list[float]] = {}
+    asked = {"conf": 0.01, "max_det": 12}
+    if about["family"] == "grounding_dino":
+        asked["text_threshold"] = about["text_threshold"]
+    for keys in SAM_QUESTIONS if about["family"] == "mobilesam" else [asked]:
+        for key, values in facts_of(model("image.png", **keys)).items():
+            facts[key] = facts.get(key, []) + values
+    if about["task"] == "detect":
+        check_snapshot(about, facts)
+    return {"digest": digest_of(tensors), "others": [], "raw": raw_outputs(model, about), "facts": facts}
+
+
 def record(folder: Path) -> dict[str, Any]:
     about = json.loads((folder / "about.json").read_text())
+    if about["family"] in prompt_oracles.OPENERS:
+        with contextlib.chdir(folder):
+            return record_prompted(about)
     runs = (folder / "model.pt").exists()
-    model = load(folder / "model.pt", about) if runs else untrained(about, "meta")
+    empty = "cpu" if about["family"] == "eomt" else "meta"  # It reads its tensors as it is built.
+    model = load(folder / "model.pt", about) if runs else untrained(about, empty)
     stored = untrained(about, "meta") if about["family"] == "zipdepth" else model  # It fuses layers as it loads.
     theirs = {name: one for name, one in stored.model.state_dict().items() if not name.endswith("num_batches_tracked")}
     ours = set(about["names"])
-    texts = [f"{name}:{','.join(map(str, theirs[name].shape))}" for name in theirs if name in ours]
-    found = {"digest": sum(zlib.crc32(text.encode()) for text in texts), "others": sorted(set(theirs) - ours)}
+    found = {
+        "digest": digest_of({name: theirs[name] for name in ours & set(theirs)}),
+        "others": sorted(set(theirs) - ours),
+    }
     if not runs:
         return found
     height, width = about["imgsz"]

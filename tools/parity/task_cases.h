@@ -18,7 +18,8 @@ namespace libreyolo::parity {
 struct TaskCase {
   std::string name;
   SeededModel model;
-  bool smallest;  // Of its family and task.
+  bool smallest;       // Of its family and task.
+  bool whole = false;  // Has every layer, unlike the others of its family.
 
   friend void PrintTo(const TaskCase& one, std::ostream* out) { *out << one.name; }
 };
@@ -32,12 +33,17 @@ inline std::vector<TaskCase> TaskCases() {
       std::string name = absl::StrCat(family.name, "_", size.task, "_", size.name);
       std::ranges::replace(name, '-', '_');
       // Detectors need more anchors than they have queries.
-      const int side = size.task == "classify" || size.task == "point" || size.task == "gaze"
+      const int side = size.task == "classify" || size.task == "embed" || size.task == "point" ||
+                               size.task == "gaze"
                            ? size.imgsz
                        : FindsBoxes(size.task)  ? 320
                        : size.task == "restore" ? 64
                                                 : 128;
-      cases.push_back({name, SmallModel(family, size, 5, side), tasks.insert(size.task).second});
+      const SeededModel model = SmallModel(family, size, 5, side), shortened = Shortened(model);
+      cases.push_back({name, shortened, tasks.insert(size.task).second});
+      if (cases.back().smallest && size.task == family.sizes[0].task &&
+          shortened.config.settings != model.config.settings)
+        cases.push_back({name + "_whole", SmallModel(family, size, 5, size.imgsz), false, true});
       if (family.name != "yolonas" || size.task != "pose" || !cases.back().smallest) continue;
       cases.push_back(cases.back());
       cases.back().name += "_classes";
@@ -48,11 +54,25 @@ inline std::vector<TaskCase> TaskCases() {
 }
 
 // Larger models are checked by the names and shapes of their parameters alone.
-inline bool IsRun(const graph::Declarations& declarations) {
-  return CountParameters(declarations).trained < 100'000'000;
+inline bool IsRun(const TaskCase& one, const graph::Declarations& declarations) {
+  return one.whole || one.model.config.settings.contains("text_layers") ||
+         CountParameters(declarations).trained < 100'000'000;
 }
 
+// For a model that reads text. Grounding DINO needs two captions for the longer list.
+inline std::vector<std::string> ClassesFor(const TaskCase& one) {
+  std::vector<std::string> names = {"cat", "Hard Hat", "the ox", "hat's", "a.b"};
+  for (char letter = 'c'; one.name == "grounding_dino_detect_b" && letter < 'z'; ++letter)
+    names.emplace_back(9, letter);
+  return names;
+}
+
+// Seeded weights name a box only within a narrow range of thresholds.
+inline float TextThresholdFor(const TaskCase& one) { return one.whole ? 0.4f : 0.6f; }
+
 inline Image ImageFor(const TaskCase& one) {
+  if (one.model.family == "ov_deim" && one.smallest)
+    return SeededImage({450, 333});  // It shrinks in another way.
   return SeededImage(one.model.config.task == "restore" ? ImageSize{37, 54} : ImageSize{150, 220});
 }
 

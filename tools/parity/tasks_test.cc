@@ -46,7 +46,9 @@ Facts FactsOf(const Results& results) {
   Facts facts = {{"probabilities", Samples(results.probabilities)},
                  {"map", Samples(results.map.values)},
                  {"class_map", Samples(results.class_map.values)},
-                 {"restored", Samples(results.restored.values)}};
+                 {"restored", Samples(results.restored.values)},
+                 {"segment_map", Samples(results.segment_map.values)},
+                 {"embedding", Samples(results.embedding)}};
   const auto add = [&](const char* key, auto... values) { (facts[key].push_back(values), ...); };
   for (const auto& [box, confidence, id] : results.detections) {
     add("boxes", box.x1, box.y1, box.x2, box.y2);
@@ -67,6 +69,8 @@ Facts FactsOf(const Results& results) {
     add("rotated", box.x, box.y, box.width, box.height);
     add("angles", box.angle);
   }
+  for (const Segment& one : results.segments)
+    add("segments", one.id, one.class_id, one.is_thing, one.confidence);
   for (const Gaze& gaze : results.gazes) add("angles", gaze.pitch, gaze.yaw);
   for (const Spot& spot : results.points) {
     add("boxes", spot.x, spot.y);
@@ -100,13 +104,26 @@ void ExpectFacts(const Facts& got, const Facts& want) {
     const double slack = key == "boxes" || key == "keypoints" || key == "rotated" ? 0.15
                          : key == "masks"                                         ? 8
                          : key == "restored"                                      ? 1
-                         : key == "map" ? 1e-3 * RangeOf(values)
-                                        : 1e-3;
+                         : key == "map" || key == "embedding" ? 1e-3 * RangeOf(values)
+                                                              : 1e-3;
     ASSERT_TRUE(got.contains(key)) << key;
     EXPECT_LE(Distance(got.at(key), values), slack)
         << key << "\n got " << Json(got.at(key)).dump().substr(0, 200) << "\nwant "
         << Json(values).dump().substr(0, 200);
   }
+}
+
+// As record_tasks.py asks.
+std::vector<PredictOptions> Questions(const TaskCase& one, const ModelInfo& info) {
+  if (!info.takes_prompts)
+    return {{.conf = info.task == "ocr" ? 0 : 0.01,
+             .max_det = info.takes_classes ? 12 : 4,
+             .text_threshold = TextThresholdFor(one)}};
+  const Box box = {30, 20, 180, 120};
+  return {{.conf = 0, .prompts = {{{{50, 60}}, {{200, 10}}}, {{{0, 0}, {220, 150}}}}},
+          {.conf = 0, .prompts = {{.box = box}}, .multimask = true},
+          {.conf = 0, .prompts = {{.inside = {{100, 70}}, .box = box}}},
+          {.conf = 0, .points_per_side = 2}};
 }
 
 class Tasks : public ::testing::TestWithParam<TaskCase> {
@@ -116,7 +133,9 @@ class Tasks : public ::testing::TestWithParam<TaskCase> {
   // Python gives more outputs than we do, and in its own order.
   void ExpectRawOutputs(const Model& model) const {
     const models::Definition& definition = ModelInternals::PartsOf(model).definition;
-    for (int network = 0; network < std::ssize(definition.networks); ++network) {
+    const int64_t take_images =
+        definition.text || definition.encode ? 1 : std::ssize(definition.networks);
+    for (int network = 0; network < take_images; ++network) {
       const ImageSize size = network == 0 ? model_.imgsz : definition.networks[network].usual_size;
       ASSERT_OK_AND_ASSIGN(
           const auto outputs, RawOutputsOf(model, network, size, [&](float* input) {
@@ -175,13 +194,15 @@ TEST_P(Tasks, HasPythonsParameters) {
 }
 
 TEST_P(Tasks, GivesPythonsResults) {
-  if (!IsRun(declarations_)) GTEST_SKIP() << "checked by its parameters alone";
+  if (!IsRun(GetParam(), declarations_)) GTEST_SKIP() << "checked by its parameters alone";
   if (!GetParam().smallest && !std::getenv("LIBREYOLO_TEST_SLOW"))
     GTEST_SKIP() << "LIBREYOLO_TEST_SLOW is not set";
   ASSERT_TRUE(recorded_.contains("facts"));
+  ASSERT_EQ(recorded_["facts"].contains("segments"), model_.config.task == "panoptic");
   const Checkpoint checkpoint = SeededCheckpoint(model_);
   ASSERT_OK(WriteCheckpoint(folder_ / "model.pt", checkpoint));
   const Image image = ImageFor(GetParam());
+  WriteVocabularies(folder_);
   EnableTorch();
   for (const std::string_view way : {"cpu", "torch", "onnx"}) {
     SCOPED_TRACE(way);
@@ -189,33 +210,44 @@ TEST_P(Tasks, GivesPythonsResults) {
                                                   {.backend = way == "torch" ? "torch" : "cpu"}));
     if (way == "onnx") {
       const absl::StatusOr<Exported> exported = Export(model, {.out = folder_});
-      if (model_.config.task == "ocr") {
+      if (ModelInternals::PartsOf(model).definition.networks.size() > 1) {
         EXPECT_THAT(exported, FailsWith("several networks"));
         break;
       }
       ASSERT_OK(exported);
       ASSERT_OK_AND_ASSIGN(model, Model::Load(exported->path));
     }
+    if (model.info().takes_classes) {
+      ASSERT_OK_AND_ASSIGN(model, model.WithClasses(ClassesFor(GetParam())));
+    }
     ExpectRawOutputs(model);
-    ASSERT_OK_AND_ASSIGN(
-        const Results results,
-        model.Predict(image, {.conf = model_.config.task == "ocr" ? 0 : 0.01, .max_det = 4}));
+    Facts facts;
+    for (const PredictOptions& options : Questions(GetParam(), model.info())) {
+      ASSERT_OK_AND_ASSIGN(const Results results, model.Predict(image, options));
+      for (const auto& [key, values] : FactsOf(results))
+        std::ranges::copy(values, std::back_inserter(facts[key]));
+    }
     // These exports take one size, where their checkpoints follow the image.
     if (way != "onnx" || !ModelInternals::PartsOf(model).definition.predict)
-      ExpectFacts(FactsOf(results), recorded_["facts"]);
+      ExpectFacts(facts, recorded_["facts"]);
     if (HasFailure()) return;
   }
 }
 
 TEST_P(Tasks, IsRecognisedWithoutMetadata) {
-  if (!GetParam().smallest || !IsRun(declarations_))
+  if (!GetParam().smallest || !IsRun(GetParam(), declarations_))
     GTEST_SKIP() << "only the smallest size is tried";
+  if (model_.family == "siglip2" && model_.config.task == "embed")
+    GTEST_SKIP() << "its tensors are the classifier's";
+  WriteVocabularies(folder_);
   PyDict weights;
   for (const auto& [name, tensor] : InitializeParameters(declarations_, 1))
     weights.Append(name, tensor);
   PyDict file = model_.config.extras;
   file.Set("model", weights);
-  const fs::path foreign = folder_ / (model_.family + "_" + model_.config.size + ".pth");
+  const fs::path foreign =
+      folder_ / (model_.family + "_" + model_.config.size +
+                 (model_.family == "eomt" ? "_" + model_.config.task : "") + ".pth");
   ASSERT_OK(WriteTorchFile(foreign, file));
   const CapturedWarnings quiet;
   ASSERT_OK_AND_ASSIGN(const Model model, Model::Load(foreign));

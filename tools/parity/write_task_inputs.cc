@@ -17,6 +17,9 @@ int main(int argc, char** argv) {
                             {"size", config.size},
                             {"task", config.task},
                             {"classes", config.classes},
+                            {"settings", config.settings},
+                            {"prompt", ClassesFor(one)},
+                            {"text_threshold", TextThresholdFor(one)},
                             {"imgsz", {imgsz.height, imgsz.width}}};
     const graph::Declarations declarations = DeclarationsOf(one.model);
     for (const graph::Parameter& parameter : declarations.parameters) {
@@ -24,8 +27,9 @@ int main(int argc, char** argv) {
       for (const std::string& alias : parameter.aliases) about["names"].push_back(alias);
     }
     ABSL_CHECK_OK(WriteFile(folder / "about.json", about.dump()));
+    WriteVocabularies(folder);
     ABSL_CHECK_OK(WriteImage(folder / "image.png", ImageFor(one)));
-    if (parity::IsRun(declarations))
+    if (IsRun(one, declarations))
       ABSL_CHECK_OK(WriteCheckpoint(folder / "model.pt", SeededCheckpoint(one.model)));
   }
 }

@@ -1,4 +1,5 @@
-// usage: seeded_checkpoint FAMILY SIZE FILE [TASK]. Writes untrained weights, to be timed.
+// usage: seeded_checkpoint FAMILY SIZE FILE [TASK]. Writes untrained weights, to be timed, and a
+// vocabulary beside them if they need one.
 #include <iostream>
 
 #include "libreyolo/models/families.h"
@@ -17,6 +18,9 @@ int main(int argc, char** argv) {
     status =
         WriteCheckpoint(argv[3], SeededCheckpoint(SmallModel(**family, *size, 80, size->imgsz)));
   }
+  if (status.ok() &&
+      (*family)->define({.size = argv[2], .task = std::string((*family)->sizes[0].task)}).text)
+    WriteVocabularies(std::filesystem::absolute(argv[3]).parent_path());
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }

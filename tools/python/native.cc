@@ -154,6 +154,13 @@ nb::dict PartsOf(const Results& results) {
   if (task == "point" || task == "ocr") parts[task == "ocr" ? "ocr" : "points"] = rows;
   if (task == "semantic")
     parts["semantic_mask"] = ArrayOf<int32_t>(results.class_map.values, {height, width});
+  if (task == "embed")
+    parts["embeddings"] = ArrayOf<float>(results.embedding, {1, results.embedding.size()});
+  for (const Segment& segment : results.segments)
+    rows.append(nb::make_tuple(segment.id, segment.class_id, segment.is_thing, segment.confidence));
+  if (task == "panoptic")
+    parts["panoptic"] =
+        nb::make_tuple(ArrayOf<int32_t>(results.segment_map.values, {height, width}), rows);
   if (task == "normal")
     parts["normal_map"] = ArrayOf<float>(results.map.values, {height, width, 3});
   if (task == "depth" || task == "matte" || task == "edge")
@@ -175,6 +182,13 @@ nb::object Picture(const Results& results, const Pixels& pixels, bool bgr) {
   return ArrayOf(std::move(image));
 }
 
+nb::tuple TupleOf(Results results) {
+  const nb::object rows = ArrayOf(results.detections);
+  const auto [preprocess, forward, postprocess] = results.speed;
+  const nb::object whole = results.task == "detect" ? nb::none() : nb::cast(std::move(results));
+  return nb::make_tuple(rows, whole, preprocess, forward, postprocess);
+}
+
 nb::tuple Predict(const Model& model, const Pixels& pixels, bool bgr, const PredictOptions& options,
                   std::optional<double> overlap) {
   const ImageView image = ViewOf(pixels, bgr);
@@ -189,10 +203,7 @@ nb::tuple Predict(const Model& model, const Pixels& pixels, bool bgr, const Pred
         Image::CopyOf(image), {std::max(size->height, size->width), *overlap}, options,
         [&](std::span<const ImageView> tiles) { return model.PredictBatch(tiles, options); });
   });
-  const nb::object rows = ArrayOf(results.detections);
-  const auto [preprocess, forward, postprocess] = results.speed;
-  const nb::object whole = results.task == "detect" ? nb::none() : nb::cast(std::move(results));
-  return nb::make_tuple(rows, whole, preprocess, forward, postprocess);
+  return TupleOf(std::move(results));
 }
 
 // Decodes the images and videos of a source, a little ahead of their use.
@@ -250,6 +261,7 @@ nb::dict Info(const Model& model) {
   all["parameters"] = info.parameters;
   all["layers"] = info.layers;
   all["device"] = info.device;
+  all["conf"] = info.conf;
   return all;
 }
 
@@ -305,19 +317,49 @@ void BindModel(nb::module_& module) {
       .def_rw("crop_pct", &PredictOptions::crop_pct)
       .def_rw("interpolation", &PredictOptions::interpolation)
       .def_rw("tile", &PredictOptions::tile)
+      .def_rw("multimask", &PredictOptions::multimask)
+      .def_rw("multi_label", &PredictOptions::multi_label)
+      .def_rw("points_per_side", &PredictOptions::points_per_side)
+      .def_rw("text_threshold", &PredictOptions::text_threshold)
+      .def("add_prompt",
+           [](PredictOptions& self, const std::vector<std::array<float, 3>>& points,
+              const std::vector<std::array<float, 4>>& box) {
+             Prompt& prompt = self.prompts.emplace_back();
+             for (const auto& [x, y, label] : points)
+               (label > 0 ? prompt.inside : prompt.outside).push_back({x, y});
+             for (const auto& [x1, y1, x2, y2] : box) prompt.box = {x1, y1, x2, y2};
+           })
       .def("look_at",
            [](PredictOptions& self, const Rows& rows) { self.regions = DetectionsOf(rows); });
   nb::class_<Results>(module, "Found").def("parts", PartsOf).def("picture", Picture);
+  nb::class_<EncodedImage>(module, "EncodedImage")
+      .def("predict", [](const EncodedImage& image, const PredictOptions& options) {
+        return TupleOf(Unlocked([&] { return image.Predict(options); }));
+      });
   nb::class_<Model>(module, "Model")
       .def_static("load",
-                  [](const fs::path& name, int threads, bool half, const std::string& device) {
+                  [](const fs::path& name, int threads, bool half, const std::string& device,
+                     const std::string& task) {
                     return Unlocked([&] {
-                      return Model::Load(name,
-                                         {.threads = threads, .half = half, .device = device});
+                      return Model::Load(
+                          name, {.threads = threads, .half = half, .device = device, .task = task});
                     });
                   })
       .def("info", Info)
       .def("predict", Predict, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("with_classes",
+           [](const Model& model, const std::vector<std::string>& names,
+              const std::vector<std::string>& templates) {
+             return Unlocked([&] { return model.WithClasses(names, templates); });
+           })
+      .def("embed_text",
+           [](const Model& model, const std::vector<std::string>& texts) {
+             return Unlocked([&] { return model.EmbedText(texts); });
+           })
+      .def("encode",
+           [](const Model& model, const Pixels& pixels, bool bgr) {
+             return Unlocked([&, view = ViewOf(pixels, bgr)] { return model.Encode(view); });
+           })
       .def("val", Val)
       .def("save", [](const Model& model,
                       const fs::path& path) { Unlocked([&] { return model.Save(path); }); })

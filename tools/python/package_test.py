@@ -1,4 +1,4 @@
-"""The installed package's calls. outside_test.py runs this in a folder that has model.pt and image.png."""
+"""The installed package's calls. outside_test.py runs this in a folder that has model.pt, image.png and weights/."""
 
 import io
 import json
@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from libreyolo_cpp import SAMPLE_IMAGE, LibreYOLO
+from libreyolo_cpp import SAMPLE_IMAGE, LibreOpenVocab, LibreSAM, LibreYOLO
 from PIL import Image
 
 
@@ -103,6 +103,26 @@ class Package(unittest.TestCase):
             with multiprocessing.get_context(method).Pool(1) as pool:
                 there = pool.apply(operator.methodcaller("predict", "image.png"), [self.model])
             self.assertEqual(there.summary(), self.result.summary())
+
+    def test_classes_travel_with_the_model(self):
+        model = LibreOpenVocab("owlv2").set_classes(["猫", "hard hat"])
+        found = model("image.png", conf=0, max_det=3).summary()
+        self.assertEqual([one["name"] in ("猫", "hard hat") for one in found], [True] * 3)
+        self.assertEqual(pickle.loads(pickle.dumps(model))("image.png", conf=0, max_det=3).summary(), found)
+        self.assertRaisesRegex(ValueError, "is empty", model.set_classes, ["cat", " "])
+
+    def test_embeddings(self):
+        model = LibreYOLO("LibreSigLIP2b16-cls.pt", task="embed")
+        image, texts = model("image.png").embeddings, model.embed_text(["cat", "hat"])
+        np.testing.assert_allclose(np.linalg.norm([*image.data, *texts], axis=1), 1, 1e-5)
+        np.testing.assert_allclose(image.similarity(texts), image.data @ texts.T, atol=1e-6)
+
+    def test_prompts_on_an_image_that_is_set(self):
+        model, prompt = LibreSAM("mobilesam"), {"points": [[50, 60], [120, 90]], "labels": [1, 0]}
+        masks = model("image.png", **prompt).masks.data
+        self.assertEqual(masks.shape[1:], (150, 220))
+        np.testing.assert_array_equal(model.set_image("image.png").predict(**prompt).masks.data, masks)
+        self.assertRaisesRegex(ValueError, "outside the image", model.predict, points=[500, 1])
 
     def test_track_and_video(self):
         tracks = list(self.model.track("set/images"))

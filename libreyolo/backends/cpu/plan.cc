@@ -15,7 +15,8 @@ namespace libreyolo::cpu {
 namespace {
 
 graph::Graph Optimized(const graph::Graph& source, KernelSet kernels) {
-  const graph::Graph graph = graph::DecomposeAttention(source, /*also_fused=*/false);
+  const graph::Graph graph =
+      graph::DecomposeAttention(graph::SplitUnfusedAttention(source), /*also_fused=*/false);
   if (kernels == KernelSet::kReference) return graph::FoldBatchNorm(graph);
   return graph::ConvolveBeforeUpsampling(graph::MergeSiblingConvs(graph::FoldForInference(graph)));
 }

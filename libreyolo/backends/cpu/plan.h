@@ -20,6 +20,8 @@ class Plan final : public Session {
   // Cannot fail, and allocates nothing once warm.
   absl::Status Run(ThreadPool& pool, std::span<double> step_ms) override;
 
+  int64_t arena_bytes() const { return std::ssize(arena_.bytes()); }
+
  private:
   Tensor arena_;
   std::vector<Tensor> constants_;

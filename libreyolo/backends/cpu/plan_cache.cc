@@ -29,6 +29,10 @@ PlanCache::Loan PlanCache::Borrow(Key key, ThreadPool& pool) {
       shelf->idle.pop_back();
       return idle;
     }
+    shelves_.remove_if([&](const Shelf& other) {
+      return other.key != key && !other.idle.empty() &&
+             other.idle[0]->arena_bytes() > kLargePlanBytes;
+    });
     shelf->idle.reserve(++shelf->made);  // Keep runs in a destructor, so it must not allocate.
   }
   return Loan(new Plan(build_(key.size), key.batch, *loan.weights, pool), loan);

@@ -17,6 +17,7 @@ namespace libreyolo::cpu {
 class PlanCache final : public Executable {
  public:
   static constexpr size_t kShapes = 4;
+  static constexpr int64_t kLargePlanBytes = 256 << 20;  // Such a plan gives way to any new shape.
 
   struct Key {
     ImageSize size;

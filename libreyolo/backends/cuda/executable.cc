@@ -48,11 +48,11 @@ class GpuSession : public Session {
         gpu_(shared_->accelerator),
         size_(size),
         queue_(gpu_.new_queue()) {
-    const at::Tensor on_host = at::empty({1, size.height, size.width, 3}, gpu_.pinned(at::kFloat));
-    inputs_ = {ViewOf(host_images_ = on_host.permute({0, 3, 1, 2}))};
     queue_->Run([&] {
       if (!shared_->network) shared_->network.emplace(MakeNetwork(source, size, gpu_));
-      images_ = at::empty(on_host.sizes(), gpu_.device).zero_().permute({0, 3, 1, 2});
+      const Shape shape = shared_->network->graph().InputShape();
+      inputs_ = {ViewOf(host_images_ = aten::EmptyInput(shape, gpu_.pinned(at::kFloat)))};
+      images_ = aten::EmptyInput(shape, gpu_.device).zero_();
       const auto forward = [this] {
         results_ = shared_->network->Run({&images_, 1});
         for (at::Tensor& result : results_) result = result.to(at::kFloat);

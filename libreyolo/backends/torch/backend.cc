@@ -15,8 +15,11 @@ class TorchExecutable : public Executable {
   explicit TorchExecutable(NetworkSource network) : network_(std::move(network)) {}
 
   absl::Status Use(ImageSize size, ThreadPool&, User use) override {
-    const auto forward = [&](const at::Tensor& images) { return For(size)->Run({&images, 1}); };
-    return UseForward(forward, size, network_.threads, use);
+    return Guarded([&] {
+      const std::shared_ptr<const Interpreter> interpreter = For(size);
+      const auto forward = [&](const at::Tensor& input) { return interpreter->Run({&input, 1}); };
+      return UseForward(forward, interpreter->graph().InputShape(), network_.threads, use);
+    });
   }
 
  private:

@@ -36,7 +36,7 @@ class Script : public Executable {
         outputs.push_back(item.toTensor());
       return outputs;
     };
-    return UseForward(forward, size, threads_, use);
+    return UseForward(forward, {1, 3, size.height, size.width}, threads_, use);
   }
 
  private:

@@ -16,9 +16,8 @@ View ViewOf(const at::Tensor& tensor) {
 
 class ForwardSession : public Session {
  public:
-  ForwardSession(const Forward& forward, ImageSize size)
-      : forward_(forward),
-        images_(at::empty({1, size.height, size.width, 3}).permute({0, 3, 1, 2})) {
+  ForwardSession(const Forward& forward, const Shape& input)
+      : forward_(forward), images_(EmptyInput(input, at::kFloat)) {
     inputs_ = {ViewOf(images_)};
   }
 
@@ -41,6 +40,11 @@ class ForwardSession : public Session {
 
 }  // namespace
 
+at::Tensor EmptyInput(const Shape& shape, at::TensorOptions options) {
+  if (shape.size() != 4) return at::empty(shape, options);
+  return at::empty({shape[0], shape[2], shape[3], shape[1]}, options).permute({0, 3, 1, 2});
+}
+
 absl::Status Guarded(absl::FunctionRef<absl::Status()> work) {
   try {
     return work();
@@ -53,10 +57,11 @@ absl::Status Guarded(absl::FunctionRef<absl::Status()> work) {
   }
 }
 
-absl::Status UseForward(const Forward& forward, ImageSize size, int threads, Executable::User use) {
+absl::Status UseForward(const Forward& forward, const Shape& input, int threads,
+                        Executable::User use) {
   return Guarded([&] {
     if (at::get_num_threads() != threads) at::set_num_threads(threads);
-    ForwardSession session(forward, size);
+    ForwardSession session(forward, input);
     return use(session);
   });
 }

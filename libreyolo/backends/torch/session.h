@@ -13,11 +13,15 @@ namespace libreyolo::aten {
 
 using Forward = std::function<std::vector<at::Tensor>(const at::Tensor& images)>;
 
+// In the layout that Session::inputs promises.
+at::Tensor EmptyInput(const Shape& shape, at::TensorOptions options);
+
 // Turns what `work` throws into a Status, which is ResourceExhausted if memory ran out.
 absl::Status Guarded(absl::FunctionRef<absl::Status()> work);
 
 // Lends `use` a session that calls `forward` without gradients. What that throws becomes a Status.
-absl::Status UseForward(const Forward& forward, ImageSize size, int threads, Executable::User use);
+absl::Status UseForward(const Forward& forward, const Shape& input, int threads,
+                        Executable::User use);
 
 }  // namespace libreyolo::aten
 

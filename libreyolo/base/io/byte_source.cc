@@ -19,6 +19,10 @@ absl::Status Truncated() {
   return absl::DataLossError("the file is truncated or damaged. Download or copy it again.");
 }
 
+int64_t WrittenAt(const struct stat& facts) {
+  return facts.st_mtim.tv_sec % 1'000'000'000 * 1'000'000'000 + facts.st_mtim.tv_nsec;
+}
+
 }  // namespace
 
 absl::StatusOr<ByteSource> ByteSource::Open(const std::filesystem::path& path) {
@@ -34,13 +38,29 @@ absl::StatusOr<ByteSource> ByteSource::Open(const std::filesystem::path& path) {
         ". Give the path of an ordinary file."));
   }
   source.size_ = facts.st_size;
+  source.written_ns_ = WrittenAt(facts);
   return source;
 }
 
 ByteSource::ByteSource(ByteSource&& other) noexcept
     : memory_(other.memory_),
       descriptor_(std::exchange(other.descriptor_, -1)),
-      size_(other.size_) {}
+      size_(other.size_),
+      written_ns_(other.written_ns_) {}
+
+std::shared_ptr<const ByteSource> ByteSource::Duplicate() const {
+  if (descriptor_ < 0) return nullptr;
+  ByteSource copy(fcntl(descriptor_, F_DUPFD_CLOEXEC, 0), size_);
+  copy.written_ns_ = written_ns_;
+  return copy.descriptor_ < 0 ? nullptr : std::make_shared<const ByteSource>(std::move(copy));
+}
+
+absl::Status ByteSource::CheckUnchanged() const {
+  struct stat facts = {};
+  if (fstat(descriptor_, &facts) == 0 && facts.st_size == size_ && WrittenAt(facts) == written_ns_)
+    return absl::OkStatus();
+  return absl::DataLossError("its weights were overwritten while in use. Load it again.");
+}
 
 ByteSource::~ByteSource() {
   if (descriptor_ >= 0) close(descriptor_);

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include <memory>
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
@@ -27,6 +28,10 @@ class ByteSource {
   ~ByteSource();
 
   int64_t size() const { return size_; }
+  // Another source of the same file, whatever becomes of its name. Null for a buffer.
+  std::shared_ptr<const ByteSource> Duplicate() const;
+  // Fails with DataLoss if the file was written to since it was opened.
+  absl::Status CheckUnchanged() const;
 
   // These fail with DataLoss unless the whole range exists.
   absl::Status CheckRange(int64_t offset, int64_t count) const;
@@ -38,7 +43,7 @@ class ByteSource {
 
   std::string_view memory_;
   int descriptor_ = -1;
-  int64_t size_;
+  int64_t size_, written_ns_ = 0;
 };
 
 // Returns the number in up to eight little-endian bytes.

@@ -88,7 +88,8 @@ absl::StatusOr<ZipReader> ZipReader::Open(const ByteSource& source) {
     zip_stat_t facts;
     if (zip_stat_index(archive, index, 0, &facts) != 0) return Damaged(zip_strerror(archive));
     if (facts.size > std::numeric_limits<int64_t>::max()) return Damaged("an impossible size");
-    const ZipEntry entry = {index, static_cast<int64_t>(facts.size), facts.crc != 0};
+    const ZipEntry entry = {index, static_cast<int64_t>(facts.size), facts.crc != 0,
+                            facts.comp_method != ZIP_CM_STORE};
     if (!reader.entries_.emplace(facts.name, entry).second) {
       return Damaged(absl::StrCat("it has a duplicate entry, ", facts.name));
     }
@@ -98,6 +99,16 @@ absl::StatusOr<ZipReader> ZipReader::Open(const ByteSource& source) {
 
 absl::Status ZipReader::ReadInto(const ZipEntry& entry, std::span<std::byte> destination) const {
   return Read(entry, destination, [](std::string_view) { return absl::OkStatus(); });
+}
+
+absl::Status ZipReader::ReadPart(const ZipEntry& entry, int64_t offset,
+                                 std::span<std::byte> destination) const {
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(
+      zip_fopen_index(archive_.get(), entry.index, ZIP_FL_COMPRESSED), zip_fclose);
+  if (file && zip_fseek(file.get(), offset, SEEK_SET) == 0 &&
+      zip_fread(file.get(), destination.data(), destination.size()) == std::ssize(destination))
+    return absl::OkStatus();
+  return Damaged("a part cannot be read");
 }
 
 absl::Status ZipReader::Stream(const ZipEntry& entry,

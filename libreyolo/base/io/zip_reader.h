@@ -25,6 +25,7 @@ struct ZipEntry {
   int64_t size = 0;  // Once inflated. Reading never gives more.
   // PyTorch can be told to skip checksums, and then writes zeros.
   bool has_checksum = false;
+  bool compressed = false;
 };
 
 // Not thread-safe. Errors do not name the archive.
@@ -39,6 +40,9 @@ class ZipReader {
 
   // `destination` must have the entry's size.
   absl::Status ReadInto(const ZipEntry& entry, std::span<std::byte> destination) const;
+  // Of an entry that is not compressed. Cannot compare the checksum.
+  absl::Status ReadPart(const ZipEntry& entry, int64_t offset,
+                        std::span<std::byte> destination) const;
   // Passes the entry to `consume` piece by piece.
   absl::Status Stream(const ZipEntry& entry,
                       absl::FunctionRef<absl::Status(std::string_view)> consume) const;

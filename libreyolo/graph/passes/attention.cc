@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include <algorithm>
+#include <cstdint>
 #include "libreyolo/graph/ops.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/graph/passes/rewriter.h"
@@ -20,16 +22,43 @@ Graph DecomposeAttention(const Graph& graph, bool also_fused) {
     for (size_t i = 3; i < node.inputs.size(); ++i) {
       const Value term = rewriter.Map(node.inputs[i]);
       const Dims dims = scores.dims();
-      const Dim rounds = Dim::Batch() * (dims[0].ForBatch(1) / term.dim(0));
-      scores =
-          term.dim(0) == 1
-              ? scores + term
-              : Reshape(Reshape(scores, {rounds, term.dim(0), dims[1], dims[2], dims[3]}) + term,
-                        dims);
+      if (term.batch() == dims[0] || term.dim(0) == 1) {
+        scores = scores + term;
+      } else {
+        const Dim rounds = Dim::Batch() * (dims[0].ForBatch(1) / term.dim(0));
+        scores =
+            Reshape(Reshape(scores, {rounds, term.dim(0), dims[1], dims[2], dims[3]}) + term, dims);
+      }
     }
     return Permute(
         MatMul(Softmax(scores), Permute(rewriter.Map(node.inputs[2]), by_head)).Named(node.name),
         by_head);
+  });
+}
+
+Graph SplitUnfusedAttention(const Graph& graph) {
+  constexpr int64_t kManyScores = 1 << 22, kScoresInCache = 1 << 20;
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
+    const Node& node = graph[id];
+    if (node.op != Op::kAttention || node.get<AttentionOptions>().fused || node.inputs.size() > 3)
+      return std::nullopt;
+    const Value query = rewriter.Map(node.inputs[0]), key = rewriter.Map(node.inputs[1]),
+                value = rewriter.Map(node.inputs[2]);
+    const int64_t queries = query.dim(1), scores = queries * key.dim(1);
+    if (scores < kManyScores) return std::nullopt;
+    const int64_t blocks = std::min(queries, scores / kScoresInCache);
+    std::vector<Value> heads;
+    for (int head = 0; head < query.dim(2); ++head) {
+      const auto own = [&](Value x) { return Slice(x, 2, head, head + 1); };
+      std::vector<Value> parts;
+      for (int64_t i = 0; i < blocks; ++i)
+        parts.push_back(
+            Attention(Slice(own(query), 1, i * queries / blocks, (i + 1) * queries / blocks),
+                      own(key), own(value), {.fused = false})
+                .Named(node.name));
+      heads.push_back(Concat(parts, 1));
+    }
+    return Concat(heads, 2);
   });
 }
 

@@ -28,6 +28,10 @@ Graph FoldScales(const Graph& graph);
 // Spells out attention as two products and a softmax: all of it, or only what is not `fused`.
 Graph DecomposeAttention(const Graph& graph, bool also_fused);
 
+// Cuts large attention that is not `fused` into heads and runs of queries, whose scores fit a
+// cache.
+Graph SplitUnfusedAttention(const Graph& graph);
+
 // Spells out deformable attention as a GridSample of each level and a weighted sum.
 Graph DecomposeDeform(const Graph& graph);
 

@@ -16,12 +16,6 @@ namespace {
 
 constexpr int kWidth = kDeformableWidth;
 
-Value Sampled(const Scope& s, Value queries, Value places, const Memory& memory) {
-  return DeformableAttention(
-      s, queries, places, memory,
-      {.points = std::vector(memory.levels.size(), 4), .stores_scales = false});
-}
-
 Value Positions(Value map, const EncoderOptions& options) {
   const int rows = map.height(), columns = map.width(), half = kWidth / 2;
   const auto waves = [&](int length, Shape shape) {
@@ -41,20 +35,32 @@ Value Positions(Value map, const EncoderOptions& options) {
 
 }  // namespace
 
-Memory DeformableEncoder(const Scope& s, const std::vector<Value>& maps,
-                         const EncoderOptions& options) {
-  const Value by_level =
-      (s / "transformer").DeclareParameter("level_embed", {options.levels, kWidth}, {-1, 1});
+Value Sampled(const Scope& s, Value queries, Value places, const Memory& memory) {
+  return DeformableAttention(
+      s, queries, places, memory,
+      {.points = std::vector(memory.levels.size(), 4), .stores_scales = false});
+}
+
+std::pair<Memory, Value> ProjectLevels(const Scope& s, Value by_level,
+                                       const std::vector<Value>& maps,
+                                       const EncoderOptions& options) {
   std::vector<Value> levels, tables;
   for (int i = 0; i < options.levels; ++i) {
-    const Scope at = s / "input_proj" / i;
+    const Scope at = s / i;
     levels.push_back(GroupNorm(at / 1, i < std::ssize(maps)
                                            ? BiasedConv(at / 0, maps[i], kWidth)
                                            : BiasedConv(at / 0, maps.back(), kWidth, 3, 2)));
     tables.push_back(Positions(levels[i], options) + Slice(by_level, 0, i, i + 1));
   }
-  Memory memory(levels);
-  const Value positions = Concat(tables), centres = CentresOf(memory);
+  return {Memory(levels), Concat(tables)};
+}
+
+Memory DeformableEncoder(const Scope& s, const std::vector<Value>& maps,
+                         const EncoderOptions& options) {
+  const Value by_level =
+      (s / "transformer").DeclareParameter("level_embed", {options.levels, kWidth}, {-1, 1});
+  auto [memory, positions] = ProjectLevels(s / "input_proj", by_level, maps, options);
+  const Value centres = CentresOf(memory);
   for (int i = 0; i < kDeformableLayers; ++i) {
     const Scope at = s / "transformer.encoder.layers" / i;
     const Value x = LayerNorm(

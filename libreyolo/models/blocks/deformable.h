@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include <utility>
 #include "libreyolo/models/blocks/queries.h"
 
 namespace libreyolo::models {
@@ -14,7 +15,16 @@ struct EncoderOptions {
   double offset, temperature;
 };
 
-// Projects the backbone's maps, adds coarser levels, and runs the six layers.
+// Projects the backbone's maps and adds coarser levels. Also gives each token's position embedding.
+std::pair<Memory, graph::Value> ProjectLevels(const graph::Scope& s, graph::Value by_level,
+                                              const std::vector<graph::Value>& maps,
+                                              const EncoderOptions& options);
+
+// Deformable attention with four points on each level.
+graph::Value Sampled(const graph::Scope& s, graph::Value queries, graph::Value places,
+                     const Memory& memory);
+
+// ProjectLevels, and the six layers.
 Memory DeformableEncoder(const graph::Scope& s, const std::vector<graph::Value>& maps,
                          const EncoderOptions& options);
 

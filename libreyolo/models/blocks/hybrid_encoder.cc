@@ -10,9 +10,7 @@ namespace {
 using namespace graph;
 using enum HybridEncoderOptions::Block;
 
-bool Sums(const HybridEncoderOptions& options) {
-  return options.block == kSplitElan || options.block == kShallowElan;
-}
+bool Sums(const HybridEncoderOptions& options) { return options.block >= kSplitElan; }
 
 Value Unactivated(const Scope& s, Value x, int width, const ConvLayerOptions& options = {}) {
   return Activate(s / "act", ConvNorm(s, x, width, options), Activation::kNone);
@@ -49,12 +47,16 @@ Value PositionTable(Value map) {
 
 Value Project(const Scope& s, Value x, const HybridEncoderOptions& options) {
   if (options.block == kCsp) return BatchNorm(s / 1, Conv(s / 0, x, options.width));
-  return Sums(options) ? ProjectIfNeeded(s, x, options.width) : ConvNorm(s, x, options.width);
+  return Sums(options) && options.block != kActivatedElan ? ProjectIfNeeded(s, x, options.width)
+                                                          : ConvNorm(s, x, options.width);
 }
 
 Value Halve(const Scope& s, Value x, const HybridEncoderOptions& options) {
   const int width = options.width;
   if (options.block == kCsp) return ConvNormSilu(s, x, width, {.size = 3, .stride = 2});
+  if (options.block == kActivatedElan)
+    return Unactivated(s / "cv2", ConvNormSilu(s / "cv1", x, width), width,
+                       {.size = 3, .stride = 2, .groups = width});
   return Unactivated(s / 0 / "cv2", Unactivated(s / 0 / "cv1", x, width), width,
                      {.size = 3, .stride = 2, .groups = width});
 }
@@ -79,7 +81,7 @@ Value MergeBlock(const Scope& s, Value x, const HybridEncoderOptions& options) {
   if (options.block == kCsp) return RepCsp(s, x, width, options);
   const auto deepen = [&](const Scope& step, Value in) {
     in = RepCsp(step / 0, in, options.inner, options);
-    return options.block == kShallowElan ? in
+    return options.block >= kShallowElan ? in
                                          : ConvNormSilu(step / 1, in, options.inner, {.size = 3});
   };
   const Value both = ConvNormSilu(s / "cv1", x, 2 * width);
@@ -102,7 +104,8 @@ std::vector<Value> HybridEncoder(const Scope& s, std::vector<Value> maps,
   for (int i = last; i > 0; --i) {
     const Scope lateral = s / "lateral_convs" / (last - i);
     maps[i] =
-        (options.block == kCsp ? ConvNormSilu : Unactivated)(lateral, maps[i], options.width, {});
+        (options.block == kCsp || options.block == kActivatedElan ? ConvNormSilu : Unactivated)(
+            lateral, maps[i], options.width, {});
     maps[i - 1] = merge(s / "fpn_blocks" / (last - i), Upsample(maps[i], 2), maps[i - 1]);
   }
   for (int i = 0; i < last; ++i) {

@@ -20,10 +20,12 @@ graph::Value ProjectIfNeeded(const graph::Scope& s, graph::Value x, int width);
 struct HybridEncoderOptions {
   // Each generation changed the block that merges two levels.
   enum class Block {
-    kCsp,          // RT-DETR.
-    kElan,         // D-FINE.
-    kSplitElan,    // DEIMv2: one convolution opens each CSP block, and levels are summed.
-    kShallowElan,  // The same, with no convolution after each CSP block.
+    kCsp,            // RT-DETR.
+    kElan,           // D-FINE.
+    kSplitElan,      // DEIMv2: one convolution opens each CSP block, and levels are summed.
+    kShallowElan,    // The same, with no convolution after each CSP block.
+    kActivatedElan,  // OV-DEIM: that, with a projection of each map, and activations between
+                     // levels.
   } block;
   int width;
   int inner;  // The width inside a block.

@@ -35,8 +35,7 @@ Value WindowAttention(const Scope& s, Value x, const SwinWindows& windows,
       Reshape(Permute(Gather(Reshape(table, {1, span * span, heads}), offsets), {0, 2, 1}),
               {1, heads, area, area})};
   if (windows.mask) terms.push_back(*windows.mask);
-  const Value thirds =
-      Linear(s / "qkv", Gather(windows.padded ? WithZeroToken(x) : x, windows.order), 3 * width);
+  const Value thirds = Linear(s / "qkv", windows.Sorted(x), 3 * width);
   const auto part = [&](int64_t i) {
     return Reshape(Features(thirds, i * width, (i + 1) * width),
                    {x.batch() * windows.count, area, heads, width / heads});
@@ -76,6 +75,10 @@ SwinWindows::SwinWindows(Value map, int side, int shift) : order(map), restored(
   });
 }
 
+Value SwinWindows::Sorted(Value tokens) const {
+  return Gather(padded ? WithZeroToken(tokens) : tokens, order);
+}
+
 Value SwinBlocks(const Scope& s, Value map, int depth, const SwinLayout& layout) {
   Value x = Tokens(map);
   for (int i = 0; i < depth; ++i) {
@@ -105,13 +108,14 @@ Value SwinStem(const Scope& s, Value images, int width) {
   return NormPixels(s / "norm", PatchEmbedding(s / "proj", images, width, 4), 1e-5f);
 }
 
-std::vector<Value> SwinBackbone(const Scope& s, Value images, int width, int depth, int window) {
+std::vector<Value> SwinBackbone(const Scope& s, Value images, int width, int depth, int window,
+                                int first, bool fused) {
   Value x = SwinStem(s / "patch_embed", images, width);
   std::vector<Value> maps;
   for (int i = 0; i < 4; ++i) {
     x = SwinBlocks(s / "layers" / i / "blocks", x, i == 2 ? depth : 2,
-                   SwinLayout(x, {window, x.channels() / 32}));
-    maps.push_back(NormPixels(s / absl::StrCat("norm", i), x, 1e-5f));
+                   SwinLayout(x, {.window = window, .heads = x.channels() / 32, .fused = fused}));
+    if (i >= first) maps.push_back(NormPixels(s / absl::StrCat("norm", i), x, 1e-5f));
     if (i < 3) x = MergePatches(s / "layers" / i / "downsample", x);
   }
   return maps;

@@ -19,6 +19,9 @@ struct SwinOptions {
 struct SwinWindows {
   SwinWindows(graph::Value map, int side, int shift);
 
+  // The tokens, window by window.
+  graph::Value Sorted(graph::Value tokens) const;
+
   int count;
   bool padded;
   graph::Value order, restored;
@@ -44,9 +47,9 @@ graph::Value MergePatches(const graph::Scope& s, graph::Value map);
 graph::Value SwinStem(const graph::Scope& s, graph::Value images, int width);
 
 // The backbone of detectors and matting networks, whose third stage has `depth` blocks. Gives each
-// stage's normed output, from stride 4 on.
+// stage's normed output, from stage `first` on. Stage 0 is at stride 4.
 std::vector<graph::Value> SwinBackbone(const graph::Scope& s, graph::Value images, int width,
-                                       int depth, int window);
+                                       int depth, int window, int first = 0, bool fused = false);
 
 // Parts of the names of the tables that checkpoints hold and we compute.
 inline constexpr std::string_view kSwinIndices = ".relative_position_index",

@@ -73,6 +73,27 @@ Value MultiheadAttention(const Scope& s, Value query, Value key, Value value, in
                 {.kind = "NonDynamicallyQuantizableLinear"});
 }
 
+Value ProjectedAttention(const Scope& s, Value query, Value key, Value value,
+                         const ProjectedOptions& options, std::optional<Value> mask) {
+  const auto heads = [&](int i, Value x) {
+    return SplitHeads(
+        Linear(s / options.names[i], x, options.width ? options.width : query.features()),
+        options.heads);
+  };
+  const Value queries = heads(0, query), keys = heads(1, key), values = heads(2, value);
+  const Value mixed = Attention(queries, keys, values, {options.fused},
+                                mask ? std::vector{*mask} : std::vector<Value>());
+  return Linear(s / options.names[3], JoinHeads(mixed.Named(s.name())), query.features());
+}
+
+Value UnitLength(Value x, float eps) { return x / (Sqrt(RowSum(x * x)) + eps); }
+
+Value Products(Value a, Value b) {
+  const auto one_head = [](Value x) { return Reshape(x, {x.batch(), 1, x.dim(1), x.dim(2)}); };
+  return Reshape(MatMul(one_head(a), Permute(one_head(b), {0, 1, 3, 2})),
+                 {a.batch(), a.dim(1), b.dim(1)});
+}
+
 Value AddSelfAttention(const Scope& s, Value x, Value positions, std::optional<Value> mask) {
   const Value placed = x + positions;
   return x + MultiheadAttention(s / "self_attn", placed, placed, x, 8, mask);

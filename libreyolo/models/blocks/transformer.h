@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <array>
 #include "libreyolo/graph/layers.h"
 
 namespace libreyolo::models {
@@ -42,6 +43,22 @@ graph::Value MultiheadAttention(const graph::Scope& s, graph::Value query, graph
                                 graph::Value value, int heads = 8,
                                 std::optional<graph::Value> mask = {},
                                 graph::AttentionOptions options = {});
+
+struct ProjectedOptions {
+  int heads;
+  bool fused = true;
+  int width = 0;  // Inside, if it is not the queries'.
+  std::array<std::string_view, 4> names = {"q_proj", "k_proj", "v_proj", "out_proj"};
+};
+// Attention between four linear layers. The mask is a term of graph::Attention.
+graph::Value ProjectedAttention(const graph::Scope& s, graph::Value query, graph::Value key,
+                                graph::Value value, const ProjectedOptions& options,
+                                std::optional<graph::Value> mask = {});
+
+// Each token over its length plus `eps`.
+graph::Value UnitLength(graph::Value x, float eps = 1e-12f);
+// The product of each token of `a` with each of `b`, as [batch, a's, b's].
+graph::Value Products(graph::Value a, graph::Value b);
 
 // x + self-attention, in which `positions` are added to the queries and keys only.
 graph::Value AddSelfAttention(const graph::Scope& s, graph::Value x, graph::Value positions,

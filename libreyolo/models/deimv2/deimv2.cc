@@ -4,8 +4,8 @@
 #include "libreyolo/models/blocks/hgnet.h"
 #include "libreyolo/models/blocks/hybrid_encoder.h"
 #include "libreyolo/models/blocks/queries.h"
+#include "libreyolo/models/blocks/vit_backbone.h"
 #include "libreyolo/models/deimv2/upstream.h"
-#include "libreyolo/models/deimv2/vit_backbone.h"
 
 namespace libreyolo::models {
 namespace {

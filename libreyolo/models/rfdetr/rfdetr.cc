@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numbers>
 
+#include "libreyolo/models/blocks/dinov2.h"
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/models/blocks/masks.h"
 #include "libreyolo/models/blocks/queries.h"
 #include "libreyolo/models/blocks/transformer.h"
-#include "libreyolo/models/rfdetr/dinov2.h"
 #include "libreyolo/models/rfdetr/keypoints.h"
 #include "libreyolo/models/rfdetr/upstream.h"
 #include "libreyolo/tasks/shapes.h"

@@ -35,8 +35,20 @@ Image CentreOf(const ImageView& image, const Classification& how, ImageSize inpu
                     half(whole.height - input.height), input);
 }
 
-absl::Status ReadProbabilities(const View& logits, std::vector<float>& probabilities) {
-  for (int id = 0; id < logits.side(1); ++id) probabilities.push_back(logits(id));
+absl::Status ToUnitLength(std::vector<float>& values) {
+  const double length =
+      std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
+  for (float& value : values) value = static_cast<float>(value / length);
+  return length > 0 && std::isfinite(length) ? absl::OkStatus() : NotANumber();
+}
+
+absl::Status ToProbabilities(std::vector<float>& probabilities, bool each_alone) {
+  if (each_alone) {
+    for (float& value : probabilities) value = 1 / (1 + std::exp(-value));
+    return std::ranges::any_of(probabilities, [](float value) { return std::isnan(value); })
+               ? NotANumber()
+               : absl::OkStatus();
+  }
   const float largest = std::ranges::max(probabilities);
   double total = 0;
   for (float& value : probabilities) total += value = std::exp(value - largest);
@@ -55,7 +67,10 @@ absl::Status Classify(const Classification& how, Runner& runner, const ImageView
                    input, runner.pool);
       },
       [&](std::span<const View> outputs) {
-        return ReadProbabilities(outputs[0], results.probabilities);
+        const bool embeds = results.task == "embed";
+        std::vector<float>& values = embeds ? results.embedding : results.probabilities;
+        for (int i = 0; i < outputs[0].side(1); ++i) values.push_back(outputs[0](i));
+        return embeds ? ToUnitLength(values) : ToProbabilities(values, options.multi_label);
       });
 }
 

@@ -1,4 +1,4 @@
-// Classifying the centre of an image.
+// Classifying or embedding the centre of an image.
 #ifndef LIBREYOLO_TASKS_CLASSIFY_CLASSIFY_H_
 #define LIBREYOLO_TASKS_CLASSIFY_CLASSIFY_H_
 

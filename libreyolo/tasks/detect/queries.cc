@@ -90,4 +90,32 @@ absl::StatusOr<std::vector<Detection>> DecodeQueries(const View& logits, const V
   return std::move(suppressor).Finish();
 }
 
+Box BoxOf(const View& boxes, int query, ImageSize size) {
+  const auto edge = [&](int axis, float side) {
+    return (boxes(query, axis) + side * boxes(query, axis + 2)) *
+           static_cast<float>(axis ? size.height : size.width);
+  };
+  return {edge(0, -0.5f), edge(1, -0.5f), edge(0, 0.5f), edge(1, 0.5f)};
+}
+
+absl::StatusOr<std::vector<Detection>> KeepBest(std::vector<Detection> found, ImageSize image,
+                                                const PredictOptions& options) {
+  for (auto& [box, confidence, id] : found) {
+    if (std::isnan(box.width() + box.height() + confidence)) return NotANumber();
+    for (float* x : {&box.x1, &box.x2}) *x = std::clamp(*x, 0.0f, static_cast<float>(image.width));
+    for (float* y : {&box.y1, &box.y2}) *y = std::clamp(*y, 0.0f, static_cast<float>(image.height));
+  }
+  std::erase_if(found, [&](const Detection& one) {
+    return one.confidence <= static_cast<float>(options.conf) || one.box.width() <= 0 ||
+           one.box.height() <= 0 ||
+           (!options.classes.empty() && std::ranges::count(options.classes, one.class_id) == 0);
+  });
+  std::ranges::stable_sort(found, std::greater(), &Detection::confidence);
+  Suppressor suppressor({.iou = options.agnostic_nms ? options.iou : 1,
+                         .max_det = options.max_det,
+                         .agnostic_nms = true});
+  for (size_t i = 0; i < found.size() && !suppressor.full(); ++i) suppressor.Offer(found[i]);
+  return std::move(suppressor).Finish();
+}
+
 }  // namespace libreyolo

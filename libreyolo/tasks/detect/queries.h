@@ -42,6 +42,13 @@ absl::StatusOr<std::vector<Detection>> DecodeQueries(const View& logits, const V
                                                      const PredictOptions& options,
                                                      std::vector<int>* chosen = nullptr);
 
+// The box of one of the queries in [1, queries, 4], in a picture of this size.
+Box BoxOf(const View& boxes, int query, ImageSize size);
+
+// How open-vocabulary detectors end: clips, drops what is empty or unwanted, and keeps the best.
+absl::StatusOr<std::vector<Detection>> KeepBest(std::vector<Detection> found, ImageSize image,
+                                                const PredictOptions& options);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_TASKS_DETECT_QUERIES_H_

@@ -122,6 +122,23 @@ Mask MaskOfPolygons(std::span<const std::vector<Point>> polygons, ImageSize size
   return FromChanges(changes, size);
 }
 
+Box BoundsOf(const Mask& mask) {
+  std::optional<Box> bounds;
+  const int64_t height = mask.size.height;
+  for (const auto& [begin, end] : InsideOf(mask)) {
+    if (begin == end) continue;
+    const int64_t left = begin / height, right = (end - 1) / height;
+    const Box box = {static_cast<float>(left),
+                     static_cast<float>(left == right ? begin % height : 0),
+                     static_cast<float>(right),
+                     static_cast<float>(left == right ? (end - 1) % height : height - 1)};
+    bounds =
+        bounds ? Box{bounds->x1, std::min(bounds->y1, box.y1), box.x2, std::max(bounds->y2, box.y2)}
+               : box;
+  }
+  return bounds.value_or(Box());
+}
+
 int64_t AreaOf(const Mask& mask) {
   int64_t area = 0;
   for (size_t i = 1; i < mask.runs.size(); i += 2) area += mask.runs[i];

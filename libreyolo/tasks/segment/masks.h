@@ -24,6 +24,8 @@ Mask MaskAbove(const View& planes, int index, const Taps& down, const Taps& acro
 // The union of some polygons, with the pixels that COCO's tools would choose.
 Mask MaskOfPolygons(std::span<const std::vector<Point>> polygons, ImageSize size);
 
+// From its first pixel to its last, along each side. Zeros if it has none.
+Box BoundsOf(const Mask& mask);
 int64_t AreaOf(const Mask& mask);
 int64_t SharedArea(const Mask& a, const Mask& b);
 void ForEachPixel(const Mask& mask, absl::FunctionRef<void(int x, int y)> visit);

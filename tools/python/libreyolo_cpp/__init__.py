@@ -6,6 +6,7 @@ from ._native import VERSION as __version__
 from .model import LibreYOLO
 from .results import Boxes, Results
 
+LibreOpenVocab = LibreSAM = LibreYOLO
 SAMPLE_IMAGE = str(Path(__file__).with_name("sample.jpg"))
 
-__all__ = ["SAMPLE_IMAGE", "Boxes", "LibreYOLO", "Results", "__version__"]
+__all__ = ["SAMPLE_IMAGE", "Boxes", "LibreOpenVocab", "LibreSAM", "LibreYOLO", "Results", "__version__"]

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from .parts import Array
+from .prompts import add_prompts
 from .results import Boxes, Results
 from .saving import new_run_folder, saved
 from .sources import Frame, open_source
@@ -34,11 +36,23 @@ def check_cpu(device: Any) -> None:
 class LibreYOLO:
     """Opens a checkpoint's path, or a model's name. Threads may share it; they run side by side."""
 
-    def __init__(self, model_path: str | Path, *, device: Any = "auto", threads: int = 0, half: bool = False) -> None:
+    def __init__(
+        self,
+        model_path: str | Path,
+        *,
+        device: Any = "auto",
+        threads: int = 0,
+        half: bool = False,
+        task: str | None = None,
+    ) -> None:
         check_cpu(device)
         self._threads, self._half = threads, half
-        self._model = _native.Model.load(model_path, threads, half, "cpu")
+        self._model = _native.Model.load(model_path, threads, half, "cpu", task or "")
         info = self._model.info()
+        self._conf: float = info["conf"]
+        self._classes: tuple[list[str], list[str]] | None = None
+        self._image: tuple[Frame, _native.EncodedImage] | None = None
+        self.multi_label = False
         self.model_path: str = os.path.abspath(info["model_path"])
         self._saved_as: str | None = self.model_path
         self.names: dict[int, str] = dict(enumerate(info["class_names"]))
@@ -52,10 +66,46 @@ class LibreYOLO:
         """By reference: the other process loads the same file."""
         if self._saved_as is None:
             raise pickle.PicklingError("a model is pickled as its path. Call save() after quantize().")
-        return functools.partial(LibreYOLO, threads=self._threads, half=self._half), (self._saved_as,)
+        opener = functools.partial(LibreYOLO, threads=self._threads, half=self._half, task=self.task)
+        return opener, (self._saved_as,), (self._classes, self.multi_label)
+
+    def __setstate__(self, state: tuple[Any, bool]) -> None:
+        classes, self.multi_label = state
+        if classes:
+            self.set_classes(*classes)
+
+    def set_classes(
+        self, classes: Sequence[str], templates: Sequence[str] | None = None, multi_label: bool | None = None
+    ) -> "LibreYOLO":
+        """Makes a model that reads text look for these. Their text is encoded here, once."""
+        if isinstance(classes, str) or isinstance(templates, str):
+            raise TypeError("give a list of texts, not one string.")
+        asked = [str(name) for name in classes], list(templates or [])
+        self._model, self._classes = self._model.with_classes(*asked), asked
+        self.names, self.nb_classes = dict(enumerate(asked[0])), len(asked[0])
+        self.multi_label = self.multi_label if multi_label is None else multi_label
+        return self
+
+    def embed_text(self, texts: str | Sequence[str]) -> Any:
+        """A row of unit length for each."""
+        return np.array(self._model.embed_text([texts] if isinstance(texts, str) else list(texts)), np.float32).view(
+            Array
+        )
+
+    def set_image(self, source: Any, color_format: str = "auto") -> "LibreYOLO":
+        """Encodes an image once. `predict` without a source then answers prompts on it."""
+        frame = next(iter(open_source(source, color_format, 1)[0]))
+        self._image = frame, self._model.encode(frame.pixels, frame.bgr)
+        return self
+
+    def reset_image(self) -> "LibreYOLO":
+        self._image = None
+        return self
 
     def _detect(self, frame: Frame, options: _native.Options, overlap: float | None = None) -> Results:
-        rows, found, *times = self._model.predict(frame.pixels, frame.bgr, options, overlap)
+        return self._results(frame, *self._model.predict(frame.pixels, frame.bgr, options, overlap))
+
+    def _results(self, frame: Frame, rows: Any, found: _native.Found | None, *times: float) -> Results:
         speed = dict(zip(("preprocess", "inference", "postprocess"), times, strict=True))
         results = Results(frame, Boxes(rows, frame.pixels.shape[:2]), self.names, speed)
         if found is not None:
@@ -64,9 +114,9 @@ class LibreYOLO:
 
     def predict(
         self,
-        source: Any,
+        source: Any = None,
         *,
-        conf: float = 0.25,
+        conf: float | None = None,
         iou: float = 0.45,
         imgsz: Size = None,
         classes: Classes = None,
@@ -87,24 +137,40 @@ class LibreYOLO:
         person_boxes: Any = None,
         face_boxes: Any = None,
         cropped: bool = False,
+        points: Any = None,
+        labels: Any = None,
+        bboxes: Any = None,
+        multimask: bool = False,
+        points_per_side: int = 32,
+        text_threshold: float = 0.25,
         device: Any = None,
         batch: int = 1,
         verbose: bool = False,
     ) -> Any:
         """Returns Results for one image, a list for several or for a video, and with `stream` an iterator.
 
+        `conf` is 0.25, or what suits the family. mobilesam outlines the objects at `points` and in `bboxes`.
         Arrays are BGR unless `color_format` is "rgb". hrnet and l2cs look at `person_boxes` or `face_boxes`, rows of
         x1, y1, x2, y2, or else at the whole image. `cropped`, `batch` and `verbose` have no effect.
         """
         check_cpu(device)
+        prompted = points is not None or bboxes is not None
+        if conf is None:
+            conf = 0 if prompted else self._conf
         options = options_of(conf, iou, imgsz, classes, max_det, agnostic_nms)
+        if prompted and not add_prompts(options, points, labels, bboxes):
+            raise ValueError("the prompt is empty. Give a point or a box, or neither key to outline everything.")
+        options.multimask, options.points_per_side = multimask, points_per_side
+        options.text_threshold, options.multi_label = text_threshold, self.multi_label
         options.crop_pct, options.interpolation, options.tile = crop_pct or 0, interpolation, tile
         if (regions := face_boxes if person_boxes is None else person_boxes) is not None:
             options.look_at(np.array([[*box[:4], 1, 0] for box in regions], np.float32).reshape(-1, 6))
-        frames, single = open_source(source, color_format, vid_stride, stream_buffer)
-        results: Iterator[Results] = (
-            self._detect(frame, options, overlap_ratio if tiling else None) for frame in frames
-        )
+        results: Iterator[Results]
+        if source is None and self._image:
+            results, single = iter([self._results(self._image[0], *self._image[1].predict(options))]), True
+        else:
+            frames, single = open_source(source, color_format, vid_stride, stream_buffer)
+            results = (self._detect(frame, options, overlap_ratio if tiling else None) for frame in frames)
         if save:
             target = Path(output_path) if output_path else new_run_folder(Path("runs/detect/predict"))
             results = saved(results, target, "." + (output_file_format or "jpg").lstrip("."))

@@ -103,8 +103,32 @@ class TextLines(Part):
         return TextLines([self._lines[i] for i in np.atleast_1d(np.arange(len(self))[index])], self.orig_shape)
 
 
+class Panoptic(Part):
+    """`data` has each pixel's segment id, and 0 where there is none."""
+
+    def __init__(self, found: tuple[Any, list[Any]], orig_shape: tuple[int, int]) -> None:
+        super().__init__(found[0], orig_shape)
+        self.segments_info = [
+            dict(zip(("id", "category_id", "isthing", "score"), row, strict=True)) for row in found[1]
+        ]
+        self.segment_ids = [row[0] for row in found[1]]
+
+    def segment_mask(self, segment_id: int) -> Any:
+        return self.data == segment_id
+
+
+class Embeddings(Part):
+    dim = property(lambda part: part.data.shape[-1])
+
+    def similarity(self, other: Any) -> Any:
+        """The cosines with another's rows, or with one vector."""
+        vectors = np.asarray(other.data if isinstance(other, Part) else other, np.float32)
+        return self.data @ (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).T
+
+
 def parts_of(native: dict[str, Any], boxes: Any, orig_shape: tuple[int, int]) -> dict[str, Part]:
     kinds = {"keypoints": Keypoints, "obb": OBB, "gaze": Gaze, "points": Points, "probs": Probs, "ocr": TextLines}
+    kinds |= {"panoptic": Panoptic, "embeddings": Embeddings}
     if "masks" in native:
         native["masks"] = native["masks"].view(bool)
     if "obb" in native:

@@ -91,6 +91,8 @@ class Results:
     matte: Any = None
     edges: Any = None
     restored: Any = None
+    panoptic: Any = None
+    embeddings: Any = None
     _found: _native.Found | None = None
 
     def __init__(self, frame: Frame, boxes: Boxes, names: dict[int, str], speed: dict[str, float]) -> None:
@@ -128,6 +130,8 @@ class Results:
                 scored(int(label), conf) | {"point": {"x": x, "y": y}}
                 for x, y, label, conf in self.points.data.tolist()
             ]
+        if self.panoptic is not None:
+            return [scored(one["category_id"], one["score"]) | one for one in self.panoptic.segments_info]
         if self.ocr is not None:
             lines = zip(self.ocr.texts, self.ocr.conf.tolist(), self.ocr.data.tolist(), strict=True)
             return [{"text": text, "confidence": conf, "polygon": corners} for text, conf, corners in lines]

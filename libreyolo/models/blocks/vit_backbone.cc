@@ -1,4 +1,4 @@
-#include "libreyolo/models/deimv2/vit_backbone.h"
+#include "libreyolo/models/blocks/vit_backbone.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "libreyolo/models/rfdetr/dinov2.h"
+#include "libreyolo/models/blocks/dinov2.h"
 
 #include <algorithm>
 #include <cmath>
@@ -35,10 +35,12 @@ Value Layer(const Scope& s, Value x, int groups) {
   return x + scaled("layer_scale2", Linear(s / "mlp.fc2", hidden, kWidth));
 }
 
-}  // namespace
+using Tapper = Taps (*)(int inputs, int outputs);
 
-std::vector<Value> WindowedDinoV2(const Scope& s, Value images, int table_side, int patch,
-                                  int across) {
+Taps Smooth(int inputs, int outputs) { return SmoothTaps(inputs, outputs, true); }
+
+// [batch * windows, 1 + patches, features]: each window has its own class token.
+Value Embed(const Scope& s, Value images, int table_side, int patch, int across, Tapper taps) {
   const int windows = across * across;
   const Scope embeddings = s / "embeddings";
   const Initializer small = {-0.03f, 0.03f};
@@ -54,11 +56,28 @@ std::vector<Value> WindowedDinoV2(const Scope& s, Value images, int table_side, 
   const Dim batch = images.batch();
 
   Value x = Tokens(map) + ResampledTable(Slice(table, 1, 1, table.dim(1)), table_side,
-                                         SmoothTaps(table_side, rows, true),
-                                         SmoothTaps(table_side, columns, true));
+                                         taps(table_side, rows), taps(table_side, columns));
   x = Regroup(x, batch * across, rows / across, across, run, {batch * windows, window, kWidth});
-  // Each window has its own class token.
-  x = Concat({ForEachImage(summary + Slice(table, 1, 0, 1), x), x}, 1);
+  return Concat({ForEachImage(summary + Slice(table, 1, 0, 1), x), x}, 1);
+}
+
+}  // namespace
+
+Value DinoV2Summary(const Scope& s, Value images, bool antialias) {
+  Value x = Embed(
+      s, images, 37, 14, 1,
+      antialias ? Smooth : [](int inputs, int outputs) { return CubicTaps(inputs, outputs); });
+  for (int i = 0; i < kLayers; ++i) x = Layer(s / "encoder.layer" / i, x, 1);
+  return Reshape(LayerNorm(s / "layernorm", Slice(x, 1, 0, 1), kEps), {x.batch(), kWidth});
+}
+
+std::vector<Value> WindowedDinoV2(const Scope& s, Value images, int table_side, int patch,
+                                  int across) {
+  Value x = Embed(s, images, table_side, patch, across, Smooth);
+  const int windows = across * across, rows = images.height() / patch,
+            columns = images.width() / patch, window = x.dim(1) - 1,
+            run = columns / across * kWidth;
+  const Dim batch = images.batch();
   const Dims by_window = x.dims();
   x = Reshape(x, {batch, windows * (window + 1), kWidth});
 

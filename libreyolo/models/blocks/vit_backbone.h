@@ -1,7 +1,7 @@
 // The backbone of the larger DEIMv2 models: a vision transformer with rotary positions, and a few
 // convolutions that add fine detail.
-#ifndef LIBREYOLO_MODELS_DEIMV2_VIT_BACKBONE_H_
-#define LIBREYOLO_MODELS_DEIMV2_VIT_BACKBONE_H_
+#ifndef LIBREYOLO_MODELS_BLOCKS_VIT_BACKBONE_H_
+#define LIBREYOLO_MODELS_BLOCKS_VIT_BACKBONE_H_
 
 #include <vector>
 
@@ -25,4 +25,4 @@ std::vector<graph::Value> VitBackbone(const graph::Scope& s, graph::Value images
 
 }  // namespace libreyolo::models
 
-#endif  // LIBREYOLO_MODELS_DEIMV2_VIT_BACKBONE_H_
+#endif  // LIBREYOLO_MODELS_BLOCKS_VIT_BACKBONE_H_

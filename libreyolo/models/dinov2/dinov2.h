@@ -1,0 +1,13 @@
+// DINOv2-small's class token, as an image's embedding.
+#ifndef LIBREYOLO_MODELS_DINOV2_DINOV2_H_
+#define LIBREYOLO_MODELS_DINOV2_DINOV2_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family DinoV2Embedder();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_DINOV2_DINOV2_H_

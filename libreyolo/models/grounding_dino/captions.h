@@ -1,0 +1,35 @@
+// Grounding DINO reads its classes as one caption, and names a box by the words that it matches.
+#ifndef LIBREYOLO_MODELS_GROUNDING_DINO_CAPTIONS_H_
+#define LIBREYOLO_MODELS_GROUNDING_DINO_CAPTIONS_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "libreyolo/models/blocks/bert.h"
+
+namespace libreyolo::models {
+
+struct Caption {
+  BertText text;
+  std::vector<std::string> pieces;
+  std::vector<int> owners;  // The class of each token, or -1.
+  Tensor encoded;           // [1, tokens, features]
+};
+
+// As many as the names need, since one has at most 256 tokens.
+struct Captions {
+  std::vector<Caption> all;
+  std::vector<std::vector<std::string>> words;  // Of each class.
+
+  // Of a query that has these scores for a caption's tokens. -1 if it is none, or several.
+  int ClassOf(const Caption& caption, std::span<const float> scores, float threshold) const;
+};
+
+// Leaves `encoded` empty.
+absl::StatusOr<Captions> WriteCaptions(const Texts& texts);
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_GROUNDING_DINO_CAPTIONS_H_

@@ -1,0 +1,13 @@
+// MobileSAM: Segment Anything's decoder on a small image encoder.
+#ifndef LIBREYOLO_MODELS_MOBILESAM_MOBILESAM_H_
+#define LIBREYOLO_MODELS_MOBILESAM_MOBILESAM_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family MobileSam();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_MOBILESAM_MOBILESAM_H_

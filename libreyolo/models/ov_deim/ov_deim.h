@@ -1,0 +1,13 @@
+// OV-DEIM: DEIMv2's network, whose class heads are MobileCLIP's vectors of the names.
+#ifndef LIBREYOLO_MODELS_OV_DEIM_OV_DEIM_H_
+#define LIBREYOLO_MODELS_OV_DEIM_OV_DEIM_H_
+
+#include "libreyolo/models/family.h"
+
+namespace libreyolo::models {
+
+Family OvDeim();
+
+}  // namespace libreyolo::models
+
+#endif  // LIBREYOLO_MODELS_OV_DEIM_OV_DEIM_H_
