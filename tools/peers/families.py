@@ -127,7 +127,7 @@ def main() -> int:
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
                 try:
                     print(measure(family, task, size), flush=True)
-                except RuntimeError as error:
+                except (RuntimeError, subprocess.CalledProcessError) as error:
                     print(error, file=sys.stderr)
                     failures += 1
     return failures

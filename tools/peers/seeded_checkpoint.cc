@@ -15,12 +15,11 @@ int main(int argc, char** argv) {
     const auto size = std::ranges::find_if((*family)->sizes, [&](const models::Family::Size& one) {
       return one.name == argv[2] && (argc == 4 || one.task == argv[4]);
     });
-    status =
-        WriteCheckpoint(argv[3], SeededCheckpoint(SmallModel(**family, *size, 80, size->imgsz)));
+    const SeededModel model = SmallModel(**family, *size, 80, size->imgsz);
+    status = WriteCheckpoint(argv[3], SeededCheckpoint(model));
+    if (status.ok() && (*family)->define(model.config).text)
+      WriteVocabularies(std::filesystem::absolute(argv[3]).parent_path());
   }
-  if (status.ok() &&
-      (*family)->define({.size = argv[2], .task = std::string((*family)->sizes[0].task)}).text)
-    WriteVocabularies(std::filesystem::absolute(argv[3]).parent_path());
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }
