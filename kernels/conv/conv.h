@@ -31,6 +31,9 @@ struct ConvLayer {
   Response response;
   // Lets a kernel round the inputs and weights to bfloat16 where that is faster. Sums stay fp32.
   bool allow_bf16 = false;
+  // A hint that its outputs will have at most kFewPixels each. Larger ones are served all the same.
+  bool few_pixels = false;
+  static constexpr int kFewPixels = 8 * 8;
 };
 
 // A depthwise layer and then a pointwise one of one group, which takes the addend and residual.

@@ -201,6 +201,21 @@ TEST(Plan, RunsAResidualBlockAsTwoKernelsWithNoCopy) {
   EXPECT_THAT(kernels, ::testing::ElementsAre("pointwise", "separable"));
 }
 
+TEST(Plan, KeepsWinogradForMapsThatRepayItsLargerWeights) {
+  const auto layer = [](int side) {
+    Graph graph;
+    const Value x = Input(graph, "x", {Dim::Batch(), 16, side, side});
+    graph.AddOutput("y", Conv(Scope(graph) / "conv", x, 16, {.size = 3}));
+    return graph;
+  };
+  Weights weights(InitializeParameters(layer(7).declarations(), 1));
+  ThreadPool pool(1);
+  for (const int side : {7, 14, 8, 9}) {
+    const Plan plan(layer(side), 1, weights, pool);
+    EXPECT_EQ(plan.steps()[0].kernel == "winograd", side > 8) << side;
+  }
+}
+
 TEST(PlanCache, FollowsTheRegistryWhileEarlierPlansStayUsable) {
   PlanCache cache({[](ImageSize) {
                      Graph graph;

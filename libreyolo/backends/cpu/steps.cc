@@ -205,7 +205,8 @@ Step ConvStep(const StepContext& context, const FusedConv& fused) {
   };
   const int64_t weights =
       weight_count(fused.conv) + (fused.depthwise ? weight_count(*fused.depthwise) : 0);
-  const kernels::Conv& kernel = context.weights.Packed(graph, fused);
+  const kernels::Conv& kernel =
+      context.weights.Packed(graph, fused, int64_t{args.output.height} * args.output.width);
   StepInfo info =
       InfoOf(context, kernel.name(), 2.0 * static_cast<double>(weights) / args.output.channels);
   info.name = graph[fused.conv.node].name;

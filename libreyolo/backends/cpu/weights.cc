@@ -49,8 +49,13 @@ Weights::Weights(StateDict parameters, KernelSet kernel_set, bool allow_bf16)
   kernels_ = kernels::ReferencesOnly() ? KernelSet::kReference : kernel_set;
 }
 
-const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv& fused) {
-  std::string key = Key(graph, fused.conv);
+const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv& fused,
+                                     int64_t output_pixels) {
+  // Other layers are packed alike for every size, so plans can share them.
+  const graph::Dims& filter = graph[graph[fused.conv.node].inputs[1]].dims;
+  const bool few_pixels =
+      output_pixels <= kernels::ConvLayer::kFewPixels && filter.size() == 4 && filter.back() == 3;
+  std::string key = Key(graph, fused.conv) + (few_pixels ? " on few pixels" : "");
   absl::StrAppend(&key, fused.reads_bytes ? "<" : "", fused.writes_bytes ? ">" : "");
   if (fused.depthwise) absl::StrAppend(&key, " after ", Key(graph, *fused.depthwise));
   std::unique_lock lookup(mutex_);
@@ -61,6 +66,7 @@ const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv&
   if (entry.conv) return *entry.conv;
   kernels::ConvLayer layer = Layer(graph, fused.conv, parameters_);
   layer.allow_bf16 = allow_bf16_;
+  layer.few_pixels = few_pixels;
   const auto* packed = std::get_if<graph::Packed>(&graph[graph[fused.conv.node].inputs[1]].options);
   if (fused.int8) {
     const kernels::Int8Layer int8 = {layer, *fused.int8, fused.reads_bytes, fused.writes_bytes};

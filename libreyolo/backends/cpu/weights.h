@@ -38,7 +38,8 @@ class Weights {
   }
 
   // Packs on first use. The kernel lives as long as this object.
-  const kernels::Conv& Packed(const graph::Graph& graph, const FusedConv& fused);
+  const kernels::Conv& Packed(const graph::Graph& graph, const FusedConv& fused,
+                              int64_t output_pixels);
 
  private:
   struct Entry {
