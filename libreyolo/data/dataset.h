@@ -89,8 +89,8 @@ struct SplitImages {
   std::map<int, int> label_mapping;
   std::vector<std::string> names;
 
-  std::string Key(const std::string& key, std::string fallback) const {
-    return keys.contains(key) ? keys.at(key) : std::move(fallback);
+  std::string Key(const std::string& key, const std::string& fallback) const {
+    return keys.contains(key) ? keys.at(key) : fallback;
   }
 };
 // `data` is a YAML, or a folder that has the split as `split`, images/`split` or inputs/`split`, or

@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include <numeric>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "kernels/builtin.h"

@@ -140,7 +140,7 @@ absl::Status AnswerPrompts(Runner& runner, const Tensor& image, const PredictOpt
       if (options.conf > 0 && scores(i) < static_cast<float>(options.conf)) continue;
       Mask mask = MaskAbove(outputs[0], i, down, across, 0);
       if (const Box box = BoundsOf(mask); AreaOf(mask) > 0)
-        found.push_back({{box, scores(i)}, std::move(mask)});
+        found.emplace_back(Detection{box, scores(i)}, std::move(mask));
     }
     return absl::OkStatus();
   };

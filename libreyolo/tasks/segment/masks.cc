@@ -43,7 +43,8 @@ std::vector<Stretch> InsideOf(const Mask& mask) {
 
 // COCO walks each edge on a grid five times as fine, and notes where it passes a column's centre.
 void AddCrossings(Point from, Point to, ImageSize size, std::vector<int64_t>& places) {
-  const auto fine = [](double value) { return static_cast<int64_t>(5 * value + 0.5); };
+  // Not lround: COCO cuts towards zero, which differs left of and above the image.
+  const auto fine = [](double value) { return static_cast<int64_t>(std::trunc(5 * value + 0.5)); };
   int64_t x0 = fine(from.x), y0 = fine(from.y), x1 = fine(to.x), y1 = fine(to.y);
   const bool flat = std::abs(x1 - x0) >= std::abs(y1 - y0);
   if (flat ? x0 > x1 : y0 > y1) {
