@@ -89,11 +89,14 @@ class Train : public ::testing::Test {
 };
 
 TEST_F(Train, LearnsFromScratchAndThenInIntegers) {
-  const Json run =
-      Done(Run(Scratch("yolox-n") + Words{"epochs=120", "no_aug_epochs=120", "min_lr_ratio=1",
-                                          "eval_interval=60", "name=a"}));
+  // CPUs round differently, and so take different paths. These settings end far above 0.5 on any:
+  // nothing is augmented, and BatchNorm's statistics settle in the last epochs, at a low rate.
+  const Json run = Done(Run(Scratch("yolox-n") +
+                            Words{"epochs=140", "no_aug_epochs=30", "optimizer=adamw", "lr0=0.005",
+                                  "mosaic_prob=0", "mixup_prob=0", "hsv_prob=0", "flip_prob=0",
+                                  "multi_scale=false", "eval_interval=70", "name=a"}));
   EXPECT_EQ(run["status"], "complete");
-  EXPECT_EQ(run["epochs_completed"], 120);
+  EXPECT_EQ(run["epochs_completed"], 140);
   EXPECT_GT(run["best_metrics"]["mAP50"], 0.5);
   for (const char* file :
        {"metrics.jsonl", "results.csv", "results.png", "train_batch.jpg", "train_config.yaml",
