@@ -189,7 +189,7 @@ absl::StatusOr<Job> JobOf(const Model& model, const std::filesystem::path& data,
   if (dense == std::end(kDenseTasks) && info.task != "classify" && info.task != "ocr" &&
       info.task != "panoptic")
     return Invalid("the task ", info.task, " has no metric to validate.");
-  LY_ASSIGN_OR_RETURN(SplitImages split, ListSplit(data, options.split));
+  LY_ASSIGN_OR_RETURN(SplitImages split, ListSplit(data, options.split, info.task));
   if (info.task == "classify") {
     LY_ASSIGN_OR_RETURN(const std::vector<int> classes, ClassesOfFolders(split, info.names));
     job = SimpleJob(

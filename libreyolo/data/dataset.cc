@@ -233,7 +233,8 @@ absl::StatusOr<Image> ReadSample(const Sample& sample) {
                  ". Was it resized, or labelled without its EXIF rotation?");
 }
 
-absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& split) {
+absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& split,
+                                      std::string_view task) {
   const fs::path file = FileOf(data);
   if (data.empty() || !Exists(file))
     return absl::NotFoundError(
@@ -245,7 +246,7 @@ absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& s
         {data / split, data / "images" / split, data / "inputs" / split, data / "images"});
     description.images = {split_folder.lexically_relative(data)};
   } else {
-    LY_ASSIGN_OR_RETURN(description, data::ReadDescription(file, split));
+    LY_ASSIGN_OR_RETURN(description, data::ReadDescription(file, split, task));
   }
   LY_RETURN_IF_ERROR(Obtain(description, file));
   SplitImages listed = {

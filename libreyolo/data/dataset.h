@@ -95,7 +95,8 @@ struct SplitImages {
 };
 // `data` is a YAML, or a folder that has the split as `split`, images/`split` or inputs/`split`, or
 // one with images/.
-absl::StatusOr<SplitImages> ListSplit(const std::filesystem::path& data, const std::string& split);
+absl::StatusOr<SplitImages> ListSplit(const std::filesystem::path& data, const std::string& split,
+                                      std::string_view task);
 
 // Whether `data` is a YAML that has this split.
 bool HasSplit(const std::filesystem::path& data, const std::string& split);

@@ -7,6 +7,8 @@
 
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/net/test_server.h"
+#include "libreyolo/data/task_labels.h"
+#include "libreyolo/image/encode.h"
 #include "libreyolo/testing/testing.h"
 
 namespace libreyolo {
@@ -64,6 +66,30 @@ TEST(Dataset, ReadsYamlAsPeopleSaveIt) {
   }
   ExpectTheDog({}, "data");
   ExpectTheDog({}, "");
+}
+
+TEST(Dataset, FindsMattesInTheFolderThatTheYamlNames) {
+  const fs::path folder = NewTempDir();
+  ASSERT_OK(WriteFile(folder / "data.yaml", "val_images: photos\nval_mattes: cut/outs\n"));
+  ASSERT_OK(WriteFile(folder / "photos/a.1.jpg", ""));
+  Image white({1, 1});
+  std::fill_n(white.row(0), 3, 255);
+  ASSERT_OK(WriteImage(folder / "cut/outs/a.1.png", white));
+  ASSERT_OK_AND_ASSIGN(const SplitImages split, ListSplit(folder / "data.yaml", "val", "matte"));
+  ASSERT_EQ(split.images.size(), 1u);
+  ASSERT_OK_AND_ASSIGN(const auto matte, ReadLabelMap(split, split.images[0], "matte", 1));
+  EXPECT_THAT(matte.values, ElementsAre(1));
+}
+
+TEST(Dataset, NeedsNoSplitInAYamlForText) {
+  for (const auto& [yaml, image] :
+       Files{{"path: .", "images/val/a.jpg"}, {"images: scans", "scans/val/a.jpg"}}) {
+    const fs::path folder = NewTempDir();
+    ASSERT_OK(WriteFile(folder / "data.yaml", yaml));
+    ASSERT_OK(WriteFile(folder / image, ""));
+    ASSERT_OK_AND_ASSIGN(const SplitImages split, ListSplit(folder / "data.yaml", "val", "ocr"));
+    EXPECT_THAT(split.images, ElementsAre(::testing::EndsWith(image)));
+  }
 }
 
 TEST(Dataset, NamesTheFileAndLineOfABadLabel) {

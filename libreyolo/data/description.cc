@@ -75,7 +75,7 @@ absl::StatusOr<std::vector<std::string>> NamesOf(const YAML::Node& node) {
 }
 
 absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& folder,
-                                     const std::string& split) {
+                                     const std::string& split, std::string_view task) {
   if (!top.IsMap())
     return Invalid("it is not a dataset YAML, which has keys such as 'val:' and 'names:'.");
   std::set<std::string> keys;
@@ -119,11 +119,20 @@ absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& fold
     }
   }
 
-  const YAML::Node images = top[split];
+  const YAML::Node images = top[task == "matte" && !Given(top[split]) ? split + "_images" : split];
   for (size_t i = 0; Given(images) && i < (images.IsSequence() ? images.size() : 1); ++i) {
     LY_ASSIGN_OR_RETURN(const std::string item,
                         TextOf(images.IsSequence() ? images[i] : images, split));
     if (!item.empty()) description.images.push_back(WithHome(PathOf(item)));
+  }
+  if (task == "ocr" && description.images.empty()) {
+    LY_ASSIGN_OR_RETURN(const std::string splits, TextOf(top["images"], "images"));
+    description.images = {WithHome(PathOf(splits.empty() ? "images" : splits)) / split};
+  }
+  if (task == "matte") {
+    LY_ASSIGN_OR_RETURN(const std::string mattes,
+                        TextOf(top[split + "_mattes"], split + "_mattes"));
+    if (!mattes.empty()) description.keys["mattes"] = description.root / WithHome(PathOf(mattes));
   }
   if (description.images.empty())
     return Invalid("it has no '", split,
@@ -140,7 +149,8 @@ absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& fold
 
 }  // namespace
 
-absl::StatusOr<Description> ReadDescription(const fs::path& yaml, const std::string& split) {
+absl::StatusOr<Description> ReadDescription(const fs::path& yaml, const std::string& split,
+                                            std::string_view task) {
   LY_ASSIGN_OR_RETURN(const std::string text, ReadText(yaml, kMaxYamlBytes));
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
@@ -149,7 +159,7 @@ absl::StatusOr<Description> ReadDescription(const fs::path& yaml, const std::str
       return Invalid(yaml.string(), documents.empty()
                                         ? ": it is empty."
                                         : ": it holds several YAML documents. Keep one.");
-    return About(yaml.string(), Describe(documents[0], yaml.parent_path(), split));
+    return About(yaml.string(), Describe(documents[0], yaml.parent_path(), split, task));
   } catch (const YAML::Exception& error) {
     return Invalid(
         yaml.string(), ": line ", error.mark.line + 1, " is not valid YAML: ", error.msg,

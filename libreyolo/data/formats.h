@@ -31,7 +31,7 @@ struct Description {
   std::map<int, int> label_mapping;
 };
 absl::StatusOr<Description> ReadDescription(const std::filesystem::path& yaml,
-                                            const std::string& split);
+                                            const std::string& split, std::string_view task = "");
 
 // The last "images" folder becomes "labels". Without one, labels lie beside their images.
 std::filesystem::path LabelFileOf(const std::filesystem::path& image);

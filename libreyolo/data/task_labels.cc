@@ -112,6 +112,12 @@ absl::StatusOr<PixelMap<float>> ReadLabelMap(const SplitImages& split, const fs:
     return ReadShares(Beside(image, split.Key("input_dir", "inputs"),
                              {split.Key("target_dir", "targets")}, {own, ".png", ".jpg"}),
                       3);
+  if (task == "matte" && split.keys.contains("mattes")) {
+    const fs::path alike = split.keys.at("mattes") / image.filename();
+    const fs::path png = fs::path(alike).replace_extension(".png");
+    std::error_code absent;
+    return ReadShares(fs::exists(png, absent) || !fs::exists(alike, absent) ? png : alike, 1);
+  }
   if (task == "matte")
     return ReadShares(
         Beside(image, "images", {"mattes", "matte", "gt", "masks", "mask", "alpha"}, {".png", own}),
