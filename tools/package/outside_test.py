@@ -43,18 +43,18 @@ def setUpModule():
 
 
 def write_stand_ins(folder):
+    """Seeded checkpoints where the published weights would be, so that their names need no download."""
     for name, case in {
         "LibreOWLv2b16": "owlv2_detect_b16",
-        "LibreMobileSAMtiny": "mobilesam_segment_tiny",
+        "LibreMobileSAMtiny/LibreMobileSAM.pt": "mobilesam_segment_tiny",
         "LibreSigLIP2b16-cls.pt": "siglip2_classify_b16",
         "LibreResNet18-cls.pt": "resnet_classify_18",
         "LibreHRNetw32-pose.pt": "hrnet_pose_w32",
     }.items():
-        home = folder / "weights" / ("" if name.endswith(".pt") else name)
-        home.mkdir(parents=True, exist_ok=True)
-        run(BIN / "tools/parity/write_task_inputs", case, home)
-        if name.endswith(".pt"):
-            (home / "model.pt").rename(home / name)
+        file = folder / "weights" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        run(BIN / "tools/parity/write_task_inputs", case, file.parent)
+        file.with_name("model.pt").rename(file)
 
 
 def labels_of(command, *more):
@@ -250,12 +250,16 @@ class Manual(unittest.TestCase):
         (folder / "images/a.txt").write_text("0 0.5 0.5 0.9 0.9\n")
         (folder / "data.yaml").write_text("train: images\nval: images\nnc: 5\n")
         run(BIN / "tools/libreyolo", "track", "model=best.pt", "source=images", "output_path=traffic.mp4", cwd=folder)
+        (folder / "people.yaml").write_text("train: images\nval: images\nnames: [person]\n")
+        people = ["model=best.pt", "data=people.yaml", "epochs=1", "imgsz=64", "lr0=0", "project=.", "name=people"]
+        run(BIN / "tools/libreyolo", "train", *people, cwd=folder)
         for _, code in self.blocks("sh"):
             for words in (
                 shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("libreyolo ")
             ):
                 # The stand-ins are small and have nameless classes, and there may be no GPU.
                 words = [word for word in words[1:] if not word.startswith(("classes=", "device=", "max_drop="))]
+                words = [re.sub("^detector=.*", "detector=people/weights/best.pt", word) for word in words]
                 less = {
                     "train": ["imgsz=64", "lr0=0"],
                     "quantize": ["keep_high_precision=head"],
@@ -282,6 +286,9 @@ class Consumers(unittest.TestCase):
             .replace('path = "../.."', f'remote = "file://{ROOT}", commit = "{commit}"')
         )
         (folder / file).write_text(text)
+        if not os.environ.get("LIBREYOLO_TEST_SLOW"):  # Unoptimised, it compiles in far less time.
+            with open(folder / ".bazelrc", "a") as settings:
+                settings.write("build --per_file_copt=.*@-O0,-U_FORTIFY_SOURCE\n")
         self.addCleanup(run, ROOT / "bazelw", "clean", "--expunge", cwd=folder)
         return folder
 
