@@ -9,8 +9,8 @@ namespace {
 constexpr double kTolerance = 2e-6;  // The sum is in single precision.
 
 void Parity(Trial& trial, const KernelSlot<MatMulArgs>::Function& kernel) {
-  MatMulArgs args = {2, trial.Pick({1, 3}), trial.Pick({1, 4, 7, 9}), trial.Pick({1, 5, 32}),
-                     trial.Size({1, 7, 16, 17, 70})};
+  MatMulArgs args = {2, trial.Pick({1, 3}), trial.Pick({1, 4, 7, 9, 200}),
+                     trial.Pick({1, 5, 32, 65}), trial.Size({1, 7, 16, 17, 70})};
   std::vector<Tensor> memory;
   const auto matrices = [&](int rows, int columns) {
     const int stride = columns + trial.Pick({0, 3});

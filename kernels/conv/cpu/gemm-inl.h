@@ -62,6 +62,7 @@ struct Product {
   int repeats = 1;
   int64_t source_step = 0;
   Words words = Words::kFloat;
+  bool continues = false;  // The sums start from `out`, in place of the bias.
 };
 
 void Multiply(const Product& product);

@@ -43,6 +43,12 @@ HWY_INLINE void MultiplyTile(const Product& product, int64_t row, int64_t source
     const Vector start = product.bias ? hn::LoadU(kFloats, product.bias + v * kLanes) : Splat(0);
     LY_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = start;
   }
+  if (kWords == Words::kFloat && HWY_UNLIKELY(product.continues)) {
+    LY_UNROLL for (int r = 0; r < kRows; ++r) {
+      LY_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
+          hn::LoadU(kFloats, out + (row + r) * product.out_row_stride + v * kLanes);
+    }
+  }
   for (const Source& source : product.sources) {
     const int64_t stride = source.row_stride;
     const float* HWY_RESTRICT left = source.data + source_offset + row * stride;

@@ -23,6 +23,9 @@ constexpr int kMaxPassWidth = kPanelsPerPass * kMaxPanelVectors * kLanes;
 
 constexpr int kLeastWideRow = 32;
 
+// A long block's inputs fit the second-level cache this many channels at a time.
+constexpr int kSliceDepth = 768;
+
 using Sources = absl::InlinedVector<Source, 9>;
 
 // Writes a row for each output pixel: the inputs that it sums, as [group][tap][channel].
@@ -113,9 +116,13 @@ class Gemm final : public Conv {
   // A panel's bias, and then its weights as [tap][input channel][width].
   float* Packed(const Panel& panel) const { return packed_ + panel.column * (1 + words_); }
 
+  // Whether the weights are far larger than the second-level cache.
+  bool IsHuge() const { return columns_ * depth_ > 1024 * 1024 && shape_.groups == 1 && !bf16_; }
+
   // Small layers keep a block in the first-level cache. Large ones need longer blocks, since each
   // block reads all the weights from further away.
   int BlockPixels() const {
+    if (IsHuge()) return 144;
     if (columns_ * depth_ > 64 * 1024) return 48;
     return std::clamp(4096 / static_cast<int>(depth_ + columns_) / 12 * 12, 24, 96);
   }
@@ -161,8 +168,11 @@ class Gemm final : public Conv {
     const int64_t left_stride = in_place ? 0 : RoundUp(depth_ * shape_.groups, 16) | 16;
     const int rows = RoundUp(pixels.size(), 4);
     const int64_t narrow_stride = bf16_ ? RoundUp(words_ + 16, 16) | 16 : 0;
-    float* const sums = ThreadScratch(rows * (kMaxPassWidth + left_stride + narrow_stride));
-    float* const left = sums + rows * kMaxPassWidth;
+    const bool sliced = IsHuge() && depth_ > kSliceDepth && args.inputs.size() == 1 &&
+                        (!in_place || shape_.pointwise());
+    const int64_t sums_width = sliced ? RoundUp(columns_, int64_t{16}) : kMaxPassWidth;
+    float* const sums = ThreadScratch(rows * (sums_width + left_stride + narrow_stride));
+    float* const left = sums + rows * sums_width;
 
     Sources parts;
     if (in_place && !shape_.pointwise()) {
@@ -187,6 +197,9 @@ class Gemm final : public Conv {
       sources = {&whole, 1};
     }
 
+    if (sliced)
+      return MultiplySlices(sources[0], pixels, panels, sums, Destination(args, image, response_));
+
     const float* const first_group = sources.data()->data;
     for (int first = panels.begin; first < panels.end; first += kPanelsPerPass) {
       const std::span pass(&panels_[first], std::min(kPanelsPerPass, panels.end - first));
@@ -205,6 +218,30 @@ class Gemm final : public Conv {
                   .words = bf16_ ? Words::kBf16Pair : Words::kFloat});
       }
       FinishRows(sums, stride, pixels, channels, Destination(args, image, response_));
+    }
+  }
+
+  // Every panel takes a slice of the inputs before any takes the next. The order of sums is the
+  // same.
+  void MultiplySlices(Source whole, Range pixels, Range panels, float* sums,
+                      const Destination& to) const {
+    const Blocks slices(depth_, 16, kSliceDepth, 1);
+    for (int i = 0; i < slices.count(); ++i) {
+      const Source slice = {whole.data + slices[i].begin, whole.row_stride, slices[i].size()};
+      for (const Panel& panel : std::span(panels_).subspan(panels.begin, panels.size())) {
+        float* const own = sums + panel.column * RoundUp(pixels.size(), 4);
+        Multiply({.sources = {&slice, 1},
+                  .rows = pixels.size(),
+                  .weights = Packed(panel) + (1 + slices[i].begin) * int64_t{panel.width},
+                  .width = panel.width,
+                  .bias = Packed(panel),
+                  .out = own,
+                  .out_row_stride = panel.width,
+                  .continues = i > 0});
+        if (i + 1 == slices.count())
+          FinishRows(own, panel.width, pixels,
+                     {panel.first_channel, panel.first_channel + panel.channels}, to);
+      }
     }
   }
 

@@ -216,6 +216,49 @@ TEST(Plan, KeepsWinogradForMapsThatRepayItsLargerWeights) {
   }
 }
 
+// Too large for the parity gate's trials, and multiplied in slices.
+TEST(Plan, MultipliesAHugeLayerOfOddSize) {
+  constexpr int kRows = 13, kIn = 1601, kOut = 701;
+  Graph graph;
+  const Value x = Input(graph, "x", {Dim::Batch(), kIn, 1, kRows});
+  graph.AddOutput("y", Conv(Scope(graph) / "conv", x, kOut, {}));
+  const StateDict parameters = InitializeParameters(graph.declarations(), 1);
+  std::mt19937 random(1);
+  const Tensor input = kernels::RandomTensor(random, {1, kIn, 1, kRows}),
+               want = Tensor::Zeros(DType::kFloat32, {1, kOut, 1, kRows});
+  const float *weight = parameters.Find("conv.weight")->floats().data(),
+              *in = input.floats().data();
+  for (int i = 0; i < kOut * kRows; ++i) {
+    double sum = 0;
+    for (int k = 0; k < kIn; ++k)
+      sum += double{weight[i / kRows * kIn + k]} * in[k * kRows + i % kRows];
+    want.floats()[i] = static_cast<float>(sum);
+  }
+  Weights weights(parameters);
+  EXPECT_LE(kernels::LargestError(RunPlan(graph, weights, {input}, 1)[0], want), 2e-5);
+}
+
+TEST(Plan, CutsLongUnfusedAttentionIntoRunsThatShareTheirKeys) {
+  const auto layer = [](bool fused) {
+    Graph graph;
+    const Value x =
+        Reshape(Input(graph, "x", {Dim::Batch(), 2050, 24}), {Dim::Batch(), 2050, 2, 12});
+    graph.AddOutput("y",
+                    Attention(Slice(x, 3, 0, 4), Slice(x, 3, 4, 8), Slice(x, 3, 8, 12), {fused}));
+    return graph;
+  };
+  std::mt19937 random(1);
+  const Tensor input = kernels::RandomTensor(random, {1, 2050, 24});
+  Weights none({});
+  EXPECT_LE(kernels::LargestError(RunPlan(layer(false), none, {input}, 1)[0],
+                                  RunPlan(layer(true), none, {input}, 1)[0]),
+            2e-5);
+  ThreadPool pool(1);
+  const Plan plan(layer(false), 1, none, pool);
+  EXPECT_EQ(std::ranges::count(plan.steps(), "matmul", &StepInfo::kernel), 2 * 4 * 2);
+  EXPECT_EQ(std::ranges::count(plan.steps(), Shape{1, 1, 4, 2050}, &StepInfo::output_shape), 2);
+}
+
 TEST(PlanCache, FollowsTheRegistryWhileEarlierPlansStayUsable) {
   PlanCache cache({[](ImageSize) {
                      Graph graph;

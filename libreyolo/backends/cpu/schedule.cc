@@ -1,5 +1,6 @@
 #include "libreyolo/backends/cpu/schedule.h"
 
+#include <map>
 #include <utility>
 
 #include "libreyolo/backends/cpu/needs.h"
@@ -129,9 +130,12 @@ class Scheduler {
 
   Place Read(NodeId id, Need need) {
     if (Meets(Read(id).layout, need)) return Read(id);
-    Place copy = Allocate(LayoutFor(ShapeOf(id), need));
-    Copy(id, Read(id), copy);
-    return copy;
+    const auto [copy, fresh] = copies_.try_emplace({id, need});
+    if (fresh) {
+      copy->second = Allocate(LayoutFor(ShapeOf(id), need));
+      Copy(id, Read(id), copy->second);
+    }
+    return copy->second;
   }
 
   void Copy(NodeId id, const Place& from, const Place& to) {
@@ -204,6 +208,7 @@ class Scheduler {
   const int batch_;
   std::vector<Layout> natural_;
   std::vector<std::optional<Place>> places_;
+  std::map<std::pair<NodeId, Need>, Place> copies_;  // Made for one reader, and kept for the next.
   Schedule schedule_;
 };
 

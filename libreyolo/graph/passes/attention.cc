@@ -1,24 +1,36 @@
-#include <cmath>
-
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <string>
+
 #include "libreyolo/graph/ops.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/graph/passes/rewriter.h"
 
 namespace libreyolo::graph {
+namespace {
+
+const Axes kByHead = {0, 2, 1, 3}, kByFeature = {0, 2, 3, 1};
+
+Value Scores(Value query, Value keys_by_feature) {
+  return MatMul(Permute(query, kByHead) * (1 / std::sqrt(static_cast<float>(query.features()))),
+                keys_by_feature);
+}
+
+Value Mix(Value scores, Value values_by_head, const std::string& name) {
+  return Permute(MatMul(Softmax(scores), values_by_head).Named(name), kByHead);
+}
+
+}  // namespace
 
 Graph DecomposeAttention(const Graph& graph, bool also_fused) {
   return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
     const Node& node = graph[id];
     if (node.op != Op::kAttention || (node.get<AttentionOptions>().fused && !also_fused))
       return std::nullopt;
-    const Axes by_head = {0, 2, 1, 3};
     const Value query = rewriter.Map(node.inputs[0]);
-    const Value scaled =
-        Permute(query, by_head) * (1 / std::sqrt(static_cast<float>(query.features())));
     Value scores =
-        MatMul(scaled, Permute(rewriter.Map(node.inputs[1]), {0, 2, 3, 1})).Named(node.name);
+        Scores(query, Permute(rewriter.Map(node.inputs[1]), kByFeature)).Named(node.name);
     for (size_t i = 3; i < node.inputs.size(); ++i) {
       const Value term = rewriter.Map(node.inputs[i]);
       const Dims dims = scores.dims();
@@ -30,9 +42,7 @@ Graph DecomposeAttention(const Graph& graph, bool also_fused) {
             Reshape(Reshape(scores, {rounds, term.dim(0), dims[1], dims[2], dims[3]}) + term, dims);
       }
     }
-    return Permute(
-        MatMul(Softmax(scores), Permute(rewriter.Map(node.inputs[2]), by_head)).Named(node.name),
-        by_head);
+    return Mix(scores, Permute(rewriter.Map(node.inputs[2]), kByHead), node.name);
   });
 }
 
@@ -50,12 +60,13 @@ Graph SplitUnfusedAttention(const Graph& graph) {
     std::vector<Value> heads;
     for (int head = 0; head < query.dim(2); ++head) {
       const auto own = [&](Value x) { return Slice(x, 2, head, head + 1); };
+      // Shared by the runs, so that the keys are transposed once.
+      const Value keys = Permute(own(key), kByFeature), values = Permute(own(value), kByHead);
       std::vector<Value> parts;
-      for (int64_t i = 0; i < blocks; ++i)
-        parts.push_back(
-            Attention(Slice(own(query), 1, i * queries / blocks, (i + 1) * queries / blocks),
-                      own(key), own(value), {.fused = false})
-                .Named(node.name));
+      for (int64_t i = 0; i < blocks; ++i) {
+        const Value run = Slice(own(query), 1, i * queries / blocks, (i + 1) * queries / blocks);
+        parts.push_back(Mix(Scores(run, keys).Named(node.name), values, node.name));
+      }
       heads.push_back(Concat(parts, 1));
     }
     return Concat(heads, 2);
