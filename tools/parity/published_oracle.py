@@ -46,11 +46,13 @@ def tokens(bert_vocabulary: str) -> dict[str, Any]:
         {marks.get(key, key): i for key, i in pairs.encoder.items()}, list(pairs.bpe_ranks)
     )
     bert = transformers.BertTokenizer({key: i for i, key in enumerate(Path(bert_vocabulary).read_text().split("\n"))})
+    # As Python LibreYOLO does before these two, which alone would not give a word's last sigma its own form.
+    lowered = [text.lower() for text in texts]
     return {
         "texts": texts,
         "sentence_pieces": siglip.default_spm_path(),
-        "owlv2": owl(texts)["input_ids"],
-        "grounding_dino": bert(texts)["input_ids"],
+        "owlv2": owl(lowered)["input_ids"],
+        "grounding_dino": bert(lowered)["input_ids"],
         "ov_deim": [[pairs.sot_token_id, *pairs.encode(text), pairs.eot_token_id] for text in texts],
         "siglip2": [[*pieces.encode(text), pieces.eot_token_id] for text in texts],
     }
