@@ -158,11 +158,10 @@ def make_dataset(root: Path, model: Any, about: dict[str, Any], photos: list[Pat
         elif task in ("obb", "point"):
             made(f"labels/val/{number}.txt").write_text(label_rows(task, result))
         elif task == "ocr":
-            changes = [lambda text: text + "\u3000", lambda text: text + "x", lambda _: "###"]
             regions = [
                 {
                     "polygon": (np.asarray(result.ocr.data[i]) + 0.7 * i).tolist(),
-                    "text": changes[(i + number) % 3](text),
+                    "text": (text + "\u3000", text + "x", "###")[(i + number) % 3],
                 }
                 for i, text in enumerate(result.ocr.texts)
             ]
@@ -173,7 +172,7 @@ def make_dataset(root: Path, model: Any, about: dict[str, Any], photos: list[Pat
             cv2.imwrite(str(made(f"{name}/{split}/{number}.png")), label)
     if task in ("classify", "ocr", "matte"):
         return root
-    keys = {
+    keys: dict[str, Any] = {
         "path": str(root),
         "train": f"{folder}/val",
         "val": f"{folder}/val",

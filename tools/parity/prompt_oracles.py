@@ -88,7 +88,7 @@ def swin_as_in_transformers(name: str, tensor: Any) -> Tensors:
         (r"attn\.proj", "attention.o_proj"),
         (r"attn\.relative", "attention.relative_position_bias.relative"),
     ):
-        name = re.sub(ours, theirs, name)  # type: ignore[call-overload]
+        name = re.sub(ours, theirs, name)
     name = "model.backbone.conv_encoder.model." + name
     if "qkv" not in name:
         return {name: tensor}

@@ -127,8 +127,8 @@ class Embeddings(Part):
 
 
 def parts_of(native: dict[str, Any], boxes: Any, orig_shape: tuple[int, int]) -> dict[str, Part]:
-    kinds = {"keypoints": Keypoints, "obb": OBB, "gaze": Gaze, "points": Points, "probs": Probs, "ocr": TextLines}
-    kinds |= {"panoptic": Panoptic, "embeddings": Embeddings}
+    kinds: dict[str, type[Part]] = {"keypoints": Keypoints, "obb": OBB, "gaze": Gaze, "points": Points}
+    kinds |= {"probs": Probs, "ocr": TextLines, "panoptic": Panoptic, "embeddings": Embeddings}
     if "masks" in native:
         native["masks"] = native["masks"].view(bool)
     if "obb" in native:
