@@ -89,7 +89,7 @@ class Train : public ::testing::Test {
 };
 
 TEST_F(Train, LearnsFromScratchAndThenInIntegers) {
-  // CPUs round differently, and so take different paths. These settings end far above 0.5 on any:
+  // CPUs round differently, and so take different paths. These settings leave a wide margin:
   // nothing is augmented, and BatchNorm's statistics settle in the last epochs, at a low rate.
   const Json run = Done(Run(Scratch("yolox-n") +
                             Words{"epochs=140", "no_aug_epochs=30", "optimizer=adamw", "lr0=0.005",
