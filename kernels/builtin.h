@@ -13,7 +13,7 @@ void RegisterBuiltinKernels();
 // What the built-in kernels use on this CPU, in Highway's words: "AVX3" is AVX-512.
 std::string_view InstructionSetName();
 
-// Whether kernels gain from bfloat16 here.
+// Whether the kernels multiply in bfloat16 here, which they do only where it beats fp32.
 bool MultipliesBf16();
 
 }  // namespace libreyolo::kernels

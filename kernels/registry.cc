@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/gate/trial.h"
 #include "libreyolo/base/warning.h"
+#include "kernels/common/cpu_features.h"
 
 namespace libreyolo::kernels {
 namespace {
@@ -135,7 +136,8 @@ std::string SlotBase::Objection(Entry& entry) {
     }
   }
   if (entry.unavailable.empty() && entry.credential.empty()) {
-    if (entry.gated_instruction_sets & CurrentInstructionSet()) {
+    const CpuFeatures ungated = ActiveCpuFeatures() & ~entry.gated_features;
+    if (ungated == 0) {
       entry.credential = "passed the build's gate";
     } else if (const std::string fault = FindFault(Trial::kProbe, entry.try_one_case);
                fault.empty()) {

@@ -58,7 +58,7 @@ class SlotBase {
     Origin origin = Origin::kApplication;
     std::function<bool()> predicate;
     std::function<void(Trial&)> try_one_case;
-    int64_t gated_instruction_sets = 0;
+    int64_t gated_features = 0;
     std::shared_ptr<const void> implementation;
   };
   using Filter = std::function<bool(const std::shared_ptr<const void>&)>;
@@ -111,12 +111,12 @@ class Slot<Result(const Args&, Rest...)> final : public SlotBase {
         parity_(parity) {}
 
   // Puts it ahead of older ones. Before its first use it must match the reference on a few small
-  // cases, or it is switched off. Only the build's gate gives the last argument, which spares that.
+  // cases, or it is switched off. Only the build's gate gives the last argument: the CPU features that it checked. The probe is skipped if they include every feature in use.
   void Register(Implementation implementation, Origin origin = Origin::kApplication,
-                int64_t gated_instruction_sets = 0) {
+                int64_t gated_features = 0) {
     const Choice shared(new Implementation(std::move(implementation)));
     Add({shared->name, origin, shared->predicate,
-         [this, shared](Trial& trial) { TryOneCase(*shared, trial); }, gated_instruction_sets,
+         [this, shared](Trial& trial) { TryOneCase(*shared, trial); }, gated_features,
          shared});
   }
 

@@ -7,6 +7,7 @@
 
 #include "kernels/gate/trial.h"
 #include "libreyolo/testing/testing.h"
+#include "kernels/common/cpu_features.h"
 
 namespace libreyolo::kernels {
 namespace {
@@ -124,12 +125,34 @@ TEST_F(RegistryTest, AKernelThatFailsItsProbeWarnsOnceAndIsNeverChosen) {
                   HasSubstr("threw"), HasSubstr("accepted none")));
 }
 
-TEST_F(RegistryTest, OnlyTheGateOnThisInstructionSetSparesTheProbe) {
-  slot_.Register({"elsewhere", Doubled}, Origin::kBuiltin, ~CurrentInstructionSet());
-  EXPECT_EQ(Reasons()[0], "*elsewhere: passed its probe");
-  slot_.Register({"here", [](const int&) -> float { throw 1; }}, Origin::kBuiltin,
-                 CurrentInstructionSet());
+TEST_F(RegistryTest, OnlyAGateThatCoveredEveryActiveFeatureSparesTheProbe) {
+  const auto wrong = [](const int&) { return -1.0f; };
+  for (CpuFeatures rest = ActiveCpuFeatures(); rest != 0; rest &= rest - 1) {
+    const CpuFeatures missing = rest & -rest;
+    slot_.Register({"built elsewhere", wrong}, Origin::kBuiltin, ~missing);
+    EXPECT_THAT(Reasons()[0], HasSubstr("it failed its probe")) << missing;
+  }
+  slot_.Register({"here", wrong}, Origin::kBuiltin, ActiveCpuFeatures());
   EXPECT_EQ(Reasons()[0], "*here: passed the build's gate");
+}
+
+TEST_F(RegistryTest, TheGateCatchesAFaultInAnyOneFeature) {
+  std::vector<CpuFeatures> paths;
+  ForEachInstructionSet([&](std::string_view) {
+    paths.push_back(ActiveCpuFeatures());
+    EXPECT_EQ(DispatchedTarget(), paths.back() & ~kExtensions);
+  });
+  CpuFeatures covered = 0;
+  for (const CpuFeatures path : paths) {
+    covered |= path;
+    const auto wrong_there = [=](const int& x) {
+      return Doubled(x) + (ActiveCpuFeatures() == path ? 1.0f : 0.0f);
+    };
+    const std::string fault = FindFault(
+        Trial::kGate, [&](Trial& trial) { slot_.TryOneCase({.run = wrong_there}, trial); });
+    EXPECT_THAT(fault, HasSubstr("; " + CpuFeaturesName(path) + ";"));
+  }
+  EXPECT_EQ(covered, AvailableCpuFeatures());
 }
 
 TEST_F(RegistryTest, TheEnvironmentNarrowsTheChoice) {

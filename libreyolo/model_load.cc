@@ -108,7 +108,8 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
   if (half_on_cpu && (options.backend != "cpu" || checkpoint.tensors.empty())) {
     Warn("half applies to checkpoints on the cpu back end; this model runs as it is.");
   } else if (half_on_cpu && !kernels::MultipliesBf16()) {
-    Warn("half needs a CPU with AVX-512 bfloat16 products; the model runs in fp32.");
+    Warn("half needs AVX-512 bfloat16 products that are faster than fp32, as on AMD's Zen 4 and "
+         "later; the model runs in fp32.");
   }
   if (!options.task.empty()) {
     const TaskName* task = FindTask(options.task);

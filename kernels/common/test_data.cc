@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "hwy/targets.h"
-
 namespace libreyolo::kernels {
 
 Tensor RandomTensor(std::mt19937& random, Shape shape, float bound) {
@@ -40,14 +38,6 @@ double LargestError(const Tensor& got, const Tensor& want) {
     largest = std::isnan(error) ? INFINITY : std::max(largest, error);
   }
   return largest;
-}
-
-void ForEachInstructionSet(const std::function<void(std::string_view name)>& check) {
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    check(hwy::TargetName(target));
-  }
-  hwy::SetSupportedTargetsForTest(0);
 }
 
 }  // namespace libreyolo::kernels

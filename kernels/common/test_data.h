@@ -2,9 +2,7 @@
 #ifndef KERNELS_COMMON_TEST_DATA_H_
 #define KERNELS_COMMON_TEST_DATA_H_
 
-#include <functional>
 #include <random>
-#include <string_view>
 
 #include "kernels/common/feature_map.h"
 #include "libreyolo/base/tensor.h"
@@ -29,9 +27,6 @@ struct RandomMap {
 // The largest difference of two elements, over 1 plus the size of the wanted one. It covers the
 // gaps of a RandomMap, so it also shows stray writes. Infinite if only one of a pair is NaN.
 double LargestError(const Tensor& got, const Tensor& want);
-
-// Calls `check` with the kernels held to each instruction set that this CPU has.
-void ForEachInstructionSet(const std::function<void(std::string_view name)>& check);
 
 }  // namespace libreyolo::kernels
 

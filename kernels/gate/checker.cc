@@ -4,6 +4,7 @@
 
 #include "absl/strings/substitute.h"
 #include "kernels/gate/trial.h"
+#include "kernels/common/cpu_features.h"
 
 namespace libreyolo::kernels {
 
@@ -16,7 +17,7 @@ int RunChecker(std::initializer_list<GatedKernel> kernels, std::string_view regi
     std::cerr << "The " << kernel.slot_name << " kernel fails the parity gate, " << fault << ".\n";
     passed = false;
   }
-  if (passed && !as_test) std::cout << absl::Substitute(registration, RunnableInstructionSets());
+  if (passed && !as_test) std::cout << absl::Substitute(registration, AvailableCpuFeatures());
   return passed ? 0 : 1;
 }
 

@@ -20,7 +20,7 @@ struct GatedKernel {
   std::function<void(Trial&)> try_one_case;
 };
 
-// If every kernel matches its reference, prints `registration` with the instruction sets that
+// If every kernel matches its reference, prints `registration` with the CPU features that
 // passed in place of $0, and returns 0. Otherwise it prints only the faults, to standard error.
 // As a test it tries more cases.
 int RunChecker(std::initializer_list<GatedKernel> kernels, std::string_view registration,

@@ -4,7 +4,7 @@
 #include <exception>
 
 #include "absl/strings/str_cat.h"
-#include "hwy/targets.h"
+#include "kernels/common/cpu_features.h"
 #include "kernels/common/test_data.h"
 #include "libreyolo/base/cpu.h"
 
@@ -38,7 +38,11 @@ void Trial::Compare(std::string_view description, double tolerance, const Tensor
     if (fault_.empty()) return;
     absl::StrAppend(&fault_, " (", description, "; ", instruction_set, "; seed ", round_, ")");
   };
-  many_ ? ForEachInstructionSet(check) : check(hwy::TargetName(CurrentInstructionSet()));
+  if (many_) {
+    ForEachInstructionSet(check);
+  } else {
+    check(CpuFeaturesName(ActiveCpuFeatures()));
+  }
   compared_ = true;
 }
 
@@ -64,11 +68,8 @@ std::string FindFault(Trial::Effort effort, const std::function<void(Trial&)>& t
   return compared ? "" : "as it accepted none of the cases";
 }
 
-int64_t RunnableInstructionSets() { return hwy::SupportedTargets() & HWY_TARGETS; }
+int64_t RunnableInstructionSets() { return AvailableCpuFeatures() & ~kExtensions; }
 
-int64_t CurrentInstructionSet() {
-  static const int64_t runnable = RunnableInstructionSets();  // CPUID is slow in virtual machines.
-  return runnable & -runnable;  // The better the target, the lower its bit.
-}
+int64_t CurrentInstructionSet() { return ActiveCpuFeatures() & ~kExtensions; }
 
 }  // namespace libreyolo::kernels

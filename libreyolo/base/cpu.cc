@@ -64,14 +64,6 @@ int DefaultThreadCount() {
   return std::max(1, std::min(cores, CpuQuota().value_or(cores)));
 }
 
-bool CpuHasBf16() {
-#if defined(__x86_64__)
-  return __builtin_cpu_supports("avx512bf16");
-#else
-  return false;
-#endif
-}
-
 bool DenormalsFlushed() { return (FloatMode() & kFlushBits) == kFlushBits; }
 
 void SetDenormalsFlushed(bool flushed) {

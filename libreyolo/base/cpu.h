@@ -14,9 +14,6 @@ int DefaultThreadCount();
 // `root` is where /proc and /sys are found.
 std::optional<int> CpuQuota(const std::filesystem::path& root = "/");
 
-// Whether the CPU has AVX-512's products of bfloat16.
-bool CpuHasBf16();
-
 // Whether this thread treats denormal floats as zero. They can slow arithmetic a hundredfold.
 bool DenormalsFlushed();
 void SetDenormalsFlushed(bool flushed);

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "kernels/common/work.h"
-#include "libreyolo/base/cpu.h"
+#include "kernels/common/cpu_features.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/gemm.cc"
@@ -130,7 +130,7 @@ std::vector<Panel> SplitIntoPanels(const ConvShape& shape) {
   return panels;
 }
 
-bool HasBf16Products() { return HWY_TARGET == HWY_AVX3 && CpuHasBf16(); }
+bool HasBf16Products() { return HWY_TARGET == HWY_AVX3 && (ActiveCpuFeatures() & kAvx512Bf16); }
 
 void NarrowToBf16([[maybe_unused]] std::span<const Source> sources, [[maybe_unused]] int rows,
                   [[maybe_unused]] float* to, [[maybe_unused]] int64_t row_stride) {

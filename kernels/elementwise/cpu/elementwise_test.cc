@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/common/test_data.h"
+#include "kernels/common/cpu_features.h"
 #include "libreyolo/testing/testing.h"
 
 namespace libreyolo::kernels {

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "hwy/targets.h"
+#include "kernels/common/cpu_features.h"
 #include "libreyolo/tasks/detect/row_maxima.h"
 #include "libreyolo/testing/testing.h"
 
@@ -76,10 +76,9 @@ TEST(DecodeDetections, RefusesNaNInAnyColumn) {
 
 TEST(RowMaxima, FindsMaximaAndNaNOnEveryInstructionSet) {
   std::mt19937 random(1);
-  for (const int64_t instruction_set : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(instruction_set);
+  kernels::ForEachInstructionSet([&](std::string_view instruction_set) {
     for (int columns = 1; columns <= 81; ++columns) {
-      SCOPED_TRACE(::testing::Message() << hwy::TargetName(instruction_set) << ", " << columns);
+      SCOPED_TRACE(::testing::Message() << instruction_set << ", " << columns);
       const int stride = columns + 1;
       std::vector<float> rows(2 * stride, NAN), got(2), want(2);
       for (int i = 0; i < 2 * columns; ++i) {
@@ -91,8 +90,7 @@ TEST(RowMaxima, FindsMaximaAndNaNOnEveryInstructionSet) {
       rows[random() % columns] = NAN;
       EXPECT_FALSE(RowMaxima(rows.data(), stride, columns, got));
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 }  // namespace
