@@ -9,6 +9,8 @@
 #include "kernels/pool/pool.h"
 #include "kernels/rows/rows.h"
 #include "libreyolo/testing/testing.h"
+#include "kernels/matmul/matmul.h"
+#include "kernels/gate/trial.h"
 
 namespace libreyolo::kernels {
 namespace {
@@ -176,6 +178,16 @@ TEST_F(Deform, RefusesLevelsThatDoNotAddUp) {
   args = Args(locations);
   args.value.token_stride = 1 << 30;
   EXPECT_THAT(Validate(args), FailsWith("too large"));
+}
+
+TEST(MatMulGate, CatchesAFaultThatOnlyLongSumsShow) {
+  const auto drops_a_term = [](MatMulArgs args, ThreadPool& pool) {
+    if (args.inner > 1000) --args.inner;
+    ReferenceMatMul(args, pool);
+  };
+  const std::string fault = FindFault(
+      Trial::kGate, [&](Trial& trial) { MatMulSlot().TryOneCase({.run = drops_a_term}, trial); });
+  EXPECT_THAT(fault, ::testing::HasSubstr("x3601x"));
 }
 
 }  // namespace

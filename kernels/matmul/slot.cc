@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <vector>
+
 #include "absl/strings/str_cat.h"
 #include "kernels/common/test_data.h"
 #include "kernels/gate/trial.h"
@@ -6,11 +9,19 @@
 namespace libreyolo::kernels {
 namespace {
 
-constexpr double kTolerance = 2e-6;  // The sum is in single precision.
+// Each fp32 addition rounds by up to 2^-24 of the partial sum. The partial sum of k random products
+// is about sqrt(k) / 3, and the rounding errors add up like a random walk, so their total has a
+// deviation of about terms * 2^-24 / 10. The tolerance is five times that. In short sums single
+// roundings dominate, which the floor covers.
+double ToleranceFor(int terms) { return std::max(2e-6, terms * 0x1p-24 / 2); }
 
 void Parity(Trial& trial, const KernelSlot<MatMulArgs>::Function& kernel) {
   MatMulArgs args = {2, trial.Pick({1, 3}), trial.Pick({1, 4, 7, 9, 200}),
-                     trial.Pick({1, 5, 32, 65}), trial.Size({1, 7, 16, 17, 70})};
+                     trial.Pick({1, 5, 32, 65, 100}), trial.Size({1, 7, 16, 17, 70})};
+  if (trial.round() % 4 == 3) {  // As long as a transformer's sums over its tokens.
+    args.rows = trial.Pick({1, 7});
+    args.inner = trial.Size({33, 145, 577, 3601});
+  }
   std::vector<Tensor> memory;
   const auto matrices = [&](int rows, int columns) {
     const int stride = columns + trial.Pick({0, 3});
@@ -21,7 +32,7 @@ void Parity(Trial& trial, const KernelSlot<MatMulArgs>::Function& kernel) {
   args.left = matrices(args.rows, args.inner);
   args.right = matrices(args.inner, args.columns);
   trial.Compare(
-      absl::StrCat(args.rows, "x", args.inner, "x", args.columns), kTolerance, memory[0],
+      absl::StrCat(args.rows, "x", args.inner, "x", args.columns), ToleranceFor(args.inner), memory[0],
       [&](ThreadPool& pool) { ReferenceMatMul(args, pool); },
       [&](ThreadPool& pool) { kernel(args, pool); });
 }
