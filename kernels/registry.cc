@@ -10,9 +10,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "kernels/common/cpu_features.h"
 #include "kernels/gate/trial.h"
 #include "libreyolo/base/warning.h"
-#include "kernels/common/cpu_features.h"
 
 namespace libreyolo::kernels {
 namespace {

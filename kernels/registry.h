@@ -111,13 +111,13 @@ class Slot<Result(const Args&, Rest...)> final : public SlotBase {
         parity_(parity) {}
 
   // Puts it ahead of older ones. Before its first use it must match the reference on a few small
-  // cases, or it is switched off. Only the build's gate gives the last argument: the CPU features that it checked. The probe is skipped if they include every feature in use.
+  // cases, or it is switched off. Only the build's gate gives the last argument: the CPU features
+  // that it checked. The probe is skipped if they include every feature in use.
   void Register(Implementation implementation, Origin origin = Origin::kApplication,
                 int64_t gated_features = 0) {
     const Choice shared(new Implementation(std::move(implementation)));
     Add({shared->name, origin, shared->predicate,
-         [this, shared](Trial& trial) { TryOneCase(*shared, trial); }, gated_features,
-         shared});
+         [this, shared](Trial& trial) { TryOneCase(*shared, trial); }, gated_features, shared});
   }
 
   // The newest eligible implementation that accepts `args`, else the reference, else null.

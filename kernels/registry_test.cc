@@ -5,9 +5,9 @@
 #include <stdexcept>
 #include <thread>
 
+#include "kernels/common/cpu_features.h"
 #include "kernels/gate/trial.h"
 #include "libreyolo/testing/testing.h"
-#include "kernels/common/cpu_features.h"
 
 namespace libreyolo::kernels {
 namespace {

@@ -6,11 +6,11 @@
 #include "kernels/conv/conv.h"
 #include "kernels/deform/deform.h"
 #include "kernels/expectation/expectation.h"
+#include "kernels/gate/trial.h"
+#include "kernels/matmul/matmul.h"
 #include "kernels/pool/pool.h"
 #include "kernels/rows/rows.h"
 #include "libreyolo/testing/testing.h"
-#include "kernels/matmul/matmul.h"
-#include "kernels/gate/trial.h"
 
 namespace libreyolo::kernels {
 namespace {

@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "absl/strings/substitute.h"
-#include "kernels/gate/trial.h"
 #include "kernels/common/cpu_features.h"
+#include "kernels/gate/trial.h"
 
 namespace libreyolo::kernels {
 

@@ -32,8 +32,8 @@ void Parity(Trial& trial, const KernelSlot<MatMulArgs>::Function& kernel) {
   args.left = matrices(args.rows, args.inner);
   args.right = matrices(args.inner, args.columns);
   trial.Compare(
-      absl::StrCat(args.rows, "x", args.inner, "x", args.columns), ToleranceFor(args.inner), memory[0],
-      [&](ThreadPool& pool) { ReferenceMatMul(args, pool); },
+      absl::StrCat(args.rows, "x", args.inner, "x", args.columns), ToleranceFor(args.inner),
+      memory[0], [&](ThreadPool& pool) { ReferenceMatMul(args, pool); },
       [&](ThreadPool& pool) { kernel(args, pool); });
 }
 

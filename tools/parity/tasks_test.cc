@@ -16,7 +16,7 @@
 #include "libreyolo/base/files.h"
 #include "libreyolo/checkpoint/writer.h"
 #include "libreyolo/export.h"
-#include "libreyolo/model_state.h"
+#include "libreyolo/runtime/loaded_model.h"
 #include "libreyolo/tasks/segment/masks.h"
 #include "libreyolo/testing/testing.h"
 #include "libreyolo/torch.h"

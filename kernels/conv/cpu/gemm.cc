@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "kernels/common/work.h"
 #include "kernels/common/cpu_features.h"
+#include "kernels/common/work.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/gemm.cc"

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "absl/container/inlined_vector.h"
-#include "kernels/quant/execute/cpu/execute.h"
 #include "kernels/common/cpu_features.h"
+#include "kernels/quant/execute/cpu/execute.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/quant/execute/cpu/int8.cc"
@@ -315,8 +315,7 @@ std::unique_ptr<Conv> MakeInt8(const Int8Layer& int8) {
   const ConvShape shape(int8.layer);
   if (shape.depthwise() && shape.groups > 1) return std::make_unique<Int8Depthwise>(int8, weights);
 #if HWY_TARGET == HWY_AVX3
-  if (ActiveCpuFeatures() & kAvx512Vnni)
-    return std::make_unique<Int8Gemm<uint8_t>>(int8, weights);
+  if (ActiveCpuFeatures() & kAvx512Vnni) return std::make_unique<Int8Gemm<uint8_t>>(int8, weights);
 #endif
   return std::make_unique<Int8Gemm<int16_t>>(int8, weights);
 }

@@ -1,6 +1,6 @@
-"""PyTorch's and Python LibreYOLO's side of model_files_test.cc.
+"""PyTorch's and Python LibreYOLO's side of open_test.cc.
 
-usage: model_files_oracle.py write|check FOLDER [FOLDER_OF_TORCH_FILES]
+usage: open_oracle.py write|check FOLDER [FOLDER_OF_TORCH_FILES]
 
 `write` makes FOLDER/in from FOLDER/yolox.pt and FOLDER/yolo9.pt. `check` compares the files that
 we then saved in FOLDER/out with what Python makes of the same inputs.

@@ -1,4 +1,4 @@
-#include "libreyolo/validate_task.h"
+#include "libreyolo/eval/validate_task.h"
 
 #include <algorithm>
 #include <cmath>
@@ -23,7 +23,7 @@
 #include "libreyolo/eval/maps.h"
 #include "libreyolo/eval/panoptic.h"
 #include "libreyolo/image/resample.h"
-#include "libreyolo/model_state.h"
+#include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
 

@@ -158,7 +158,7 @@ TEST(ModelFiles, LoadsFromMemoryThatIsThenWipedAndSaves) {
 }
 
 void RunOracle(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), {OraclePython(), "-I", "libreyolo/model_files_oracle.py"});
+  arguments.insert(arguments.begin(), {OraclePython(), "-I", "libreyolo/loader/open_oracle.py"});
   const ProcessResult python = RunProcess(arguments);
   ASSERT_EQ(python.exit_code, 0) << python.err;
 }

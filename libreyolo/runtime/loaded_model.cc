@@ -10,8 +10,8 @@
 #include "libreyolo/base/stopwatch.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/checkpoint/task_names.h"
-#include "libreyolo/model_state.h"
 #include "libreyolo/models/families.h"
+#include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
 namespace {

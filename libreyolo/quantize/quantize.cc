@@ -9,9 +9,9 @@
 #include "libreyolo/base/warning.h"
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/image/sample.h"
-#include "libreyolo/model_state.h"
 #include "libreyolo/quantize/calibrate.h"
 #include "libreyolo/quantize/sensitivity.h"
+#include "libreyolo/runtime/loaded_model.h"
 #include "libreyolo/validate.h"
 
 namespace libreyolo {

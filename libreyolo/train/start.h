@@ -1,6 +1,6 @@
 // What a Training starts from. Private to //libreyolo.
-#ifndef LIBREYOLO_TRAIN_STATE_H_
-#define LIBREYOLO_TRAIN_STATE_H_
+#ifndef LIBREYOLO_TRAIN_START_H_
+#define LIBREYOLO_TRAIN_START_H_
 
 #include <optional>
 
@@ -26,4 +26,4 @@ struct Training::Start {
 
 }  // namespace libreyolo
 
-#endif  // LIBREYOLO_TRAIN_STATE_H_
+#endif  // LIBREYOLO_TRAIN_START_H_

@@ -19,7 +19,7 @@
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/model.h"
-#include "libreyolo/model_state.h"
+#include "libreyolo/runtime/loaded_model.h"
 #include "libreyolo/text/unicode.h"
 #include "libreyolo/weights/hub_layout.h"
 #include "libreyolo/weights/lookup.h"

@@ -6,8 +6,8 @@
 #include "libreyolo/backends/onnxruntime/backend.h"
 #include "libreyolo/base/cpu.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/model_state.h"
 #include "libreyolo/models/families.h"
+#include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
 namespace {

@@ -9,10 +9,10 @@
 #include "libreyolo/base/warning.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/image/encode.h"
-#include "libreyolo/model_state.h"
+#include "libreyolo/runtime/loaded_model.h"
 #include "libreyolo/train/journal.h"
 #include "libreyolo/train/loader.h"
-#include "libreyolo/train_state.h"
+#include "libreyolo/train/start.h"
 #include "libreyolo/validate.h"
 
 namespace libreyolo {

@@ -1,6 +1,6 @@
 // Validating the tasks that find no boxes. Private to Validate.
-#ifndef LIBREYOLO_VALIDATE_TASK_H_
-#define LIBREYOLO_VALIDATE_TASK_H_
+#ifndef LIBREYOLO_EVAL_VALIDATE_TASK_H_
+#define LIBREYOLO_EVAL_VALIDATE_TASK_H_
 
 #include <filesystem>
 
@@ -14,4 +14,4 @@ absl::StatusOr<Validation> ValidateTask(const Model& model, const std::filesyste
 
 }  // namespace libreyolo
 
-#endif  // LIBREYOLO_VALIDATE_TASK_H_
+#endif  // LIBREYOLO_EVAL_VALIDATE_TASK_H_

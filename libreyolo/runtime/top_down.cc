@@ -9,7 +9,7 @@
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/checkpoint/task_names.h"
-#include "libreyolo/model_state.h"
+#include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
 

@@ -13,8 +13,8 @@
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/graph/passes/passes.h"
-#include "libreyolo/model_state.h"
 #include "libreyolo/models/families.h"
+#include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
 namespace {
@@ -108,8 +108,9 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
   if (half_on_cpu && (options.backend != "cpu" || checkpoint.tensors.empty())) {
     Warn("half applies to checkpoints on the cpu back end; this model runs as it is.");
   } else if (half_on_cpu && !kernels::MultipliesBf16()) {
-    Warn("half needs AVX-512 bfloat16 products that are faster than fp32, as on AMD's Zen 4 and "
-         "later; the model runs in fp32.");
+    Warn(
+        "half needs AVX-512 bfloat16 products that are faster than fp32, as on AMD's Zen 4 and "
+        "later; the model runs in fp32.");
   }
   if (!options.task.empty()) {
     const TaskName* task = FindTask(options.task);

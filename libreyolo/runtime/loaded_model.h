@@ -1,6 +1,6 @@
 // What a loaded Model holds. Private to //libreyolo.
-#ifndef LIBREYOLO_MODEL_STATE_H_
-#define LIBREYOLO_MODEL_STATE_H_
+#ifndef LIBREYOLO_RUNTIME_LOADED_MODEL_H_
+#define LIBREYOLO_RUNTIME_LOADED_MODEL_H_
 
 #include <atomic>
 #include <memory>
@@ -128,4 +128,4 @@ absl::StatusOr<Model> LoadExported(const std::filesystem::path& path, const Load
 
 }  // namespace libreyolo
 
-#endif  // LIBREYOLO_MODEL_STATE_H_
+#endif  // LIBREYOLO_RUNTIME_LOADED_MODEL_H_

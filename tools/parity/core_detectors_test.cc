@@ -1,9 +1,9 @@
 // What must hold for each core detector, on its smallest size. tools/parity has the other families.
-#include "libreyolo/models/families.h"
 #include "libreyolo/checkpoint/writer.h"
 #include "libreyolo/export.h"
 #include "libreyolo/image/sample.h"
 #include "libreyolo/model.h"
+#include "libreyolo/models/families.h"
 #include "libreyolo/testing/seeded_model.h"
 #include "libreyolo/testing/testing.h"
 

@@ -15,7 +15,7 @@
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/image/sample.h"
-#include "libreyolo/model_state.h"
+#include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
 namespace {

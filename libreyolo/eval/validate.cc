@@ -15,8 +15,8 @@
 #include "libreyolo/data/dataset.h"
 #include "libreyolo/eval/overlaps.h"
 #include "libreyolo/eval/reports.h"
-#include "libreyolo/model_state.h"
-#include "libreyolo/validate_task.h"
+#include "libreyolo/eval/validate_task.h"
+#include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
 namespace {

@@ -1,13 +1,13 @@
 // What a Training starts from, and whether it can.
+#include "libreyolo/train/start.h"
 #include "absl/strings/match.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/graph/parameters.h"
-#include "libreyolo/model_state.h"
 #include "libreyolo/models/families.h"
 #include "libreyolo/quantize/states.h"
+#include "libreyolo/runtime/loaded_model.h"
 #include "libreyolo/train/keys.h"
-#include "libreyolo/train_state.h"
 
 namespace libreyolo {
 namespace {
