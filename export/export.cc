@@ -1,21 +1,21 @@
 #include "libreyolo/export.h"
 
 #include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "export/makers.h"
 #include "export/onnx/writer.h"
 #include "export/publish.h"
+#include "export/verify.h"
 #include "libreyolo/backends/exported.h"
 #include "libreyolo/base/files.h"
+#include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/passes/passes.h"
-#include "libreyolo/image/sample.h"
-#include "libreyolo/runtime/loaded_model.h"
+#include "libreyolo/loader/loader.h"
 
 namespace libreyolo {
 namespace {
@@ -25,8 +25,6 @@ using exporting::Format;
 using exporting::Json;
 
 constexpr int kMaxBatch = 4096, kMaxEmbeddedDetections = 100'000;
-// In fp32, a converter that moves a confidence by more has changed the model.
-constexpr double kMostConvertedDifference = 0.02;
 
 struct Job {
   const ModelParts& model;
@@ -40,41 +38,40 @@ struct Job {
 absl::Status Check(const Job& job) {
   const auto& [model, options, format, size, graph, metadata] = job;
   absl::Status status;
-  const auto refuse = [&](bool when, const auto&... parts) {
-    if (when) status.Update(absl::InvalidArgumentError(absl::StrCat(parts...)));
+  const auto refuse = [&](bool when, std::string_view option, const auto&... parts) {
+    if (when) status.Update(BlameOption(option, Invalid(option, ": ", parts...)));
   };
   const exporting::Support support = SupportOf(format, model.definition);
-  refuse(support.tier == "blocked", "format: ", support.reason);
-  refuse(options.half && !format.fp16, "half: ", format.name, " exports are fp32.");
+  refuse(support.tier == "blocked", "format", support.reason);
+  refuse(options.half && !format.fp16, "half", format.name, " exports are fp32.");
   const quant::Recipe* recipe = model.manifest.recipe;
   if (recipe && !recipe->cast) {
-    refuse(recipe->name != "int8",
-           "model: of the recipes, only int8, fp16 and bf16 export to other formats. Dequantize it "
+    refuse(recipe->name != "int8", "model",
+           "of the recipes, only int8, fp16 and bf16 export to other formats. Dequantize it "
            "first.");
-    refuse(!format.int8, "int8: ", format.name, " exports cannot be int8.");
-    refuse(options.half, "half: this model is int8.");
+    refuse(!format.int8, "int8", format.name, " exports cannot be int8.");
+    refuse(options.half, "half", "this model is int8.");
     refuse(std::ranges::none_of(model.quantized,
                                 [](const auto& module) { return module.second.input.has_value(); }),
-           "int8: this model was not calibrated. Quantize it with calib.");
+           "int8", "this model was not calibrated. Quantize it with calib.");
   }
-  refuse(options.nms && format.name != "onnx", "nms: only ONNX exports can hold NMS.");
-  refuse(options.nms && !job.model.definition.anchors, "nms: ", model.info.family,
+  refuse(options.nms && format.name != "onnx", "nms", "only ONNX exports can hold NMS.");
+  refuse(options.nms && !job.model.definition.anchors, "nms", model.info.family,
          " needs no NMS. Leave it out.");
-  refuse(options.nms && (*options.dynamic || options.batch != 1),
-         "nms: it needs batch=1 and dynamic=false.");
-  refuse(options.nms && options.predict.max_det > kMaxEmbeddedDetections, "max_det: use at most ",
+  refuse(options.nms && (*options.dynamic || options.batch != 1), "nms",
+         "it needs batch=1 and dynamic=false.");
+  refuse(options.nms && options.predict.max_det > kMaxEmbeddedDetections, "max_det", "use at most ",
          kMaxEmbeddedDetections, ".");
-  refuse(*options.dynamic && !format.dynamic, "dynamic: ", format.name,
+  refuse(*options.dynamic && !format.dynamic, "dynamic", format.name,
          " exports have a fixed batch.");
-  refuse(options.batch < 1 || options.batch > (format.batches ? kMaxBatch : 1),
-         "batch: ", format.name, " takes 1 to ", format.batches ? kMaxBatch : 1, ".");
+  refuse(options.batch < 1 || options.batch > (format.batches ? kMaxBatch : 1), "batch",
+         format.name, " takes 1 to ", format.batches ? kMaxBatch : 1, ".");
   refuse(size.height != size.width && !model.definition.canvas &&
              !(format.rectangles && model.definition.exports_rectangles),
-         "imgsz: ", format.name, " exports of ", model.info.family,
-         " are square. Give one number.");
+         "imgsz", format.name, " exports of ", model.info.family, " are square. Give one number.");
   const int least = exporting::LeastOpset(graph);
   refuse(options.opset != 0 && (options.opset < least || options.opset > exporting::kNewestOpset),
-         "opset: ", model.info.family, " takes ", least, " to ", exporting::kNewestOpset, ".");
+         "opset", model.info.family, " takes ", least, " to ", exporting::kNewestOpset, ".");
   return status;
 }
 
@@ -124,7 +121,7 @@ absl::Status WriteAsOnnx(const Job& job, const fs::path& path) {
   Json metadata = job.metadata;
   metadata.update({{"dynamic", *options.dynamic ? "True" : "False"},
                    {"half", options.half ? "True" : "False"},
-                   {"segmentation", job.model.info.task == "segment"}});
+                   {"segmentation", job.model.task->id == TaskId::kSegment}});
   if (options.nms) {
     onnx.nms = {*job.model.definition.anchors, options.predict};
     metadata.update({{"nms", true},
@@ -172,55 +169,12 @@ absl::Status WriteConverted(const Job& job, const Shape& shape, const exporting:
   return ReadSidecar(staging.model(), job.format).status();
 }
 
-// Of the tasks that find no boxes. Their networks are compared, as a share of each output's range.
-absl::StatusOr<Exported::Difference> CompareOutputs(const Model& ours, const Model& theirs,
-                                                    const Image& image, ImageSize size) {
-  LY_ASSIGN_OR_RETURN(const auto want, RawOutputsOf(ours, image, size));
-  LY_ASSIGN_OR_RETURN(const auto got, RawOutputsOf(theirs, image, size));
-  Exported::Difference worst;
-  for (size_t i = 0; i < want.size(); ++i) {
-    const auto [low, high] = std::ranges::minmax(want[i]);
-    for (size_t j = 0; j < want[i].size(); ++j) {
-      const double share = std::abs(got[i][j] - want[i][j]) / std::max(high - low, 1e-6f);
-      worst.confidence = std::max(worst.confidence, std::isnan(share) ? 1 : share);
-    }
-  }
-  return worst;
-}
-
-// Without suppression, a near tie cannot turn a small difference into a missing box.
-absl::StatusOr<Exported::Difference> Compare(const Model& ours, const Model& theirs,
-                                             ImageSize size) {
-  LY_ASSIGN_OR_RETURN(const Image image, DecodeImage(SampleImageFile()));
-  if (!FindsBoxes(ours.info().task) || ModelInternals::PartsOf(ours).definition.predict)
-    return CompareOutputs(ours, theirs, image, size);
-  LY_ASSIGN_OR_RETURN(const Results want,
-                      ours.Predict(image, {.conf = 0, .iou = 1, .imgsz = size, .max_det = 10}));
-  LY_ASSIGN_OR_RETURN(const Results got,
-                      theirs.Predict(image, {.conf = 0, .iou = 1, .max_det = 1000}));
-  Exported::Difference worst;
-  for (const Detection& one : want.detections) {
-    Exported::Difference nearest = {1.0 * std::max(image.width(), image.height()), one.confidence};
-    for (const auto& [box, confidence, class_id] : got.detections) {
-      const Exported::Difference difference = {
-          std::max({std::abs(box.x1 - one.box.x1), std::abs(box.y1 - one.box.y1),
-                    std::abs(box.x2 - one.box.x2), std::abs(box.y2 - one.box.y2)}),
-          std::abs(confidence - one.confidence)};
-      const auto cost = [](const Exported::Difference& d) { return d.pixels + 100 * d.confidence; };
-      if (class_id == one.class_id && cost(difference) < cost(nearest)) nearest = difference;
-    }
-    worst = {std::max(worst.pixels, nearest.pixels),
-             std::max(worst.confidence, nearest.confidence)};
-  }
-  return worst;
-}
-
 absl::StatusOr<Model> OpenStaged(const Job& job, const exporting::Staging& staging) {
   const LoadOptions options = {.threads = job.model.info.threads};
   if (job.format.made_from.empty()) return LoadExported(staging.model(), options);
   LY_ASSIGN_OR_RETURN(Checkpoint described, ReadSidecar(staging.model(), job.format));
-  return ModelInternals::FromExport(
-      std::move(described), ConvertedModel(job.format, staging.folder()), staging.model(), options);
+  return ModelFromExport(std::move(described), ConvertedModel(job.format, staging.folder()),
+                         staging.model(), options);
 }
 
 }  // namespace
@@ -229,7 +183,7 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
   ExportOptions options = given;
   options.dynamic =
       given.dynamic.value_or(given.format == "onnx" && given.batch == 1 && !given.nms);
-  const ModelParts& parts = ModelInternals::PartsOf(model);
+  const ModelParts& parts = model.loaded();
   const Format* format = exporting::FindFormat(options.format);
   if (!format)
     return absl::NotFoundError(
@@ -262,14 +216,9 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
     Warn(absl::StrCat("A ", format->name, " export cannot be verified here."));
   if ((options.verify || converted) && format->runs_here) {
     LY_ASSIGN_OR_RETURN(const Model theirs, OpenStaged(job, staging));
-    LY_ASSIGN_OR_RETURN(exported.difference, Compare(model, theirs, size));
-    if (converted && exported.precision == "fp32" &&
-        exported.difference->confidence > kMostConvertedDifference) {
-      return absl::InternalError(absl::StrCat(
-          format->name,
-          "'s runtime gives other results for the converted model: a confidence differs by ",
-          exported.difference->confidence, ". Use onnx."));
-    }
+    LY_ASSIGN_OR_RETURN(exported.difference,
+                        About(format->name, exporting::VerifyExport(model.loaded(), theirs.loaded(),
+                                                                    exported.precision)));
   }
   LY_RETURN_IF_ERROR(staging.Publish());
   return exported;

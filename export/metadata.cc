@@ -8,6 +8,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/checkpoint/schema.h"
+#include "libreyolo/checkpoint/task_names.h"
 
 namespace libreyolo::exporting {
 namespace {
@@ -62,7 +63,7 @@ Json MetadataOf(const Checkpoint& checkpoint, const PyDict& additions, ImageSize
                    {"imgsz", std::max(size.height, size.width)},
                    {"imgsz_h", size.height},
                    {"imgsz_w", size.width},
-                   {"obb", checkpoint.task == "obb"}};
+                   {"obb", TaskIdOf(checkpoint.task) == TaskId::kObb}};
   for (const auto& [key, value] : additions) metadata[key.Str()] = ToJson(value);
   if (const std::string padding = checkpoint.extras.GetString("letterbox_pad"); !padding.empty())
     metadata["letterbox_pad"] = padding;

@@ -12,6 +12,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/text_file.h"
 #include "libreyolo/checkpoint/schema.h"
+#include "libreyolo/checkpoint/task_names.h"
 
 namespace libreyolo::exporting {
 namespace {
@@ -74,7 +75,7 @@ absl::Status Check(const Checkpoint& model, const Format& format) {
     return status;
   }
   equal("mnn_backend", "cpu");
-  require(model.task == "detect", "task", "detect");
+  require(TaskIdOf(model.task) == TaskId::kDetect, "task", "detect");
   require(std::ranges::count(kMnnFamilies, model.family) > 0, "model_family", "a supported family");
   require(items("mnn_input_names").size() == 1 && is_name(items("mnn_input_names")[0]),
           "mnn_input_names", "a list of one name");

@@ -32,15 +32,18 @@ struct Exported {
   std::filesystem::path path;
   std::string format, precision;
   std::vector<int64_t> input_shape;
-  // The largest, over the model's ten most confident detections on the sample photo.
+  // The largest differences on the sample photo, over the ten most confident objects if it has any.
   struct Difference {
     double pixels = 0, confidence = 0;
+    double content =
+        0;  // The change of masks, keypoints, maps and so on: 0 is none, 1 about total.
   };
   std::optional<Difference> difference;
 };
 
 // Leaves nothing behind if it fails. Fails with NotFound (the format), InvalidArgument (an option,
-// which the message begins with) or FailedPrecondition (a missing converter).
+// which the message begins with), FailedPrecondition (a missing converter) or Internal (the export
+// gives other results than the model). Thread-safe.
 absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& options = {});
 
 }  // namespace libreyolo

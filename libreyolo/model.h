@@ -12,9 +12,9 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include <utility>
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "libreyolo/base/predict_options.h"
@@ -23,7 +23,7 @@
 
 namespace libreyolo {
 
-struct TorchFile;
+class LoadedModel;
 class Tensor;
 
 inline constexpr int kMaxThreads = 1024;
@@ -120,15 +120,12 @@ class Model {
   absl::StatusOr<std::vector<LayerProfile>> Profile(const ImageView& image, int runs,
                                                     const PredictOptions& options = {}) const;
 
- private:
-  friend struct ModelInternals;
-  friend class EncodedImage;
-  struct State;
-  explicit Model(std::shared_ptr<const State> state);
-  static absl::StatusOr<Model> Open(const TorchFile& file, const std::filesystem::path& path,
-                                    const LoadOptions& options);
+  // For the library's own jobs. LoadedModel is not part of the public API.
+  explicit Model(std::shared_ptr<const LoadedModel> loaded) : loaded_(std::move(loaded)) {}
+  const LoadedModel& loaded() const { return *loaded_; }
 
-  std::shared_ptr<const State> state_;
+ private:
+  std::shared_ptr<const LoadedModel> loaded_;
 };
 
 // Immutable, and keeps its model alive. Any number of threads may prompt it.

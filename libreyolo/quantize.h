@@ -25,8 +25,9 @@ struct QuantizeOptions {
   // or where it has none, the modules that are measured to do the most harm.
   std::optional<std::vector<std::string>> keep_high_precision;
   std::vector<std::string> fp8_tensorwise_weights;  // Linear modules with one weight scale.
-  std::filesystem::path data;      // A labelled dataset, to measure the accuracy on.
-  std::optional<double> max_drop;  // Keeps more modules float until mAP50-95 falls by no more.
+  std::filesystem::path data;  // A labelled dataset, to measure the accuracy on.
+  // Keeps more modules float until the task's metric on `data` falls by no more than this.
+  std::optional<double> max_drop;
 };
 
 struct Quantized {
@@ -34,12 +35,30 @@ struct Quantized {
   bool calibrated = false;
   int convolutions = 0, linear_layers = 0;
   std::vector<std::string> keep_high_precision;
-  int64_t bytes_before = 0,
-          bytes_finalized = 0;                  // Of the tensors; the latter with the rest in fp16.
-  std::optional<double> map_before, map_after;  // Given `data`.
+  int64_t bytes_before = 0;                     // The size of the float tensors.
+  int64_t bytes_finalized = 0;                  // Their size once packed, with the rest in fp16.
+  std::optional<double> map_before, map_after;  // The boxes' mAP50-95, given `data`.
+
+  // The task's own metric on the val split of `data`. `max_drop` is tuned on those same images, so
+  // with it the loss on other images may be larger.
+  struct Accuracy {
+    std::string metric;  // Such as "accuracy_top1". For a task without labels, as `Similarity`.
+    double before = 0, after = 0;
+  };
+  std::optional<Accuracy> accuracy;
+
+  // How alike the two models' results are on the first calibration images, or on the sample photo.
+  // It is missing if the float model finds nothing there.
+  struct Similarity {
+    std::string measure;  // Such as "cosine similarity".
+    double value = 0;     // From 0 to 1.
+    double accepted = 0;  // The least that the search for sensitive modules accepts.
+  };
+  std::optional<Similarity> similarity;
 };
 
-// `model` is left as it is. Errors are those of Validate, or InvalidArgument.
+// `model` is left as it is. Thread-safe. Errors are those of Validate, or InvalidArgument, which is
+// also the answer if the search finds that not even one module can be quantized accurately enough.
 absl::StatusOr<Quantized> Quantize(const Model& model, const QuantizeOptions& options = {});
 
 // The form to deploy, whose weights are saved packed. `remainder`, fp16 or fp32, is for the other

@@ -22,7 +22,8 @@ class TaskCommand : public ::testing::Test {
 
   void Write(std::string_view name, std::string_view task) const {
     const auto& family = *std::ranges::find(models::Families(), name, &models::Family::name);
-    const auto& size = *std::ranges::find(family.sizes, task, &models::Family::Size::task);
+    const auto& size =
+        *std::ranges::find(family.sizes, TaskIdOf(task), &models::Family::Size::task);
     EXPECT_OK(WriteCheckpoint(folder_ / "m.pt",
                               SeededCheckpoint(Shortened(SmallModel(family, size, 5, 256)))));
     WriteVocabularies(folder_);

@@ -2,6 +2,7 @@
 #ifndef LIBREYOLO_BASE_STATUS_H_
 #define LIBREYOLO_BASE_STATUS_H_
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -25,6 +26,14 @@
 #define LY_JOIN_EXPANDED(a, b) a##b
 
 namespace libreyolo {
+
+// The same error, with its code and payloads, in other words. Requires an error.
+absl::Status WithMessage(const absl::Status& status, std::string_view message);
+
+// Marks an error as being about one option, such as "imgsz", so that no caller has to read the
+// message to learn that. BlamedOption returns an empty string for an error without the mark.
+absl::Status BlameOption(std::string_view option, absl::Status status);
+std::string BlamedOption(const absl::Status& status);
 
 // Puts "<subject>: " before the message of an error, usually to name a file. OK stays OK.
 absl::Status About(std::string_view subject, const absl::Status& status);

@@ -1,5 +1,6 @@
 #include "libreyolo/checkpoint/task_names.h"
 
+#include <algorithm>
 #include <iterator>
 
 #include "absl/strings/ascii.h"
@@ -10,30 +11,36 @@ namespace libreyolo {
 namespace {
 
 constexpr TaskName kTasks[] = {
-    {"detect", "", "", "detection det"},
-    {"segment", "seg", "", "segmentation seg"},
-    {"semantic", "sem", "", "semantic-segmentation semantic_segmentation semseg sem"},
-    {"panoptic", "panoptic", "", "panoptic-segmentation panoptic_segmentation panseg pano"},
-    {"pose", "pose", "person", "keypoint keypoints"},
-    {"classify", "cls", "", "classification class cls"},
-    {"gaze", "gaze", "", "gaze-estimation gaze_estimation"},
-    {"obb", "obb", "", ""},
-    {"point", "point", "", ""},
-    {"depth", "depth", "depth", "depth-estimation depth_estimation monodepth monocular-depth"},
-    {"edge", "edge", "edge", "edges boundary boundaries edge-detection edge_detection"},
-    {"normal", "normal", "normal",
+    {TaskId::kDetect, "detect", "", "", "detection det"},
+    {TaskId::kSegment, "segment", "seg", "", "segmentation seg"},
+    {TaskId::kSemantic, "semantic", "sem", "",
+     "semantic-segmentation semantic_segmentation semseg sem"},
+    {TaskId::kPanoptic, "panoptic", "panoptic", "",
+     "panoptic-segmentation panoptic_segmentation panseg pano"},
+    {TaskId::kPose, "pose", "pose", "person", "keypoint keypoints"},
+    {TaskId::kClassify, "classify", "cls", "", "classification class cls"},
+    {TaskId::kGaze, "gaze", "gaze", "", "gaze-estimation gaze_estimation"},
+    {TaskId::kObb, "obb", "obb", "", ""},
+    {TaskId::kPoint, "point", "point", "", ""},
+    {TaskId::kDepth, "depth", "depth", "depth",
+     "depth-estimation depth_estimation monodepth monocular-depth"},
+    {TaskId::kEdge, "edge", "edge", "edge",
+     "edges boundary boundaries edge-detection edge_detection"},
+    {TaskId::kNormal, "normal", "normal", "normal",
      "normals surface-normal surface_normal surface-normals surface_normals"},
-    {"albedo", "albedo", "", "albedo-estimation albedo_estimation"},
-    {"restore", "restore", "image",
+    {TaskId::kUnsupported, "albedo", "albedo", "", "albedo-estimation albedo_estimation"},
+    {TaskId::kRestore, "restore", "restore", "image",
      "restoration deblur denoise sr super-resolution super_resolution superresolution upscale"},
-    {"matte", "matte", "matte", "matting background-removal background_removal rembg dis"},
-    {"ocr", "ocr", "text", "text text-recognition text_recognition"},
-    {"embed", "embed", "",
+    {TaskId::kMatte, "matte", "matte", "matte",
+     "matting background-removal background_removal rembg dis"},
+    {TaskId::kOcr, "ocr", "ocr", "text", "text text-recognition text_recognition"},
+    {TaskId::kEmbed, "embed", "embed", "",
      "embedding embeddings facial-recognition facial_recognition face-recognition face_recognition "
      "recognition face faceid reid"},
-    {"mesh", "mesh", "person", "body-mesh body_mesh hmr human-mesh-recovery human_mesh_recovery"},
-    {"detect3d", "detect3d", "", "detection3d 3d-detection"},
-    {"act", "act", "", "action actions vla policy robot-policy robot_policy"},
+    {TaskId::kMesh, "mesh", "mesh", "person",
+     "body-mesh body_mesh hmr human-mesh-recovery human_mesh_recovery"},
+    {TaskId::kUnsupported, "detect3d", "detect3d", "", "detection3d 3d-detection"},
+    {TaskId::kUnsupported, "act", "act", "", "action actions vla policy robot-policy robot_policy"},
 };
 
 // clang-format off
@@ -63,6 +70,15 @@ const TaskName* FindTask(std::string_view text) {
     }
   }
   return nullptr;
+}
+
+TaskId TaskIdOf(std::string_view name) {
+  const TaskName* task = std::ranges::find(kTasks, name, &TaskName::name);
+  return task == std::end(kTasks) ? TaskId::kUnsupported : task->id;
+}
+
+std::string_view NameOf(TaskId task) {
+  return std::ranges::find(kTasks, task, &TaskName::id)->name;
 }
 
 std::string GenericClassName(int64_t index) { return absl::StrCat("class_", index); }

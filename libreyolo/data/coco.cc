@@ -128,11 +128,10 @@ std::optional<std::vector<double>> NumbersOf(const Json& list, size_t group) {
   return numbers;
 }
 
-absl::StatusOr<LabelDetail> DetailOf(const Json& annotation, ImageSize size,
-                                     std::string_view task) {
+absl::StatusOr<LabelDetail> DetailOf(const Json& annotation, ImageSize size, TaskId task) {
   LabelDetail detail;
   const Json& outline = Member(annotation, "segmentation");
-  if (task == "pose") {
+  if (task == TaskId::kPose) {
     const auto numbers = NumbersOf(Member(annotation, "keypoints"), 3);
     if (!numbers)
       return Invalid(
@@ -141,7 +140,7 @@ absl::StatusOr<LabelDetail> DetailOf(const Json& annotation, ImageSize size,
       detail.keypoints.push_back({static_cast<float>((*numbers)[i]),
                                   static_cast<float>((*numbers)[i + 1]),
                                   (*numbers)[i + 2] > 0 ? 1.0f : 0.0f});
-  } else if (outline.is_object() && task == "segment") {
+  } else if (outline.is_object() && task == TaskId::kSegment) {
     const Json& counts = Member(outline, "counts");
     if (counts.is_string())
       detail.runs = ParseCounts(counts.get<std::string>()).value_or(detail.runs);
@@ -160,13 +159,14 @@ absl::StatusOr<LabelDetail> DetailOf(const Json& annotation, ImageSize size,
     }
     std::erase_if(detail.polygons,
                   [](const std::vector<Point>& polygon) { return polygon.size() < 3; });
-    if (outline.empty()) return Invalid("it has no segmentation, which the task ", task, " needs.");
+    if (outline.empty())
+      return Invalid("it has no segmentation, which the task ", NameOf(task), " needs.");
   }
   return detail;
 }
 
 absl::StatusOr<Dataset> Convert(const Json& top, const std::vector<std::string>& names,
-                                std::string_view task) {
+                                TaskId task) {
   for (const char* key : {"images", "categories", "annotations"}) {
     if (!Member(top, key).is_array())
       return Invalid("it has no list '", key, "', so it is not a COCO dataset with labels.");
@@ -198,7 +198,7 @@ absl::StatusOr<Dataset> Convert(const Json& top, const std::vector<std::string>&
     if (position == positions.end())
       return Invalid(where, ": its image_id is not among the images.");
     LY_ASSIGN_OR_RETURN(Label label, About(where, LabelOf(annotation, classes)));
-    if (task != "detect") {
+    if (task != TaskId::kDetect) {
       LY_ASSIGN_OR_RETURN(
           LabelDetail detail,
           About(where, DetailOf(annotation, dataset.samples[position->second].stated_size, task)));
@@ -221,7 +221,7 @@ absl::StatusOr<Dataset> Convert(const Json& top, const std::vector<std::string>&
 }  // namespace
 
 absl::StatusOr<Dataset> ReadCoco(const std::filesystem::path& json,
-                                 const std::vector<std::string>& names, std::string_view task) {
+                                 const std::vector<std::string>& names, TaskId task) {
   LY_ASSIGN_OR_RETURN(const std::string text, ReadText(json, kMaxCocoFileBytes));
   try {
     return About(json.string(), Convert(Json::parse(text), names, task));

@@ -85,8 +85,7 @@ absl::Status ListImages(const fs::path& item, const fs::path& root,
   return status;
 }
 
-absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count,
-                                 std::string_view task) {
+absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count, TaskId task) {
   std::vector<std::string> images;
   for (const fs::path& item : description.images)
     LY_RETURN_IF_ERROR(ListImages(Located(description, item), description.root, images));
@@ -105,8 +104,8 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
     if (text.ok())
       sample.labels = data::ParseYoloLabels(
           file, *text, class_count, repaired, faults,
-          {task == "segment" || task == "obb", task == "pose" ? description.keypoints : 0,
-           description.keypoint_numbers});
+          {task == TaskId::kSegment || task == TaskId::kObb,
+           task == TaskId::kPose ? description.keypoints : 0, description.keypoint_numbers});
   }
   LY_RETURN_IF_ERROR(faults.ToStatus());
   if (repaired > 0)
@@ -119,7 +118,7 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
 
 // Finds the images of a COCO file in the first of `folders` that holds one.
 absl::StatusOr<Dataset> ReadCocoIn(const fs::path& json, const std::vector<fs::path>& folders,
-                                   const std::vector<std::string>& names, std::string_view task) {
+                                   const std::vector<std::string>& names, TaskId task) {
   LY_ASSIGN_OR_RETURN(Dataset dataset, data::ReadCoco(json, names, task));
   bool any = dataset.samples.empty();
   for (Sample& sample : dataset.samples) {
@@ -135,7 +134,7 @@ absl::StatusOr<Dataset> ReadCocoIn(const fs::path& json, const std::vector<fs::p
 }
 
 absl::StatusOr<Dataset> ReadBareCoco(const fs::path& json, const std::vector<std::string>& names,
-                                     std::string_view task) {
+                                     TaskId task) {
   // COCO keeps the images of annotations/instances_val2017.json in val2017.
   const std::string stem = json.stem(), part = stem.substr(stem.rfind('_') + 1);
   const fs::path here = json.parent_path(), above = (here / "..").lexically_normal();
@@ -164,12 +163,11 @@ absl::Status Obtain(const Description& description, const fs::path& yaml) {
 }
 
 absl::StatusOr<Dataset> ReadYaml(const fs::path& yaml, const std::string& split,
-                                 const std::vector<std::string>& model_names,
-                                 std::string_view task) {
+                                 const std::vector<std::string>& model_names, TaskId task) {
   LY_ASSIGN_OR_RETURN(Description description, data::ReadDescription(yaml, split));
   LY_RETURN_IF_ERROR(Obtain(description, yaml));
   if (description.annotations.empty()) {
-    if (task == "pose" && description.keypoints == 0)
+    if (task == TaskId::kPose && description.keypoints == 0)
       return Invalid(yaml.string(), ": it needs 'kpt_shape: [keypoints, 2 or 3]' for poses.");
     if (description.class_count == 0 && model_names.empty())
       return Invalid(yaml.string(), ": it needs 'names' or 'nc'.");
@@ -233,8 +231,7 @@ absl::StatusOr<Image> ReadSample(const Sample& sample) {
                  ". Was it resized, or labelled without its EXIF rotation?");
 }
 
-absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& split,
-                                      std::string_view task) {
+absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& split, TaskId task) {
   const fs::path file = FileOf(data);
   if (data.empty() || !Exists(file))
     return absl::NotFoundError(
@@ -263,8 +260,7 @@ bool HasSplit(const fs::path& data, const std::string& split) {
 }
 
 absl::StatusOr<Dataset> LoadDataset(const fs::path& data, const std::string& split,
-                                    const std::vector<std::string>& model_names,
-                                    std::string_view task) {
+                                    const std::vector<std::string>& model_names, TaskId task) {
   const fs::path file = FileOf(data);
   if (data.empty() || !Exists(file))
     return absl::NotFoundError(absl::StrCat(

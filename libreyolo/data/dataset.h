@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "libreyolo/base/results.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/image/image.h"
 
 namespace libreyolo {
@@ -79,7 +80,7 @@ absl::StatusOr<Image> ReadSample(const Sample& sample);
 // file), FailedPrecondition (no images), Unavailable (the download) or InvalidArgument.
 absl::StatusOr<Dataset> LoadDataset(const std::filesystem::path& data, const std::string& split,
                                     const std::vector<std::string>& model_names,
-                                    std::string_view task = "detect");
+                                    TaskId task = TaskId::kDetect);
 
 // For the tasks whose labels are no boxes.
 struct SplitImages {
@@ -96,7 +97,7 @@ struct SplitImages {
 // `data` is a YAML, or a folder that has the split as `split`, images/`split` or inputs/`split`, or
 // one with images/.
 absl::StatusOr<SplitImages> ListSplit(const std::filesystem::path& data, const std::string& split,
-                                      std::string_view task);
+                                      TaskId task);
 
 // Whether `data` is a YAML that has this split.
 bool HasSplit(const std::filesystem::path& data, const std::string& split);

@@ -75,7 +75,7 @@ absl::StatusOr<std::vector<std::string>> NamesOf(const YAML::Node& node) {
 }
 
 absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& folder,
-                                     const std::string& split, std::string_view task) {
+                                     const std::string& split, TaskId task) {
   if (!top.IsMap())
     return Invalid("it is not a dataset YAML, which has keys such as 'val:' and 'names:'.");
   std::set<std::string> keys;
@@ -119,17 +119,18 @@ absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& fold
     }
   }
 
-  const YAML::Node images = top[task == "matte" && !Given(top[split]) ? split + "_images" : split];
+  const YAML::Node images =
+      top[task == TaskId::kMatte && !Given(top[split]) ? split + "_images" : split];
   for (size_t i = 0; Given(images) && i < (images.IsSequence() ? images.size() : 1); ++i) {
     LY_ASSIGN_OR_RETURN(const std::string item,
                         TextOf(images.IsSequence() ? images[i] : images, split));
     if (!item.empty()) description.images.push_back(WithHome(PathOf(item)));
   }
-  if (task == "ocr" && description.images.empty()) {
+  if (task == TaskId::kOcr && description.images.empty()) {
     LY_ASSIGN_OR_RETURN(const std::string splits, TextOf(top["images"], "images"));
     description.images = {WithHome(PathOf(splits.empty() ? "images" : splits)) / split};
   }
-  if (task == "matte") {
+  if (task == TaskId::kMatte) {
     LY_ASSIGN_OR_RETURN(const std::string mattes,
                         TextOf(top[split + "_mattes"], split + "_mattes"));
     if (!mattes.empty()) description.keys["mattes"] = description.root / WithHome(PathOf(mattes));
@@ -150,7 +151,7 @@ absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& fold
 }  // namespace
 
 absl::StatusOr<Description> ReadDescription(const fs::path& yaml, const std::string& split,
-                                            std::string_view task) {
+                                            TaskId task) {
   LY_ASSIGN_OR_RETURN(const std::string text, ReadText(yaml, kMaxYamlBytes));
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(text);

@@ -31,7 +31,8 @@ struct Description {
   std::map<int, int> label_mapping;
 };
 absl::StatusOr<Description> ReadDescription(const std::filesystem::path& yaml,
-                                            const std::string& split, std::string_view task = "");
+                                            const std::string& split,
+                                            TaskId task = TaskId::kDetect);
 
 // The last "images" folder becomes "labels". Without one, labels lie beside their images.
 std::filesystem::path LabelFileOf(const std::filesystem::path& image);
@@ -45,7 +46,7 @@ std::vector<Label> ParseYoloLabels(const std::string& file, std::string_view tex
 
 // The samples' paths are the file's own. With no `names`, classes are the categories in id order.
 absl::StatusOr<Dataset> ReadCoco(const std::filesystem::path& json,
-                                 const std::vector<std::string>& names, std::string_view task);
+                                 const std::vector<std::string>& names, TaskId task);
 
 // Downloads a zip file and unpacks it as `root`, which appears whole or not at all.
 absl::Status FetchDataset(const std::string& url, const std::filesystem::path& root);

@@ -106,30 +106,31 @@ absl::Status KeepMarked(const fs::path& file, PixelMap<float>& map) {
 }  // namespace
 
 absl::StatusOr<PixelMap<float>> ReadLabelMap(const SplitImages& split, const fs::path& image,
-                                             std::string_view task, int classes) {
+                                             TaskId task, int classes) {
   const std::string own = image.extension();
-  if (task == "restore")
+  if (task == TaskId::kRestore)
     return ReadShares(Beside(image, split.Key("input_dir", "inputs"),
                              {split.Key("target_dir", "targets")}, {own, ".png", ".jpg"}),
                       3);
-  if (task == "matte" && split.keys.contains("mattes")) {
+  if (task == TaskId::kMatte && split.keys.contains("mattes")) {
     const fs::path alike = split.keys.at("mattes") / image.filename();
     const fs::path png = fs::path(alike).replace_extension(".png");
     std::error_code absent;
     return ReadShares(fs::exists(png, absent) || !fs::exists(alike, absent) ? png : alike, 1);
   }
-  if (task == "matte")
+  if (task == TaskId::kMatte)
     return ReadShares(
         Beside(image, "images", {"mattes", "matte", "gt", "masks", "mask", "alpha"}, {".png", own}),
         1);
-  const std::string folder = task == "semantic" ? "masks" : absl::StrCat(task, "s");
+  const std::string folder = task == TaskId::kSemantic ? "masks" : absl::StrCat(NameOf(task), "s");
   const fs::path file = Beside(image, "images", {split.Key(folder + "_dir", folder)},
-                               {".png", absl::StrCat("_", task, ".png")});
-  LY_ASSIGN_OR_RETURN(PngSamples samples, ReadSamples(file, task == "normal" ? 3 : 1));
+                               {".png", absl::StrCat("_", NameOf(task), ".png")});
+  LY_ASSIGN_OR_RETURN(PngSamples samples, ReadSamples(file, task == TaskId::kNormal ? 3 : 1));
   LY_ASSIGN_OR_RETURN(const float ignored, NumberKey(split, "ignore_index", "255"));
   LY_ASSIGN_OR_RETURN(const float depth_scale, NumberKey(split, "depth_scale", "256"));
   const bool inverted = absl::AsciiStrToLower(split.Key("edge_invert", "")) == "true",
-             semantic = task == "semantic", depth = task == "depth", normal = task == "normal";
+             semantic = task == TaskId::kSemantic, depth = task == TaskId::kDepth,
+             normal = task == TaskId::kNormal;
   for (float& value : samples.map.values) {
     const float share = value / samples.largest;
     if (!semantic) {

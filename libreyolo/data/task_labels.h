@@ -16,8 +16,8 @@ namespace libreyolo {
 // The map beside an image, with NaN where it is unlabelled. For semantic, classes below `classes`;
 // for depth, distances; for normal, vectors; and otherwise values from 0 to 1.
 absl::StatusOr<PixelMap<float>> ReadLabelMap(const SplitImages& split,
-                                             const std::filesystem::path& image,
-                                             std::string_view task, int classes);
+                                             const std::filesystem::path& image, TaskId task,
+                                             int classes);
 
 // Each image's class, by the name of its folder.
 absl::StatusOr<std::vector<int>> ClassesOfFolders(const SplitImages& split,

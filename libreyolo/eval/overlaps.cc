@@ -41,17 +41,17 @@ double AreaOfDetection(const Results& results, size_t i) {
 
 }  // namespace
 
-Matching MatchingOf(std::string_view task) {
+Matching MatchingOf(TaskId task) {
   using enum Matching;
-  return task == "segment" ? kMasks
-         : task == "pose"  ? kKeypoints
-         : task == "obb"   ? kRotated
-                           : kBoxes;
+  return task == TaskId::kSegment ? kMasks
+         : task == TaskId::kPose  ? kKeypoints
+         : task == TaskId::kObb   ? kRotated
+                                  : kBoxes;
 }
 
 absl::Status MeasureOverlaps(const Results& results, std::span<const double> sigmas,
                              ScoredImage& image) {
-  const Matching matching = MatchingOf(results.task);
+  const Matching matching = MatchingOf(TaskIdOf(results.task));
   if (matching == Matching::kBoxes) return absl::OkStatus();
   const size_t rows = image.detections.size(), columns = image.labels.size();
   image.overlaps.assign(rows * columns, 0);

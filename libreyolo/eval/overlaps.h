@@ -6,11 +6,12 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/eval/score.h"
 
 namespace libreyolo {
 
-Matching MatchingOf(std::string_view task);
+Matching MatchingOf(TaskId task);
 
 // Fills the overlaps and areas of `image`, whose detections are those of `results`. Fails if the
 // labels have another number of keypoints. Without `sigmas`, they are the usual ones.

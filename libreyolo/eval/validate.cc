@@ -86,8 +86,7 @@ absl::Status Predict(const Model& model, const Dataset& dataset, const Sample& s
   }
   if (!options.predictions_file.empty()) visit.image.members = MembersOf(results);
   std::vector<double> sigmas;
-  if (const auto* stated =
-          ModelInternals::PartsOf(model).checkpoint.extras["oks_sigmas"].As<PySequence>();
+  if (const auto* stated = model.loaded().checkpoint.extras["oks_sigmas"].As<PySequence>();
       stated && !results.keypoints.empty() && stated->items.size() == results.keypoints[0].size()) {
     for (const PyValue& sigma : stated->items)
       sigmas.push_back(sigma.As<double>() ? *sigma.As<double>() : 1);
@@ -103,7 +102,7 @@ absl::StatusOr<std::vector<Visit>> PredictAll(const Model& model, const Dataset&
   std::mutex mutex;
   absl::Status failure;
   std::atomic<bool> failed = false;
-  ModelInternals::PoolOf(model).ParallelFor(std::ssize(visits), [&](int64_t i) {
+  model.loaded().pool().ParallelFor(std::ssize(visits), [&](int64_t i) {
     if (failed || (options.stop && *options.stop)) return;
     const absl::Status status = Predict(model, dataset, dataset.samples[i], options, visits[i]);
     const std::lock_guard lock(mutex);
@@ -122,11 +121,11 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
   LY_RETURN_IF_ERROR(model.InputSize(options.predict).status());
   if (options.eval_max_det < 1)
     return absl::InvalidArgumentError("eval_max_det must be 1 or more.");
-  const std::string& task = model.info().task;
+  const TaskId task = model.loaded().task->id;
   if (!FindsBoxes(task)) return ValidateTask(model, data, options);
   const std::vector<std::string>& model_names = model.info().names;
   LY_ASSIGN_OR_RETURN(const Dataset dataset, LoadDataset(data, options.split, model_names, task));
-  if (ModelInternals::PartsOf(model).awaits_classes()) {
+  if (model.loaded().awaits_classes()) {
     LY_ASSIGN_OR_RETURN(const Model seeker,
                         model.WithClasses(dataset.names.empty() ? model_names : dataset.names));
     return Validate(seeker, data, options);
@@ -160,12 +159,12 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
   if (options.single_cls) names = {"object"};
 
   validation.images = std::ssize(images);
-  validation.metrics = Score(images, names, options.eval_max_det, ModelInternals::PoolOf(model));
+  validation.metrics = Score(images, names, options.eval_max_det, model.loaded().pool());
   if (const Matching matching = MatchingOf(task); matching != Matching::kBoxes) {
     const int most = matching == Matching::kKeypoints ? kMostPoses
                      : matching == Matching::kRotated ? INT_MAX
                                                       : options.eval_max_det;
-    validation.shapes = Score(images, names, most, ModelInternals::PoolOf(model), matching);
+    validation.shapes = Score(images, names, most, model.loaded().pool(), matching);
     validation.named = NamesOf(*validation.shapes, matching);
   }
   if (validation.metrics.classes.empty())

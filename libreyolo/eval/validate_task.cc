@@ -19,6 +19,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/data/task_labels.h"
+#include "libreyolo/eval/headline.h"
 #include "libreyolo/eval/items.h"
 #include "libreyolo/eval/maps.h"
 #include "libreyolo/eval/panoptic.h"
@@ -32,20 +33,13 @@ namespace {
 using eval::Map;
 using eval::Sums;
 
-enum class Canvas { kNone, kFit, kStretch };
+enum class CanvasFit { kNone, kFit, kStretch };
 
-// As Python does, most maps are scored on the network's canvas, not at the image's size.
-constexpr struct DenseTask {
-  std::string_view name;
-  Canvas canvas;
+struct DenseScoring {
+  CanvasFit canvas;
   void (*tally)(const Map&, const Map&, Sums&);
   NamedMetrics (*finish)(const Sums&);
-} kDenseTasks[] = {{"semantic", Canvas::kFit, eval::TallySemantic, eval::SemanticMetrics},
-                   {"depth", Canvas::kFit, eval::TallyDepth, eval::DepthMetrics},
-                   {"normal", Canvas::kFit, eval::TallyNormals, eval::NormalMetrics},
-                   {"edge", Canvas::kStretch, eval::TallyEdges, eval::EdgeMetrics},
-                   {"restore", Canvas::kNone, eval::TallyRestored, eval::RestoreMetrics},
-                   {"matte", Canvas::kNone, eval::TallyMatte, eval::MatteMetrics}};
+};
 
 // Pillow's nearest neighbours, whose positions it adds up.
 std::vector<int> NearestSources(int inputs, int outputs) {
@@ -57,14 +51,14 @@ std::vector<int> NearestSources(int inputs, int outputs) {
 }
 
 // Vectors are averaged, and other labels picked.
-void PutOnCanvas(ImageSize canvas, Canvas how, Image& image, Map& label, ThreadPool& pool) {
+void PutOnCanvas(ImageSize canvas, CanvasFit how, Image& image, Map& label, ThreadPool& pool) {
   const auto [height, width] = image.size();
   const double ratio = std::min(1.0 * canvas.height / height, 1.0 * canvas.width / width);
   const auto scaled = [&](int side) {
     return std::max(1, static_cast<int>(std::lrint(side * ratio)));
   };
   const ImageSize size =
-      how == Canvas::kStretch ? canvas : ImageSize{scaled(height), scaled(width)};
+      how == CanvasFit::kStretch ? canvas : ImageSize{scaled(height), scaled(width)};
   const Image resized = PillowCrop(image, size, false, 0, 0, size);
   const int64_t channels = label.channels;
   image = Image(canvas);
@@ -118,17 +112,16 @@ struct Job {
   NamedMetrics (*finish)(const Sums&);
 };
 
-Job DenseJob(const DenseTask& task, const SplitImages& split, const Model& model,
-             ImageSize canvas) {
+Job DenseJob(DenseScoring task, const SplitImages& split, const Model& model, ImageSize canvas) {
   return {
       {},
-      [=, &task, &model](const Sample& sample, Image& image) -> absl::StatusOr<Job::Scorer> {
-        LY_ASSIGN_OR_RETURN(Map label, ReadLabelMap(split, sample.path, task.name,
+      [=, &model](const Sample& sample, Image& image) -> absl::StatusOr<Job::Scorer> {
+        LY_ASSIGN_OR_RETURN(Map label, ReadLabelMap(split, sample.path, model.loaded().task->id,
                                                     static_cast<int>(model.info().names.size())));
-        if (task.canvas != Canvas::kNone && label.size == image.size() &&
-            !ModelInternals::PartsOf(model).definition.cuts_up_images)
-          PutOnCanvas(canvas, task.canvas, image, label, ModelInternals::PoolOf(model));
-        return [&task, &sample, label = std::move(label)](Results& results, Sums& sums) {
+        if (task.canvas != CanvasFit::kNone && label.size == image.size() &&
+            !model.loaded().definition.cuts_up_images)
+          PutOnCanvas(canvas, task.canvas, image, label, model.loaded().pool());
+        return [task, &sample, label = std::move(label)](Results& results, Sums& sums) {
           const Map map = MapOf(results);
           if (map.size != label.size)
             return Invalid(sample.path, ": its label is ", label.size.width, "x", label.size.height,
@@ -170,53 +163,91 @@ Job PanopticJob(PanopticLabels labels) {
           eval::PanopticMetrics};
 }
 
+absl::StatusOr<Job> PointJob(const Model& model, const std::filesystem::path& data,
+                             const std::string& split) {
+  LY_ASSIGN_OR_RETURN(Dataset dataset, LoadDataset(data, split, model.info().names));
+  std::vector<Sample> samples = std::exchange(dataset.samples, {});
+  Job job = SimpleJob(
+      [=](const Sample& sample, const Results& results, Sums& sums) {
+        eval::TallyPoints(results, dataset.LabelsOf(sample, results.original_size), sums);
+      },
+      eval::PointMetrics);
+  job.samples = std::move(samples);
+  return job;
+}
+
+// Removes the images that have no label from `split`.
+absl::StatusOr<Job> JobForImages(const Model& model, SplitImages& split,
+                                 const ValidateOptions& options) {
+  const std::vector<std::string>& names = model.info().names;
+  const auto dense = [&](DenseScoring scoring) {
+    return DenseJob(scoring, split, model, *model.InputSize(options.predict));
+  };
+  const auto keep_labelled = [&](const auto& labels_by_name) {
+    std::erase_if(split.images, [&](const std::filesystem::path& image) {
+      return !labels_by_name.contains(image.filename());
+    });
+  };
+  using enum TaskId;
+  switch (model.loaded().task->id) {
+    case kClassify: {
+      LY_ASSIGN_OR_RETURN(const std::vector<int> classes, ClassesOfFolders(split, names));
+      return SimpleJob(
+          [=](const Sample& sample, const Results& results, Sums& sums) {
+            eval::TallyClass(results.probabilities, classes[sample.id], sums);
+          },
+          eval::ClassifyMetrics);
+    }
+    case kPanoptic: {
+      LY_ASSIGN_OR_RETURN(PanopticLabels labels, ReadPanopticLabels(split, names));
+      keep_labelled(labels.by_image);
+      return PanopticJob(std::move(labels));
+    }
+    case kOcr: {
+      LY_ASSIGN_OR_RETURN(const auto labels, ReadTextLabels(split, options.split));
+      keep_labelled(labels);
+      return SimpleJob(
+          [=](const Sample& sample, const Results& results, Sums& sums) {
+            eval::TallyText(results.text_lines,
+                            labels.at(std::filesystem::path(sample.path).filename()), sums);
+          },
+          eval::TextMetrics);
+    }
+    // As Python does, most maps are scored on the network's canvas, not at the image's size.
+    case kSemantic:
+      return dense({CanvasFit::kFit, eval::TallySemantic, eval::SemanticMetrics});
+    case kDepth:
+      return dense({CanvasFit::kFit, eval::TallyDepth, eval::DepthMetrics});
+    case kNormal:
+      return dense({CanvasFit::kFit, eval::TallyNormals, eval::NormalMetrics});
+    case kEdge:
+      return dense({CanvasFit::kStretch, eval::TallyEdges, eval::EdgeMetrics});
+    case kRestore:
+      return dense({CanvasFit::kNone, eval::TallyRestored, eval::RestoreMetrics});
+    case kMatte:
+      return dense({CanvasFit::kNone, eval::TallyMatte, eval::MatteMetrics});
+    case kDetect:
+    case kSegment:
+    case kPose:
+    case kObb:
+    case kPoint:
+    case kGaze:
+    case kEmbed:
+    case kMesh:
+    case kUnsupported:
+      break;
+  }
+  return absl::InternalError("this task's labels are not read image by image.");
+}
+
 absl::StatusOr<Job> JobOf(const Model& model, const std::filesystem::path& data,
                           const ValidateOptions& options) {
-  const ModelInfo& info = model.info();
-  Job job;
-  if (info.task == "point") {
-    LY_ASSIGN_OR_RETURN(Dataset dataset, LoadDataset(data, options.split, info.names));
-    std::vector<Sample> samples = std::exchange(dataset.samples, {});
-    job = SimpleJob(
-        [=](const Sample& sample, const Results& results, Sums& sums) {
-          eval::TallyPoints(results, dataset.LabelsOf(sample, results.original_size), sums);
-        },
-        eval::PointMetrics);
-    job.samples = std::move(samples);
-    return job;
-  }
-  const DenseTask* dense = std::ranges::find(kDenseTasks, info.task, &DenseTask::name);
-  if (dense == std::end(kDenseTasks) && info.task != "classify" && info.task != "ocr" &&
-      info.task != "panoptic")
-    return Invalid("the task ", info.task, " has no metric to validate.");
-  LY_ASSIGN_OR_RETURN(SplitImages split, ListSplit(data, options.split, info.task));
-  if (info.task == "classify") {
-    LY_ASSIGN_OR_RETURN(const std::vector<int> classes, ClassesOfFolders(split, info.names));
-    job = SimpleJob(
-        [=](const Sample& sample, const Results& results, Sums& sums) {
-          eval::TallyClass(results.probabilities, classes[sample.id], sums);
-        },
-        eval::ClassifyMetrics);
-  } else if (info.task == "panoptic") {
-    LY_ASSIGN_OR_RETURN(PanopticLabels labels, ReadPanopticLabels(split, info.names));
-    std::erase_if(split.images, [&](const std::filesystem::path& image) {
-      return !labels.by_image.contains(image.filename());
-    });
-    job = PanopticJob(std::move(labels));
-  } else if (info.task == "ocr") {
-    LY_ASSIGN_OR_RETURN(const auto labels, ReadTextLabels(split, options.split));
-    std::erase_if(split.images, [&](const std::filesystem::path& image) {
-      return !labels.contains(image.filename());
-    });
-    job = SimpleJob(
-        [=](const Sample& sample, const Results& results, Sums& sums) {
-          eval::TallyText(results.text_lines,
-                          labels.at(std::filesystem::path(sample.path).filename()), sums);
-        },
-        eval::TextMetrics);
-  } else {
-    job = DenseJob(*dense, split, model, *model.InputSize(options.predict));
-  }
+  const TaskId task = model.loaded().task->id;
+  if (HeadlineMetric(task).empty())
+    return Invalid("the task ", NameOf(task), " has no metric to validate.");
+  if (task == TaskId::kPoint) return PointJob(model, data, options.split);
+  LY_ASSIGN_OR_RETURN(SplitImages split, ListSplit(data, options.split, task));
+  LY_ASSIGN_OR_RETURN(Job job, JobForImages(model, split, options));
   for (const std::string& image : split.images)
     job.samples.push_back({image, std::ssize(job.samples)});
   return job;

@@ -6,17 +6,17 @@
 #include "libreyolo/backends/onnxruntime/backend.h"
 #include "libreyolo/base/cpu.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/loader/loader.h"
 #include "libreyolo/models/families.h"
-#include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
 namespace {
 
 // For one image.
-absl::StatusOr<std::vector<Shape>> OutputShapes(Executable& runner, ImageSize size) {
+absl::StatusOr<std::vector<Shape>> OutputShapes(Executable& network, ImageSize size) {
   std::vector<Shape> shapes;
   ThreadPool pool(1);
-  LY_RETURN_IF_ERROR(runner.Use(size, pool, [&](Session& session) {
+  LY_RETURN_IF_ERROR(network.Use(size, pool, [&](Session& session) {
     std::fill_n(session.inputs()[0].data(), int64_t{3} * size.height * size.width, 0.5f);
     LY_RETURN_IF_ERROR(session.Run(pool, {}));
     for (const View& output : session.outputs()) {
@@ -60,17 +60,15 @@ absl::StatusOr<Model> Open(const std::filesystem::path& path, const exporting::F
                       open(path, options.threads > 0 ? std::min(options.threads, kMaxThreads)
                                                      : DefaultThreadCount()));
   LY_ASSIGN_OR_RETURN(Checkpoint described, exporting::ParseMetadata(opened.metadata));
-  return ModelInternals::FromExport(std::move(described), std::move(opened.executable), path,
-                                    options);
+  return ModelFromExport(std::move(described), std::move(opened.executable), path, options);
 }
 
 }  // namespace
 
-absl::StatusOr<Model> ModelInternals::FromExport(Checkpoint described,
-                                                 std::unique_ptr<Executable> runner,
-                                                 const std::filesystem::path& path,
-                                                 const LoadOptions& options) {
-  LY_ASSIGN_OR_RETURN(ModelParts parts, Describe(std::move(described), path, options));
+absl::StatusOr<Model> ModelFromExport(Checkpoint described, std::unique_ptr<Executable> network,
+                                      const std::filesystem::path& path,
+                                      const LoadOptions& options) {
+  LY_ASSIGN_OR_RETURN(ModelParts parts, DescribeModel(std::move(described), path, options));
   parts.info.backend = exporting::FormatOfPath(path)->name;
   const ImageSize size = parts.info.input_size;
   if (size.height != size.width && !parts.definition.canvas &&
@@ -79,7 +77,7 @@ absl::StatusOr<Model> ModelInternals::FromExport(Checkpoint described,
         absl::StrCat("its imgsz_h and imgsz_w differ, but exports of ", parts.info.family,
                      " are square. Export it again."));
   }
-  LY_ASSIGN_OR_RETURN(const std::vector<Shape> shapes, OutputShapes(*runner, size));
+  LY_ASSIGN_OR_RETURN(const std::vector<Shape> shapes, OutputShapes(*network, size));
   const std::vector<Shape> usual = OutputShapes(parts);
   // Heads differ in their queries, and in whether they have a column for the background.
   if (usual != shapes && !shapes.empty() && shapes[0].size() == 3)
@@ -94,7 +92,7 @@ absl::StatusOr<Model> ModelInternals::FromExport(Checkpoint described,
                                                    ", but its model_family, nc and imgsz call for ",
                                                    Text(usual), ". Export it again."));
   }
-  return Make(std::move(parts), std::move(runner));
+  return MakeModel(std::move(parts), std::move(network));
 }
 
 bool IsExportedPath(const std::filesystem::path& path) {

@@ -5,16 +5,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/builtin.h"
-#include "libreyolo/backends/cpu/plan_cache.h"
 #include "libreyolo/base/cpu.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/parameters.h"
-#include "libreyolo/graph/passes/passes.h"
+#include "libreyolo/loader/loader.h"
+#include "libreyolo/loader/vocabulary.h"
 #include "libreyolo/models/families.h"
-#include "libreyolo/runtime/loaded_model.h"
+#include "libreyolo/tasks/tasks.h"
 
 namespace libreyolo {
 namespace {
@@ -60,42 +60,10 @@ absl::Status ReadQuantization(ModelParts& parts, graph::Declarations& declaratio
   return absl::OkStatus();
 }
 
-std::shared_ptr<const std::vector<std::string>> NamesOfResults(const ModelParts& parts) {
-  const auto names = std::make_shared<std::vector<std::string>>(parts.info.names);
-  if (parts.definition.spare_class) names->push_back(absl::StrCat("class_", names->size()));
-  return names;
-}
-
-absl::StatusOr<Backend> BackendNamed(std::string_view name) {
-  if (name != "cpu") return FindBackend(name);
-  return Backend([](NetworkSource network) -> std::unique_ptr<Executable> {
-    return std::make_unique<cpu::PlanCache>(std::move(network));
-  });
-}
-
 }  // namespace
 
-graph::Graph ModelParts::Build(ImageSize size, int network) const {
-  graph::Graph graph = definition.networks[network].build(size, graph::Mode::kInfer);
-  if (!quantized.empty()) graph = WithQuantization(graph, quantized);
-  return fused_attention ? WithFusedAttention(graph, *fused_attention) : std::move(graph);
-}
-
-Model::State::State(ModelParts parts, std::unique_ptr<Executable> runner)
-    : ModelParts(std::move(parts)), names(NamesOfResults(*this)), pool(info.threads) {
-  if (runner) executables.push_back(std::move(runner));
-  for (int network = static_cast<int>(executables.size());
-       network < std::ssize(definition.networks); ++network) {
-    executables.push_back(
-        BackendNamed(device.is_gpu() ? "cuda" : options.backend)
-            .value()({[=, this](ImageSize size) { return Build(size, network); }, parameters,
-                      info.threads, options.half, device, options.bf16, manifest.finalized}));
-  }
-}
-
-absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
-                                                    const std::filesystem::path& path,
-                                                    const LoadOptions& options) {
+absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::filesystem::path& path,
+                                         const LoadOptions& options) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     return absl::InvalidArgumentError(absl::StrCat("threads is ", options.threads, ". Use 1 to ",
                                                    kMaxThreads, ", or 0 for every core."));
@@ -118,8 +86,9 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
       return Invalid("there is no task '", options.task,
                      "'. `libreyolo models` lists each family's.");
     // A head for dense maps had an input size of its own.
-    if (std::exchange(checkpoint.task, task->name) == "semantic" && task->name == "embed")
+    if (TaskIdOf(checkpoint.task) == TaskId::kSemantic && task->id == TaskId::kEmbed)
       checkpoint.imgsz = {224, 224};
+    checkpoint.task = task->name;
   }
   LY_ASSIGN_OR_RETURN(models::Definition definition, models::Define(checkpoint));
   ModelInfo info = {.path = path,
@@ -134,22 +103,21 @@ absl::StatusOr<ModelParts> ModelInternals::Describe(Checkpoint checkpoint,
                     .takes_classes = definition.text && definition.text->seek,
                     .takes_prompts = definition.encode != nullptr,
                     .conf = definition.conf};
+  const Task& task = TaskOf(TaskIdOf(checkpoint.task));
   return ModelParts{
-      std::move(checkpoint), std::move(definition), {}, std::move(info), options, device};
+      std::move(checkpoint), std::move(definition), &task, std::move(info), options, device};
 }
 
-absl::StatusOr<Model> ModelInternals::FromCheckpoint(Checkpoint checkpoint,
-                                                     const std::filesystem::path& path,
-                                                     const LoadOptions& options) {
-  LY_ASSIGN_OR_RETURN(ModelParts parts, Describe(std::move(checkpoint), path, options));
+absl::StatusOr<Model> ModelFromCheckpoint(Checkpoint checkpoint, const std::filesystem::path& path,
+                                          const LoadOptions& options) {
+  LY_ASSIGN_OR_RETURN(ModelParts parts, DescribeModel(std::move(checkpoint), path, options));
   const graph::Graph graph = parts.Build(parts.info.input_size);
   graph::Declarations floats = graph.declarations();
   if (!parts.checkpoint.extras["quant"].is_none())
     LY_RETURN_IF_ERROR(ReadQuantization(parts, floats));
   graph::Declarations all = graph.declarations();
   for (int i = 1; i < std::ssize(parts.definition.networks); ++i) {
-    const graph::Declarations more =
-        parts.Build(parts.definition.networks[i].usual_size, i).declarations();
+    const graph::Declarations more = parts.Build(parts.UsualSize(i), i).declarations();
     for (graph::Declarations* list : {&floats, &all}) {
       std::ranges::copy(more.parameters, std::back_inserter(list->parameters));
       std::ranges::copy(more.modules, std::back_inserter(list->modules));
@@ -161,28 +129,11 @@ absl::StatusOr<Model> ModelInternals::FromCheckpoint(Checkpoint checkpoint,
   parts.info.trainable_parameters = trained;
   parts.info.layers = std::ssize(all.modules);
   WarnAboutExtraTensors(parts);
-  std::error_code empty;
-  parts.source = std::filesystem::absolute(path, empty);
-  return Make(std::move(parts));
-}
-
-int SetFusedAttention(Model& model, bool enabled) {
-  ModelParts parts = ModelInternals::PartsOf(model);
-  if (parts.exported()) return 0;
-  parts.fused_attention = enabled;
-  int count = 0;
-  for (int i = 0; i < std::ssize(parts.definition.networks); ++i) {
-    const graph::Graph graph =
-        parts.Build(i == 0 ? parts.info.input_size : parts.definition.networks[i].usual_size, i);
-    for (graph::NodeId id = 0; id < graph.size(); ++id)
-      count += graph[id].op == graph::Op::kAttention;
+  if (parts.definition.text) {
+    const auto vocabulary = std::make_shared<Vocabulary>(*parts.definition.text, path);
+    parts.tokenizer = [vocabulary] { return vocabulary->Tokenizer(); };
   }
-  if (count > 0) model = ModelInternals::Make(std::move(parts));
-  return count;
+  return MakeModel(std::move(parts));
 }
-
-Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
-
-const ModelInfo& Model::info() const { return state_->info; }
 
 }  // namespace libreyolo

@@ -10,8 +10,9 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/checkpoint/reader.h"
+#include "libreyolo/loader/loader.h"
+#include "libreyolo/loader/vocabulary.h"
 #include "libreyolo/models/families.h"
-#include "libreyolo/runtime/loaded_model.h"
 #include "libreyolo/weights/hub_layout.h"
 #include "libreyolo/weights/import.h"
 #include "libreyolo/weights/lookup.h"
@@ -81,16 +82,15 @@ void ReportOrigin(const Imported& imported, const std::filesystem::path& path) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<Model> Model::Open(const TorchFile& file, const std::filesystem::path& path,
-                                  const LoadOptions& options) {
+absl::StatusOr<Model> OpenTorchFile(const TorchFile& file, const std::filesystem::path& path,
+                                    const LoadOptions& options) {
   LY_ASSIGN_OR_RETURN(const Imported imported, ImportToRun(file, path));
-  LY_ASSIGN_OR_RETURN(Model model,
-                      ModelInternals::FromCheckpoint(imported.checkpoint, path, options));
+  LY_ASSIGN_OR_RETURN(Model model, ModelFromCheckpoint(imported.checkpoint, path, options));
   ReportOrigin(imported, path);
   return model;
 }
+
+}  // namespace
 
 absl::StatusOr<Model> Model::Load(const std::filesystem::path& path_or_name,
                                   const LoadOptions& options) {
@@ -107,24 +107,25 @@ absl::StatusOr<Model> Model::Load(const std::filesystem::path& path_or_name,
   LY_RETURN_IF_ERROR(FetchWeights(location));
   if (IsExportedPath(location.path)) return LoadExported(location.path, options);
   LY_ASSIGN_OR_RETURN(const TorchFile file, ReadWeights(location.path, kWithStandIns));
-  LY_ASSIGN_OR_RETURN(
-      Model model,
-      About(location.path.string(), Guarded([&] { return Open(file, location.path, options); })));
-  if (model.state_->definition.text) LY_RETURN_IF_ERROR(FindVocabulary(*model.state_).status());
+  LY_ASSIGN_OR_RETURN(Model model, About(location.path.string(), Guarded([&] {
+                                           return OpenTorchFile(file, location.path, options);
+                                         })));
+  if (const auto& encoder = model.loaded().definition.text)
+    LY_RETURN_IF_ERROR(Vocabulary(*encoder, location.path).Locate().status());
   return model;
 }
 
 absl::StatusOr<Model> Model::LoadFromMemory(std::span<const std::byte> bytes,
                                             const LoadOptions& options) {
   LY_ASSIGN_OR_RETURN(const TorchFile file, ParseTorchFile(bytes, kWithStandIns));
-  return Open(file, {}, options);
+  return OpenTorchFile(file, {}, options);
 }
 
 absl::Status Model::Save(const std::filesystem::path& path) const {
-  if (state_->exported())
+  if (loaded_->exported())
     return absl::FailedPreconditionError(
         "an exported model cannot be saved as a checkpoint. Load its .pt file.");
-  return Guarded([&] { return WriteCheckpoint(path, state_->checkpoint); });
+  return Guarded([&] { return WriteCheckpoint(path, loaded_->checkpoint); });
 }
 
 }  // namespace libreyolo

@@ -55,7 +55,6 @@ std::string Names(const std::vector<Row>& rows) {
 }
 
 absl::Status CheckAdditions(const Definition& definition, const Checkpoint& checkpoint) {
-  LY_RETURN_IF_ERROR(definition.fault);
   for (const char* key : {"num_keypoints", "num_keypoints_per_class"}) {
     const PyValue &stated = checkpoint.extras[key], &needed = definition.additions[key];
     if (stated.is_none() || needed.is_none() || stated.Str() == needed.Str()) continue;
@@ -144,13 +143,13 @@ absl::StatusOr<const Family*> FindFamily(std::string_view name, std::string_view
 absl::Status CheckTask(const Family& family, std::string_view name, std::string_view task) {
   std::vector<std::string_view> tasks;
   for (const Family::Size& size : family.sizes) {
-    if (size.name == name) tasks.push_back(size.task);
+    if (size.name == name) tasks.push_back(NameOf(size.task));
   }
   if (std::ranges::count(tasks, task) > 0) return absl::OkStatus();
   return absl::UnimplementedError(
       absl::StrCat("this version cannot run the task \"", task, "\" with ", family.name, "-", name,
                    ", only ", absl::StrJoin(tasks, ", "), ".",
-                   std::ranges::count(tasks, "embed") ? " Give task=embed." : ""));
+                   std::ranges::count(tasks, NameOf(TaskId::kEmbed)) ? " Give task=embed." : ""));
 }
 
 std::vector<Recognizer> Recognizers() {
@@ -175,7 +174,7 @@ absl::StatusOr<Definition> Define(const Checkpoint& checkpoint, int columns) {
   Config config = {checkpoint.size,
                    static_cast<int>(checkpoint.names.size()),
                    {},
-                   checkpoint.task,
+                   TaskIdOf(checkpoint.task),
                    checkpoint.extras,
                    checkpoint.tensors.empty()};
   if (const auto* count = checkpoint.extras["num_keypoints"].As<int64_t>();
@@ -183,7 +182,7 @@ absl::StatusOr<Definition> Define(const Checkpoint& checkpoint, int columns) {
     config.settings["keypoints"] = static_cast<int>(*count);
   if (family->infer_config) family->infer_config(checkpoint, config);
   if (columns > 0) config.settings["columns"] = columns;
-  Definition definition = family->define(config);
+  LY_ASSIGN_OR_RETURN(Definition definition, family->define(config));
   LY_RETURN_IF_ERROR(CheckAdditions(definition, checkpoint));
   return definition;
 }

@@ -16,6 +16,7 @@
 #include "libreyolo/base/results.h"
 #include "libreyolo/base/view.h"
 #include "libreyolo/checkpoint/checkpoint.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/layers.h"
 #include "libreyolo/image/preprocess.h"
 #include "libreyolo/tasks/detect/decode.h"
@@ -35,7 +36,7 @@ struct Config {
   int classes = 80;
   // Where a checkpoint may differ from a new model, such as a width that fine-tuning kept.
   std::map<std::string, int, std::less<>> settings;
-  std::string task = "detect";
+  TaskId task = TaskId::kDetect;
   PyDict extras;          // The checkpoint's further keys.
   bool exported = false;  // There are then no tensors to read settings off.
 
@@ -65,7 +66,17 @@ struct RawOutputs {
   ThreadPool& pool;
 };
 
-// Of a network whose one output has a row or a column for each anchor.
+// A whole prediction: it prepares each input, runs networks through the runner, and fills
+// `results`.
+using PredictFunction =
+    std::function<absl::Status(Runner&, const ImageView&, const PredictOptions&, Results&)>;
+using DecodeFunction =
+    std::function<absl::Status(const RawOutputs&, const PredictOptions&, Results&)>;
+
+// The usual prediction: the definition's preprocessing, one run of its first network, and `decode`.
+PredictFunction SinglePass(DecodeFunction decode);
+
+// The layout of a network whose one output has a row or a column for each anchor.
 struct AnchorOutput {
   int anchor_axis;
   RowLayout layout;
@@ -96,17 +107,18 @@ struct TextSide {
 struct Definition {
   std::vector<Network> networks;  // The first takes the image.
   Preprocessing preprocessing;
-  // A prediction is `preprocessing`, the first network and `decode`, or else all of it is
-  // `predict`.
-  std::function<absl::Status(const RawOutputs&, const PredictOptions&, Results&)> decode;
-  std::function<absl::Status(Runner&, const ImageView&, const PredictOptions&, Results&)> predict;
+  PredictFunction predict;
   // The two halves of `predict`, if one image can answer many prompts.
   std::function<absl::StatusOr<Tensor>(Runner&, const ImageView&)> encode;
   std::function<absl::Status(Runner&, const Tensor&, const PredictOptions&, Results&)> answer;
   std::optional<TextSide> text;
   double conf = 0.25;           // The threshold that suits its scores.
   bool cuts_up_images = false;  // So a label cannot be put on its canvas.
-  int stride = 32;              // Each side of the input is a multiple of this.
+  // It does not resize images, so its cost grows with their pixels.
+  bool keeps_resolution = false;
+  // For a top-down model, which looks at one object at a time: the class of those objects.
+  std::string_view region_class;
+  int stride = 32;  // Each side of the input is a multiple of this.
   // Tensors that checkpoints may hold and no network declares: the starts of their names, or
   // parts that begin with a dot.
   std::vector<std::string_view> unused_tensors;
@@ -117,7 +129,6 @@ struct Definition {
   bool exports_rectangles = false;  // Whether other readers of an export know how to fill one.
   std::optional<ImageSize> canvas;  // The only input size, if the family takes no other.
   PyDict additions;                 // The task's keys, as the tensors call for them.
-  absl::Status fault;               // Of the config, which then cannot run.
 
   bool IsUnused(std::string_view tensor) const {
     return std::ranges::any_of(unused_tensors, [&](std::string_view part) {
@@ -136,14 +147,15 @@ struct Family {
   struct Size {
     std::string_view name;
     int imgsz;
-    std::string_view task = "detect";
+    TaskId task = TaskId::kDetect;
   };
 
   std::string_view name;
   std::vector<Size> sizes;
   // Reads `config.settings` off a checkpoint. Null if the family has none.
   void (*infer_config)(const Checkpoint& checkpoint, Config& config);
-  Definition (*define)(const Config& config);
+  // Fails if a key of the checkpoint has a value that the family cannot use.
+  std::function<absl::StatusOr<Definition>(const Config& config)> define;
   // Lets checkpoints without metadata convert. May be null.
   RecognizeFunction recognize = nullptr;
 };
@@ -162,9 +174,9 @@ const Row& RowOf(const Row (&rows)[kCount], const Config& config) {
 
 template <class Row, size_t kCount>
 std::vector<Family::Size> SizesOf(const Row (&rows)[kCount],
-                                  std::initializer_list<std::string_view> tasks = {"detect"}) {
+                                  std::initializer_list<TaskId> tasks = {TaskId::kDetect}) {
   std::vector<Family::Size> sizes;
-  for (const std::string_view task : tasks) {
+  for (const TaskId task : tasks) {
     for (const Row& row : rows) sizes.push_back({row.name, row.imgsz, task});
   }
   return sizes;

@@ -12,8 +12,8 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/tasks/detect/draw.h"
-#include "libreyolo/tasks/picture.h"
 #include "libreyolo/tasks/shapes.h"
+#include "libreyolo/tasks/tasks.h"
 #include "libreyolo/video/writer.h"
 
 namespace libreyolo {

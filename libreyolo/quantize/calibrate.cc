@@ -10,8 +10,17 @@
 
 namespace libreyolo::quantize {
 
-absl::StatusOr<std::vector<std::string>> CalibrationFiles(const std::filesystem::path& source,
-                                                          const std::vector<std::string>& names) {
+absl::StatusOr<std::vector<std::string>> ImageFiles(const std::filesystem::path& source,
+                                                    const std::string& split,
+                                                    const ModelParts& model) {
+  const TaskId task = model.task->id;
+  // These datasets keep their labels in images or beside them, in a layout of their own.
+  if (!FindsBoxes(task)) {
+    for (const std::string& name : {split, std::string("val")}) {
+      if (absl::StatusOr<SplitImages> listed = ListSplit(source, name, task); listed.ok())
+        return std::move(listed->images);
+    }
+  }
   std::vector<std::string> files;
   std::error_code absent;
   if (std::filesystem::is_directory(source, absent) &&
@@ -21,56 +30,69 @@ absl::StatusOr<std::vector<std::string>> CalibrationFiles(const std::filesystem:
     });
     return files;
   }
-  LY_ASSIGN_OR_RETURN(const Dataset dataset,
-                      LoadDataset(source, HasSplit(source, "train") ? "train" : "val", names));
+  LY_ASSIGN_OR_RETURN(
+      const Dataset dataset,
+      LoadDataset(source, HasSplit(source, split) ? split : "val", model.info.names));
   for (const Sample& sample : dataset.samples) files.push_back(sample.path);
   return files;
 }
 
-Calibrator::Calibrator(const graph::Graph& source, const StateDict& parameters,
-                       const graph::QuantizedModules& modules, const quant::Observer& observer,
-                       ThreadPool& pool)
-    : pool_(pool), weights_(parameters) {
-  graph::QuantizedModules weights_only = modules;
-  for (auto& [name, module] : weights_only) module.input.reset();
-  const graph::Graph graph = WithQuantization(source, weights_only);
+Calibrator::Calibrator(const LoadedModel& model, graph::QuantizedModules modules,
+                       const quant::Observer& observer)
+    : Runner(model.ContextAt(model.info.input_size)),
+      model_(model),
+      modules_(std::move(modules)),
+      weights_(model.parameters) {
+  for (auto& [name, module] : modules_) {
+    module.input.reset();
+    observers_.emplace(name, observer);
+  }
+}
+
+void Calibrator::PlanFor(ImageSize input) {
+  plan_.reset();  // It keeps every module's input, so two might not fit in memory.
+  watched_modules_.clear();
+  const graph::Graph graph = WithQuantization(model_.Build(input), modules_);
   graph::Graph watched = graph.EmptyCopy();
+  for (graph::NodeId id = 0; id < graph.size(); ++id) watched.Add(graph[id]);
+  for (const graph::Port& output : graph.outputs())
+    watched.AddOutput(output.name, graph::Value(watched, output.node));
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
-    watched.Add(graph[id]);
     const std::string name(ModuleOf(graph, id));
-    if (!modules.contains(name)) continue;
-    quant::Observer& watcher = observers_.emplace(name, observer).first->second;
-    const graph::NodeId input = graph[id].inputs[0];
-    if (graph[input].constant) {
-      watcher.Observe(Evaluate(graph, input, parameters).floats());
+    if (!modules_.contains(name)) continue;
+    const graph::NodeId operand = graph[id].inputs[0];
+    if (graph[operand].constant) {
+      observers_.at(name).Observe(Evaluate(graph, operand, parameters).floats());
     } else {
-      watched.AddOutput(name, graph::Value(watched, input));
-      names_.push_back(name);
+      watched.AddOutput(name, graph::Value(watched, operand));
+      watched_modules_.push_back(name);
     }
   }
   plan_ = std::make_unique<cpu::Plan>(watched, 1, weights_, pool);
+  planned_size_ = input;
 }
 
-absl::Status Calibrator::Observe(const ImageView& image, const Preprocessing& preprocessing) {
-  const View& input = plan_->inputs()[0];
-  Preprocess(image, preprocessing,
-             {static_cast<int>(input.layout.shape[2]), static_cast<int>(input.layout.shape[3])},
-             input.data(), pool_);
-  LY_RETURN_IF_ERROR(plan_->Run(pool_, {}));
+absl::Status Calibrator::Run(int, ImageSize input, Fill fill, Read read) {
+  if (!plan_ || input != planned_size_) PlanFor(input);
+  fill(plan_->inputs()[0].data());
+  LY_RETURN_IF_ERROR(plan_->Run(pool, {}));
+  const std::span<const View> outputs = plan_->outputs();
+  const size_t own_outputs = outputs.size() - watched_modules_.size();
   std::vector<float> values;
-  for (size_t i = 0; i < names_.size(); ++i) {
-    const View& seen = plan_->outputs()[i];
+  for (size_t i = 0; i < watched_modules_.size(); ++i) {
+    const View& seen = outputs[own_outputs + i];
     values.resize(ElementCount(seen.layout.shape));
     const kernels::ElementwiseArgs copy(
         kernels::Function::kCopy, seen, seen,
         {values.data(), Layout::Dense(seen.layout.shape, seen.layout.AxisOrder())});
-    kernels::ElementwiseSlot().Resolve(copy)->run(copy, pool_);
-    if (!observers_.at(names_[i]).Observe(values)) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "the input of ", names_[i], " is not finite, so it has no scale. Check the weights."));
+    kernels::ElementwiseSlot().Resolve(copy)->run(copy, pool);
+    if (!observers_.at(watched_modules_[i]).Observe(values)) {
+      return absl::DataLossError(
+          absl::StrCat("the input of ", watched_modules_[i],
+                       " is not finite, so it has no scale. Check the weights."));
     }
   }
-  return absl::OkStatus();
+  return read(outputs.first(own_outputs));
 }
 
 Ranges Calibrator::Result() const {

@@ -2,38 +2,49 @@
 #ifndef LIBREYOLO_QUANTIZE_CALIBRATE_H_
 #define LIBREYOLO_QUANTIZE_CALIBRATE_H_
 
+#include <filesystem>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "libreyolo/backends/cpu/plan.h"
-#include "libreyolo/models/family.h"
 #include "libreyolo/quantize/states.h"
+#include "libreyolo/runtime/loaded_model.h"
 #include "quant/observer.h"
 
 namespace libreyolo::quantize {
 
-// The images of a dataset's train split (else val) or of a folder. Some may be unreadable.
-absl::StatusOr<std::vector<std::string>> CalibrationFiles(const std::filesystem::path& source,
-                                                          const std::vector<std::string>& names);
+// The images of a folder, or of a dataset's `split` if it has that and else of its val split. Some
+// may be unreadable.
+absl::StatusOr<std::vector<std::string>> ImageFiles(const std::filesystem::path& source,
+                                                    const std::string& split,
+                                                    const ModelParts& model);
 
-// Runs with the modules' weights rounded and their inputs as they are.
-class Calibrator {
+// A runner for the model's own prediction, so it sees the inputs that deployment sees. The modules'
+// weights are rounded, and their inputs are left as they are.
+class Calibrator final : public Runner {
  public:
-  Calibrator(const graph::Graph& graph, const StateDict& parameters,
-             const graph::QuantizedModules& modules, const quant::Observer& observer,
-             ThreadPool& pool);
+  // Each module gets a copy of `observer`. `model` must outlive this object.
+  Calibrator(const LoadedModel& model, graph::QuantizedModules modules,
+             const quant::Observer& observer);
 
-  // Fails, naming the module, if it meets a value that is not finite.
-  absl::Status Observe(const ImageView& image, const Preprocessing& preprocessing);
+  // Fails with DataLoss, naming the module, if it meets a value that is not finite.
+  absl::Status Run(int network, ImageSize input, Fill fill, Read read) override;
 
   Ranges Result() const;
 
  private:
-  ThreadPool& pool_;
+  void PlanFor(ImageSize input);
+
+  const LoadedModel& model_;
+  graph::QuantizedModules modules_;
   std::map<std::string, quant::Observer> observers_;
-  std::vector<std::string> names_;  // The module of each of the plan's outputs.
   cpu::Weights weights_;
+  // The plan for the latest input size. The watched values follow the network's own outputs.
+  ImageSize planned_size_;
   std::unique_ptr<cpu::Plan> plan_;
+  std::vector<std::string> watched_modules_;
 };
 
 }  // namespace libreyolo::quantize

@@ -7,20 +7,19 @@
 #include "libreyolo/base/progress/progress_bar.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
-#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/image/sample.h"
+#include "libreyolo/loader/loader.h"
+#include "libreyolo/quantize/accuracy.h"
 #include "libreyolo/quantize/calibrate.h"
 #include "libreyolo/quantize/sensitivity.h"
 #include "libreyolo/runtime/loaded_model.h"
-#include "libreyolo/validate.h"
+#include "libreyolo/runtime/runners.h"
 
 namespace libreyolo {
 namespace {
 
 // Every module is tried on each of these images, so a large model gets fewer.
 constexpr int64_t kMostProbes = 16, kLeastProbes = 2, kProbeParameters = 64'000'000;
-// What is accepted without a labelled dataset. It costs real detectors about 0.01 of mAP50-95.
-constexpr double kAcceptedDisagreement = 0.06;
 
 absl::StatusOr<Model> Reload(const ModelParts& source, StateDict tensors, const PyValue& manifest) {
   Checkpoint checkpoint = source.checkpoint;
@@ -32,7 +31,7 @@ absl::StatusOr<Model> Reload(const ModelParts& source, StateDict tensors, const 
       checkpoint.extras.Append(key, value);
   }
   if (!manifest.is_none()) checkpoint.extras.Set("quant", manifest);
-  return ModelInternals::FromCheckpoint(std::move(checkpoint), source.info.path, source.options);
+  return ModelFromCheckpoint(std::move(checkpoint), source.info.path, source.options);
 }
 
 int64_t BytesOf(const StateDict& tensors) {
@@ -45,7 +44,7 @@ class Job {
  public:
   Job(const Model& model, const QuantizeOptions& options)
       : model_(model),
-        source_(ModelInternals::PartsOf(model)),
+        source_(model.loaded()),
         options_(options),
         policy_(source_.definition.quantization.value_or(quant::Policy())),
         graph_(source_.Build(source_.info.input_size)) {}
@@ -55,41 +54,33 @@ class Job {
     const quant::Recipe& recipe = *manifest_.recipe;
     LY_ASSIGN_OR_RETURN(modules_, Select(graph_.declarations(), manifest_, policy_));
     LY_RETURN_IF_ERROR(ChooseTensorwise());
-    LY_ASSIGN_OR_RETURN(const std::optional<double> before, Accuracy(model_));
-    if (options_.max_drop && *before < 0)
-      return Invalid(options_.data.string(), " has no labelled object to measure max_drop on.");
-    if (!recipe.cast) LY_RETURN_IF_ERROR(Calibrate());
-    if (!recipe.cast &&
-        (options_.max_drop || !(source_.definition.quantization || options_.keep_high_precision))) {
-      LY_RETURN_IF_ERROR(KeepSensitiveModules(before));
-    }
+    LY_RETURN_IF_ERROR(MeasureFloatModel());
+    LY_RETURN_IF_ERROR(Calibrate());
+    const bool has_list = source_.definition.quantization || options_.keep_high_precision;
+    const bool searches = !recipe.cast && (options_.max_drop || !has_list);
+    if (searches) LY_RETURN_IF_ERROR(KeepSensitiveModules());
     // Under all their names, whichever the file had.
     StateDict tensors = source_.checkpoint.tensors;
     for (const auto& [name, tensor] : source_.parameters) tensors.Set(name, tensor);
     LY_ASSIGN_OR_RETURN(
         Model prepared,
         Reload(source_, Prepared(recipe, modules_, tensors, ranges_), ManifestValue()));
-    LY_ASSIGN_OR_RETURN(const std::optional<double> after, Accuracy(prepared));
-    if (options_.max_drop && *before - *after > *options_.max_drop) {
-      return Invalid(recipe.name, " loses ", *before - *after,
-                     " of mAP50-95 even with the least that it can quantize. Raise max_drop.");
-    }
-    const ModelParts& parts = ModelInternals::PartsOf(prepared);
+    const ModelParts& parts = prepared.loaded();
     const auto finalized = [&](DType remainder) {
       return Finalized(modules_, parts.quantized, parts.checkpoint.tensors, remainder);
     };
     const absl::StatusOr<StateDict> narrow = finalized(DType::kFloat16);
     const int64_t bytes = narrow.ok() ? BytesOf(*narrow) : BytesOf(*finalized(DType::kFloat32));
     const int linear = static_cast<int>(std::ranges::count_if(modules_, &quantize::Module::linear));
-    return Quantized{std::move(prepared),
-                     calibrated(),
-                     static_cast<int>(modules_.size()) - linear,
-                     linear,
-                     manifest_.keep,
-                     BytesOf(source_.checkpoint.tensors),
-                     bytes,
-                     before,
-                     after};
+    Quantized result = {std::move(prepared),
+                        calibrated(),
+                        static_cast<int>(modules_.size()) - linear,
+                        linear,
+                        manifest_.keep,
+                        BytesOf(source_.checkpoint.tensors),
+                        bytes};
+    LY_RETURN_IF_ERROR(Assess(searches, result));
+    return result;
   }
 
  private:
@@ -101,9 +92,6 @@ class Job {
     LY_ASSIGN_OR_RETURN(manifest_.recipe, quantize::RecipeNamed(options_.recipe));
     if (source_.definition.networks.size() > 1)
       return Invalid(source_.info.family, " has several networks, and cannot be quantized.");
-    if (!options_.data.empty() && !FindsBoxes(source_.info.task))
-      return Invalid("data and max_drop measure the mAP of boxes, which the task ",
-                     source_.info.task, " lacks. Leave them out.");
     manifest_.keep = options_.keep_high_precision.value_or(policy_.default_keep);
     manifest_.tensorwise = options_.fp8_tensorwise_weights;
     const auto* name = std::ranges::find(
@@ -130,40 +118,47 @@ class Job {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::optional<double>> Accuracy(const Model& model) const {
-    if (options_.data.empty()) return std::nullopt;
-    LY_ASSIGN_OR_RETURN(const Validation validation, Validate(model, options_.data));
-    return validation.metrics.map50_95;
+  absl::Status MeasureFloatModel() {
+    if (options_.data.empty()) return absl::OkStatus();
+    LY_ASSIGN_OR_RETURN(meter_, quantize::AccuracyMeter::Make(model_, options_.data));
+    LY_ASSIGN_OR_RETURN(float_accuracy_, meter_->Measure(model_));
+    if (options_.max_drop && float_accuracy_.headline < 0)
+      return Invalid(options_.data.string(), " has no labelled object to measure max_drop on.");
+    return absl::OkStatus();
   }
 
   // Also keeps the first images as probes.
   absl::Status Calibrate() {
     const quant::Recipe& recipe = *manifest_.recipe;
-    if (options_.calib.empty()) {
-      LY_ASSIGN_OR_RETURN(probes_.emplace_back(), DecodeImage(SampleImageFile()));
-      return absl::OkStatus();
+    const ImageSize size = source_.info.input_size;
+    if (options_.calib.empty() || recipe.cast) {
+      LY_ASSIGN_OR_RETURN(const Image sample, DecodeImage(SampleImageFile()));
+      return probes_.Add(model_, TrialView(source_, sample, size));
     }
-    LY_ASSIGN_OR_RETURN(const auto files,
-                        quantize::CalibrationFiles(options_.calib, source_.info.names));
+    LY_ASSIGN_OR_RETURN(const auto files, quantize::ImageFiles(options_.calib, "train", source_));
     std::optional<quantize::Calibrator> calibrator;
     if (recipe.calibrated()) {
       const quant::Observer observer(algorithm_, InputQuantizer(recipe, quant::Range())->code);
-      calibrator.emplace(graph_, source_.parameters, Pack(recipe, modules_, source_.parameters, {}),
-                         observer, ModelInternals::PoolOf(model_));
+      calibrator.emplace(source_, Pack(recipe, modules_, source_.parameters, {}), observer);
     }
-    const int64_t probes = std::clamp(kProbeParameters / source_.info.parameters, kLeastProbes,
-                                      kMostProbes),
-                  wanted = calibrator ? options_.samples : probes;
+    const int64_t probes =
+        std::clamp(kProbeParameters / source_.info.parameters, kLeastProbes, kMostProbes);
+    const int64_t wanted = calibrator ? options_.samples : probes;
+    const auto use = [&](const ImageView& image) {
+      if (calibrator) LY_RETURN_IF_ERROR(source_.Predict(*calibrator, image, {}).status());
+      return probes_.size() < probes ? probes_.Add(model_, image) : absl::OkStatus();
+    };
     ProgressBar bar("Calibrating", std::min(wanted, std::ssize(files)));
     for (const std::string& file : files) {
-      absl::StatusOr<Image> image = ReadImage(file);
-      if (!image.ok()) {
-        Warn(absl::StrCat("Skipped ", image.status().message()));
+      const absl::StatusOr<Image> image = ReadImage(file);
+      const absl::Status status =
+          image.ok() ? About(file, use(TrialView(source_, *image, size))) : image.status();
+      if (!image.ok() || absl::IsInvalidArgument(status)) {  // The fault lies with this image.
+        Warn(absl::StrCat("Skipped ", status.message()));
         continue;
       }
-      if (calibrator)
-        LY_RETURN_IF_ERROR(calibrator->Observe(*image, source_.definition.preprocessing));
-      if (std::ssize(probes_) < probes) probes_.push_back(*std::move(image));
+      if (absl::IsDataLoss(status)) return Invalid(status.message());
+      LY_RETURN_IF_ERROR(status);
       bar.Advance();
       if (++samples_ == wanted) break;
     }
@@ -174,63 +169,61 @@ class Job {
     return absl::OkStatus();
   }
 
-  // The float model with only these modules quantized.
-  Model With(std::span<const std::pair<double, std::string>> ranked) const {
-    ModelParts parts = source_;
-    for (const auto& [harm, name] : ranked) parts.quantized[name] = packed_.at(name);
-    return ModelInternals::Make(std::move(parts));
-  }
-
-  // Without suppression, whose ties would drown small differences.
-  absl::StatusOr<std::vector<Results>> Probe(const Model& model, int max_det) const {
-    return model.PredictBatch(std::vector<ImageView>(probes_.begin(), probes_.end()),
-                              {.conf = 0.005, .iou = 1, .max_det = max_det});
-  }
-
-  absl::StatusOr<double> Harm(const Model& model, const std::vector<Results>& want) const {
-    LY_ASSIGN_OR_RETURN(const std::vector<Results> got, Probe(model, 300));
-    double harm = 0;
-    for (size_t i = 0; i < want.size(); ++i)
-      harm += quantize::Disagreement(want[i].detections, got[i].detections);
-    return harm / static_cast<double>(want.size());
-  }
-
-  // Ranks the modules by the harm that each does alone, and bisects for the most that will do.
-  absl::Status KeepSensitiveModules(std::optional<double> accuracy) {
-    packed_ = Pack(*manifest_.recipe, modules_, source_.parameters, ranges_);
-    LY_ASSIGN_OR_RETURN(const std::vector<Results> want, Probe(model_, 30));
-    std::vector<std::pair<double, std::string>> ranked;
-    for (const quantize::Module& module : modules_) ranked.emplace_back(0, module.name);
-    const auto will_do = [&](size_t count) -> absl::StatusOr<bool> {
-      const Model trial = With(std::span(ranked).first(count));
-      if (!options_.max_drop) {
-        LY_ASSIGN_OR_RETURN(const double harm, Harm(trial, want));
-        return harm <= kAcceptedDisagreement;
-      }
-      LY_ASSIGN_OR_RETURN(const std::optional<double> reached, Accuracy(trial));
-      return *accuracy - *reached <= *options_.max_drop;
-    };
-    LY_ASSIGN_OR_RETURN(const bool all, will_do(ranked.size()));
-    if (all) return absl::OkStatus();
-    {
-      ProgressBar bar("Measuring sensitivity", std::ssize(ranked));
-      for (auto& one : ranked) {
-        LY_ASSIGN_OR_RETURN(one.first, Harm(With({&one, 1}), want));
-        bar.Advance();
-      }
+  absl::StatusOr<bool> WithinTolerance(const Model& trial) const {
+    if (options_.max_drop) {
+      const absl::StatusOr<quantize::Accuracy> reached = meter_->Measure(trial);
+      if (absl::IsDataLoss(reached.status())) return false;  // Its output is not finite.
+      LY_RETURN_IF_ERROR(reached.status());
+      return float_accuracy_.DropTo(*reached) <= *options_.max_drop;
     }
-    std::ranges::sort(ranked);
-    size_t good = 1;
-    for (size_t bad = ranked.size(); bad - good > 1;) {
-      const size_t middle = (good + bad) / 2;
-      LY_ASSIGN_OR_RETURN(const bool fits, will_do(middle));
-      (fits ? good : bad) = middle;
+    LY_ASSIGN_OR_RETURN(const double similarity, probes_.SimilarityOf(trial));
+    return similarity >= source_.task->accepted_similarity;
+  }
+
+  absl::Status KeepSensitiveModules() {
+    if (probes_.size() == 0) {
+      Warn(
+          "The float model finds nothing in the calibration images, so it is not known which "
+          "layers are sensitive. Give calib images that show what the model is for.");
+      if (!options_.max_drop) return absl::OkStatus();
     }
-    for (size_t i = ranked.size(); i-- > good;) {
-      manifest_.keep.push_back(policy_.module_prefix + ranked[i].second);
+    LY_ASSIGN_OR_RETURN(const std::vector<std::string> sensitive,
+                        quantize::SensitiveModules(
+                            model_, Pack(*manifest_.recipe, modules_, source_.parameters, ranges_),
+                            probes_, [&](const Model& trial) { return WithinTolerance(trial); }));
+    for (const std::string& name : sensitive) {
+      manifest_.keep.push_back(policy_.module_prefix + name);
       std::erase(manifest_.tensorwise, manifest_.keep.back());
     }
     LY_ASSIGN_OR_RETURN(modules_, Select(graph_.declarations(), manifest_, policy_));
+    return absl::OkStatus();
+  }
+
+  // Measures the finished model, and refuses one that misses what the search aimed at.
+  absl::Status Assess(bool searched, Quantized& result) const {
+    const std::string_view recipe = manifest_.recipe->name;
+    if (meter_) {
+      LY_ASSIGN_OR_RETURN(const quantize::Accuracy after, meter_->Measure(result.model));
+      result.map_before = float_accuracy_.box_map;
+      result.map_after = after.box_map;
+      result.accuracy = {std::string(meter_->metric()), float_accuracy_.headline, after.headline};
+      if (const double drop = float_accuracy_.DropTo(after);
+          options_.max_drop && drop > *options_.max_drop) {
+        return Invalid(recipe, " loses ", drop, " of ", meter_->metric(),
+                       " even with the least that it can quantize. Raise max_drop.");
+      }
+    }
+    if (probes_.size() == 0) return absl::OkStatus();
+    const Task& task = *source_.task;
+    LY_ASSIGN_OR_RETURN(const double similarity, probes_.SimilarityOf(result.model));
+    result.similarity = {std::string(task.similarity), similarity, task.accepted_similarity};
+    if (searched && !options_.max_drop && modules_.size() == 1 &&
+        similarity < task.accepted_similarity) {
+      return Invalid(recipe, " changes the results too much even in one layer: the ",
+                     task.similarity, " is ", similarity, ", and ", task.accepted_similarity,
+                     " is needed. Use a recipe with more bits, or choose the float layers with "
+                     "keep_high_precision.");
+    }
     return absl::OkStatus();
   }
 
@@ -257,16 +250,17 @@ class Job {
   }
 
   const Model& model_;
-  const ModelParts& source_;
+  const LoadedModel& source_;
   const QuantizeOptions& options_;
   const quant::Policy policy_;
   const graph::Graph graph_;
   quantize::Manifest manifest_;
   quant::Algorithm algorithm_ = quant::Algorithm::kMinMax;
   std::vector<quantize::Module> modules_;
-  graph::QuantizedModules packed_;
   quantize::Ranges ranges_;
-  std::vector<Image> probes_;
+  quantize::ProbeSet probes_;
+  std::optional<quantize::AccuracyMeter> meter_;  // Given `data`.
+  quantize::Accuracy float_accuracy_;
   int samples_ = 0;
 };
 
@@ -277,7 +271,7 @@ absl::StatusOr<Quantized> Quantize(const Model& model, const QuantizeOptions& op
 }
 
 absl::StatusOr<Model> Finalize(const Model& model, std::string_view remainder) {
-  const ModelParts& parts = ModelInternals::PartsOf(model);
+  const ModelParts& parts = model.loaded();
   if (!parts.manifest.recipe)
     return Invalid("this model is not quantized. Run `libreyolo quantize` first.");
   if (remainder != "fp16" && remainder != "fp32")
@@ -294,7 +288,7 @@ absl::StatusOr<Model> Finalize(const Model& model, std::string_view remainder) {
 }
 
 absl::StatusOr<Model> Dequantize(const Model& model) {
-  const ModelParts& parts = ModelInternals::PartsOf(model);
+  const ModelParts& parts = model.loaded();
   if (!parts.manifest.recipe) return Invalid("this model is not quantized.");
   return Reload(parts, Dequantized(parts.modules, parts.quantized, parts.checkpoint.tensors), {});
 }

@@ -1,16 +1,41 @@
-// How far rounding moves a detector's results.
+// How far rounding moves a model's results, and which modules must therefore stay float.
 #ifndef LIBREYOLO_QUANTIZE_SENSITIVITY_H_
 #define LIBREYOLO_QUANTIZE_SENSITIVITY_H_
 
-#include <span>
+#include <string>
+#include <vector>
 
-#include "libreyolo/base/results.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "libreyolo/image/image.h"
+#include "libreyolo/model.h"
+#include "libreyolo/quantize/states.h"
 
 namespace libreyolo::quantize {
 
-// From 0, if `got` has each of `want` with the same box and confidence, to 1. Confident ones count
-// most.
-double Disagreement(std::span<const Detection> want, std::span<const Detection> got);
+// Some images, with the float model's results on them.
+class ProbeSet {
+ public:
+  // Leaves the image out if the float model's result holds nothing to compare.
+  absl::Status Add(const Model& float_model, const ImageView& image);
+
+  int size() const { return static_cast<int>(images_.size()); }
+
+  // The mean of the task's Distance::similarity. 0 if the model's output is not finite. Requires
+  // at least one image.
+  absl::StatusOr<double> SimilarityOf(const Model& model) const;
+
+ private:
+  std::vector<Image> images_;
+  std::vector<Results> wanted_;
+};
+
+// Returns the modules to keep in float, most sensitive first. It ranks the modules by how far each
+// alone moves the results on `probes`, and bisects for the most that are `within_tolerance`
+// together. One module is always quantized, even if that is too much.
+absl::StatusOr<std::vector<std::string>> SensitiveModules(
+    const Model& float_model, const graph::QuantizedModules& packed, const ProbeSet& probes,
+    absl::FunctionRef<absl::StatusOr<bool>(const Model&)> within_tolerance);
 
 }  // namespace libreyolo::quantize
 

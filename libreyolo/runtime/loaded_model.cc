@@ -1,17 +1,18 @@
-// Predicting with a Model.
+#include "libreyolo/runtime/loaded_model.h"
+
 #include <algorithm>
 #include <climits>
 #include <cmath>
-#include <new>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "libreyolo/backends/cpu/plan_cache.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/base/stopwatch.h"
 #include "libreyolo/base/warning.h"
-#include "libreyolo/checkpoint/task_names.h"
+#include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/models/families.h"
-#include "libreyolo/runtime/loaded_model.h"
+#include "libreyolo/runtime/runners.h"
 
 namespace libreyolo {
 namespace {
@@ -53,45 +54,45 @@ absl::Status CheckOptions(const PredictOptions& options, int classes) {
   return absl::OkStatus();
 }
 
+std::shared_ptr<const std::vector<std::string>> NamesOfResults(const ModelParts& parts) {
+  const auto names = std::make_shared<std::vector<std::string>>(parts.info.names);
+  if (parts.definition.spare_class) names->push_back(absl::StrCat("class_", names->size()));
+  return names;
+}
+
 }  // namespace
 
-absl::Status Model::State::Use(int network, ImageSize size, Executable::User use) const {
-  return Guarded([&] { return executables[network]->Use(size, pool, use); });
+absl::StatusOr<Backend> BackendNamed(std::string_view name) {
+  if (name != "cpu") return FindBackend(name);
+  return Backend([](NetworkSource network) -> std::unique_ptr<Executable> {
+    return std::make_unique<cpu::PlanCache>(std::move(network));
+  });
 }
 
-Results Model::State::NoResults(ImageSize image) const {
-  return {.original_size = image, .names = names, .task = FindTask(info.task)->name};
+ImageSize ModelParts::UsualSize(int network) const {
+  return network == 0 ? info.input_size : definition.networks[network].usual_size;
 }
 
-absl::Status Model::State::RunSteps(ImageSize size, Speed& speed,
-                                    absl::FunctionRef<absl::Status(Runner&)> work) const {
-  struct Steps final : Runner {
-    Steps(const State& of, ImageSize asked, Speed& times)
-        : Runner(of.parameters, of.pool, asked, of.exported()), state(of), speed(times) {}
-
-    absl::Status Run(int network, ImageSize input, Fill fill, Read read) override {
-      return state.Use(network, input, [&](Session& session) {
-        fill(session.inputs()[0].data());
-        speed.preprocess_ms += watch.LapMs();
-        LY_RETURN_IF_ERROR(session.Run(pool, {}));
-        speed.forward_ms += watch.LapMs();
-        const absl::Status status = read(session.outputs());
-        speed.postprocess_ms += watch.LapMs();
-        return status;
-      });
-    }
-
-    const State& state;
-    Speed& speed;
-    Stopwatch watch;
-  };
-  Steps steps(*this, size, speed);
-  return About(info.path.empty() ? "model" : info.path.string(),
-               Guarded([&] { return work(steps); }));
+graph::Graph ModelParts::Build(ImageSize size, int network) const {
+  graph::Graph graph = definition.networks[network].build(size, graph::Mode::kInfer);
+  if (!quantized.empty()) graph = WithQuantization(graph, quantized);
+  return fused_attention ? WithFusedAttention(graph, *fused_attention) : std::move(graph);
 }
 
-absl::StatusOr<ImageSize> Model::State::InputSize(const PredictOptions& options) const {
-  LY_RETURN_IF_ERROR(CheckOptions(options, static_cast<int>(names->size())));
+LoadedModel::LoadedModel(ModelParts parts, std::unique_ptr<Executable> exported)
+    : ModelParts(std::move(parts)), names_(NamesOfResults(*this)), pool_(info.threads) {
+  if (exported) executables_.push_back(std::move(exported));
+  const Backend backend = BackendNamed(device.is_gpu() ? "cuda" : options.backend).value();
+  while (executables_.size() < definition.networks.size()) {
+    const int network = static_cast<int>(executables_.size());
+    executables_.push_back(
+        backend({[=, this](ImageSize size) { return Build(size, network); }, parameters,
+                 info.threads, options.half, device, options.bf16, manifest.finalized}));
+  }
+}
+
+absl::StatusOr<ImageSize> LoadedModel::InputSize(const PredictOptions& options) const {
+  LY_RETURN_IF_ERROR(CheckOptions(options, static_cast<int>(names_->size())));
   if (!options.prompts.empty() && !info.takes_prompts)
     return Invalid(info.family, " takes no points or boxes as prompts. Use mobilesam.");
   const ImageSize asked = options.imgsz.value_or(checkpoint.imgsz),
@@ -101,43 +102,69 @@ absl::StatusOr<ImageSize> Model::State::InputSize(const PredictOptions& options)
     return Invalid("imgsz is ", Text(asked), ", but this file was exported for ",
                    Text(info.input_size), ". Export it again at that size.");
   }
-  if (size != asked && !definition.canvas && last_rounded.exchange(asked) != asked) {
+  if (size != asked && !definition.canvas && last_rounded_.exchange(asked) != asked) {
     Warn(absl::StrCat("imgsz ", Text(asked), " is not a size that ", info.family, " allows; using ",
                       Text(size), "."));
   }
   return size;
 }
 
-absl::Status Model::State::Run(Session& session, const ImageView& image,
-                               const PredictOptions& options, Results& results,
-                               std::span<double> step_ms) const {
-  results = NoResults(image.size());
-  const auto named = [&](const absl::Status& status) {
-    return About(info.path.empty() ? "model" : info.path.string(), status);
-  };
-  if (device.is_gpu() && (definition.anchors || definition.queries)) {
-    const absl::Status status = RunOnGpu(session, image, options, results);
-    if (!absl::IsUnimplemented(status)) return named(status);
-  }
-  const View& input = session.inputs()[0];
-  const ImageSize size = {static_cast<int>(input.layout.shape[2]),
-                          static_cast<int>(input.layout.shape[3])};
-  Stopwatch watch;
-  const Placement placement = Preprocess(image, definition.preprocessing, size, input.data(), pool);
-  results.speed.preprocess_ms = watch.LapMs();
-  if (const absl::Status ran = session.Run(pool, step_ms); !ran.ok()) return named(ran);
-  results.speed.forward_ms = watch.LapMs();
-  if (!definition.decode) return absl::OkStatus();  // Only its network is being profiled.
-  if (const absl::Status decoded = definition.decode(
-          {session.outputs(), placement, size, image.size(), pool}, options, results);
-      !decoded.ok())
-    return named(decoded);
-  results.speed.postprocess_ms = watch.LapMs();
-  return absl::OkStatus();
+RunContext LoadedModel::ContextAt(ImageSize size) const {
+  return {parameters, definition.preprocessing, pool_, size, exported()};
 }
 
-absl::Status Model::State::RunOnGpu(Session& session, const ImageView& image,
-                                    const PredictOptions& options, Results& results) const {
+Results LoadedModel::EmptyResults(ImageSize image) const {
+  return {.original_size = image, .names = names_, .task = NameOf(task->id)};
+}
+
+absl::StatusOr<Results> LoadedModel::Predict(const ImageView& image,
+                                             const PredictOptions& options) const {
+  LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
+  LY_RETURN_IF_ERROR(ValidateImage(image));
+  if (awaits_classes()) {
+    LY_ASSIGN_OR_RETURN(const Model prompted, WithOwnClasses());
+    return prompted.Predict(image, options);
+  }
+  Results results = EmptyResults(image.size());
+  if (device.is_gpu() && (definition.anchors || definition.queries)) {
+    const absl::Status status = Use(
+        0, size, [&](Session& session) { return DetectOnGpu(session, image, options, results); });
+    if (status.ok()) return results;
+    if (!absl::IsUnimplemented(status)) return NameInError(status);
+  }
+  LY_RETURN_IF_ERROR(WithRunner(size, results.speed, [&](Runner& runner) {
+    return definition.predict(runner, image, options, results);
+  }));
+  return results;
+}
+
+absl::StatusOr<Results> LoadedModel::Predict(Runner& runner, const ImageView& image,
+                                             const PredictOptions& options) const {
+  Results results = EmptyResults(image.size());
+  LY_RETURN_IF_ERROR(Guarded([&] { return definition.predict(runner, image, options, results); }));
+  return results;
+}
+
+absl::Status LoadedModel::Use(int network, ImageSize size, Executable::User use) const {
+  return Guarded([&] { return executables_[network]->Use(size, pool_, use); });
+}
+
+absl::Status LoadedModel::WithRunner(ImageSize size, Speed& speed,
+                                     absl::FunctionRef<absl::Status(Runner&)> work) const {
+  SessionRunner runner(*this, size);
+  const absl::Status status = Guarded([&] { return work(runner); });
+  for (const auto stage : {&Speed::preprocess_ms, &Speed::forward_ms, &Speed::postprocess_ms})
+    speed.*stage += runner.speed().*stage;
+  return NameInError(status);
+}
+
+absl::Status LoadedModel::NameInError(const absl::Status& status) const {
+  if (status.ok()) return status;  // A warm prediction must not allocate for the name.
+  return About(info.path.empty() ? "model" : info.path.string(), status);
+}
+
+absl::Status LoadedModel::DetectOnGpu(Session& session, const ImageView& image,
+                                      const PredictOptions& options, Results& results) const {
   using enum DetectionJob::Rows;
   const std::optional<QueryDecoding>& queries = definition.queries;
   const auto class_of = [&](int column) {
@@ -164,115 +191,6 @@ absl::Status Model::State::RunOnGpu(Session& session, const ImageView& image,
     job.max_candidates = corners ? std::max(options.max_det, kMaxCornerCandidates) : INT_MAX;
   }
   return session.Detect(job, results);
-}
-
-absl::StatusOr<std::vector<std::vector<float>>> RawOutputsOf(const Model& model, int network,
-                                                             ImageSize size, Runner::Fill fill) {
-  std::vector<std::vector<float>> outputs;
-  LY_RETURN_IF_ERROR(ModelInternals::Use(model, network, size, [&](Session& session) {
-    fill(session.inputs()[0].data());
-    LY_RETURN_IF_ERROR(session.Run(ModelInternals::PoolOf(model), {}));
-    for (const View& output : session.outputs()) {
-      const Tensor copy = CopyOf(output);
-      outputs.emplace_back(copy.floats().begin(), copy.floats().end());
-    }
-    return absl::OkStatus();
-  }));
-  return outputs;
-}
-
-absl::StatusOr<std::vector<std::vector<float>>> RawOutputsOf(const Model& model,
-                                                             const ImageView& image,
-                                                             ImageSize size) {
-  return RawOutputsOf(model, 0, size, [&](float* input) {
-    Preprocess(image, ModelInternals::PartsOf(model).definition.preprocessing, size, input,
-               ModelInternals::PoolOf(model));
-  });
-}
-
-absl::StatusOr<ImageSize> Model::InputSize(const PredictOptions& options) const {
-  return state_->InputSize(options);
-}
-
-absl::StatusOr<Results> Model::Predict(const ImageView& image,
-                                       const PredictOptions& options) const {
-  LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
-  LY_RETURN_IF_ERROR(ValidateImage(image));
-  if (state_->awaits_classes()) {
-    LY_ASSIGN_OR_RETURN(const Model seeker, ModelInternals::WithOwnClasses(*this));
-    return seeker.Predict(image, options);
-  }
-  Results results = state_->NoResults(image.size());
-  const auto& predict = state_->definition.predict;
-  LY_RETURN_IF_ERROR(predict ? state_->RunSteps(size, results.speed,
-                                                [&](Runner& runner) {
-                                                  return predict(runner, image, options, results);
-                                                })
-                             : state_->Use(0, size, [&](Session& session) {
-                                 return state_->Run(session, image, options, results);
-                               }));
-  return results;
-}
-
-absl::StatusOr<Results> Model::Predict(const std::filesystem::path& image,
-                                       const PredictOptions& options) const {
-  LY_ASSIGN_OR_RETURN(const Image pixels, ReadImage(image));
-  return Predict(pixels, options);
-}
-
-absl::StatusOr<std::vector<Results>> Model::PredictBatch(std::span<const ImageView> images,
-                                                         const PredictOptions& options) const {
-  LY_RETURN_IF_ERROR(InputSize(options).status());
-  // An image for each thread needs no barrier between layers, and no data passes between cores.
-  // Inside the job the pool is taken, so each prediction stays on its thread. The images that are
-  // left over have all the threads in turn.
-  const int threads = state_->pool.threads();
-  const int64_t side_by_side = std::ssize(images) / threads * threads;
-  std::vector<absl::StatusOr<Results>> outcomes(images.size());
-  const auto predict = [&](int64_t i) { outcomes[i] = Predict(images[i], options); };
-  state_->pool.ParallelFor(side_by_side, predict);
-  for (int64_t i = side_by_side; i < std::ssize(images); ++i) predict(i);
-
-  std::vector<Results> all;
-  for (absl::StatusOr<Results>& outcome : outcomes) {
-    if (!outcome.ok()) return About(absl::StrCat("image ", all.size()), outcome.status());
-    if (std::ssize(all) < side_by_side) {
-      auto& [preprocess, forward, postprocess] = outcome->speed;
-      for (double* ms : {&preprocess, &forward, &postprocess}) *ms /= threads;
-    }
-    all.push_back(*std::move(outcome));
-  }
-  return all;
-}
-
-absl::StatusOr<std::vector<LayerProfile>> Model::Profile(const ImageView& image, int runs,
-                                                         const PredictOptions& options) const {
-  if (runs < 1) return Invalid("runs is ", runs, ". Use 1 or more.");
-  LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
-  LY_RETURN_IF_ERROR(ValidateImage(image));
-  if (state_->awaits_classes()) {
-    LY_ASSIGN_OR_RETURN(const Model seeker, ModelInternals::WithOwnClasses(*this));
-    return seeker.Profile(image, runs, options);
-  }
-  std::vector<LayerProfile> layers;
-  LY_RETURN_IF_ERROR(state_->Use(0, size, [&](Session& session) {
-    if (session.steps().empty())
-      return Invalid("the ", info().backend,
-                     " back end cannot time layers. Use a checkpoint on the cpu back end.");
-    std::vector<double> step_ms(session.steps().size());
-    std::vector<std::vector<double>> samples(step_ms.size());
-    Results results;
-    for (int run = 0; run < runs; ++run) {
-      LY_RETURN_IF_ERROR(state_->Run(session, image, options, results, step_ms));
-      for (size_t i = 0; i < step_ms.size(); ++i) samples[i].push_back(step_ms[i]);
-    }
-    for (const StepInfo& step : session.steps()) {
-      layers.push_back({step.name, std::string(step.kernel), step.output_shape, step.flops,
-                        Median(samples[layers.size()])});
-    }
-    return absl::OkStatus();
-  }));
-  return layers;
 }
 
 }  // namespace libreyolo

@@ -13,23 +13,20 @@
 
 namespace libreyolo {
 
-bool LooksAtRegions(const Model& model) {
-  return model.info().task == "gaze" ||
-         (model.info().task == "pose" && ModelInternals::PartsOf(model).definition.predict);
-}
+bool LooksAtRegions(const Model& model) { return !model.loaded().definition.region_class.empty(); }
 
 absl::StatusOr<Results> PredictBehind(const Model& detector, const Model& model,
                                       const ImageView& image, PredictOptions options) {
   if (!LooksAtRegions(model))
     return Invalid(model.info().family, " looks at whole images, and needs no detector.");
-  const char* wanted = model.info().task == "gaze" ? "face" : "person";
+  const std::string_view wanted = model.loaded().definition.region_class;
   const std::vector<std::string>& names = detector.info().names;
   PredictOptions finding = {.conf = options.conf, .iou = options.iou, .max_det = options.max_det};
   for (int id = 0; id < std::ssize(names); ++id) {
     if (names.size() == 1 || absl::AsciiStrToLower(names[id]) == wanted)
       finding.classes.push_back(id);
   }
-  if (finding.classes.empty() || !FindsBoxes(detector.info().task))
+  if (finding.classes.empty() || !FindsBoxes(detector.loaded().task->id))
     return Invalid(detector.info().path.string(), ": it finds no boxes of the class '", wanted,
                    "'. Use another detector.");
   LY_ASSIGN_OR_RETURN(Results found, detector.Predict(image, finding));

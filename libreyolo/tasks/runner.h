@@ -1,4 +1,4 @@
-// What a prediction of several steps may use.
+// What a prediction may use. A runner may also time, observe or compare the networks that it runs.
 #ifndef LIBREYOLO_TASKS_RUNNER_H_
 #define LIBREYOLO_TASKS_RUNNER_H_
 
@@ -10,10 +10,21 @@
 #include "libreyolo/base/tensor.h"
 #include "libreyolo/base/thread_pool.h"
 #include "libreyolo/base/view.h"
+#include "libreyolo/image/preprocess.h"
 
 namespace libreyolo {
 
-class Runner {
+// The facts of one prediction. It refers to its model, which must outlive it.
+struct RunContext {
+  const StateDict& parameters;
+  const Preprocessing& preprocessing;
+  ThreadPool& pool;
+  ImageSize imgsz;     // The user's, or else the checkpoint's.
+  bool fixed = false;  // An exported network takes no other size.
+};
+
+// Serves one prediction on one thread.
+class Runner : public RunContext {
  public:
   using Fill = absl::FunctionRef<void(float* input)>;
   using Read = absl::FunctionRef<absl::Status(std::span<const View> outputs)>;
@@ -21,14 +32,8 @@ class Runner {
   // Runs one of the model's networks on one input, which lies as Session::inputs says.
   virtual absl::Status Run(int network, ImageSize input, Fill fill, Read read) = 0;
 
-  const StateDict& parameters;
-  ThreadPool& pool;
-  const ImageSize imgsz;  // The user's, or else the checkpoint's.
-  const bool fixed;       // An exported network takes no other size.
-
  protected:
-  Runner(const StateDict& weights, ThreadPool& threads, ImageSize size, bool only)
-      : parameters(weights), pool(threads), imgsz(size), fixed(only) {}
+  explicit Runner(const RunContext& context) : RunContext(context) {}
   ~Runner() = default;
 };
 

@@ -55,7 +55,7 @@ void Temper(const Checkpoint& checkpoint) {
   };
   if (checkpoint.family == "grounding_dino") scale("decoder.layer_norm", 0.04f);
   if (checkpoint.family == "eomt") scale("class_predictor", 6);
-  if (checkpoint.task == "panoptic") {
+  if (TaskIdOf(checkpoint.task) == TaskId::kPanoptic) {
     values("upscale_block.block.1.layernorm2d.weight")[0] = 0;
     values("upscale_block.block.1.layernorm2d.bias")[0] = 1;
     values("mask_head.fc3.bias")[0] = -0.5f;
@@ -66,14 +66,14 @@ void Temper(const Checkpoint& checkpoint) {
 
 SeededModel SmallModel(const models::Family& family, const models::Family::Size& size, int classes,
                        int side) {
-  const bool has_classes = size.task == "classify" || size.task == "semantic" ||
-                           size.task == "panoptic" || size.task == "point" ||
-                           (FindsBoxes(size.task) && size.task != "pose");
+  const bool has_classes = size.task == TaskId::kClassify || size.task == TaskId::kSemantic ||
+                           size.task == TaskId::kPanoptic || size.task == TaskId::kPoint ||
+                           (FindsBoxes(size.task) && size.task != TaskId::kPose);
   SeededModel model = {std::string(family.name),
                        {.size = std::string(size.name),
                         .classes = has_classes && family.name != "mobilesam" ? classes : 1,
-                        .task = std::string(size.task)}};
-  if (size.task == "ocr") {
+                        .task = size.task}};
+  if (size.task == TaskId::kOcr) {
     PySequence charset = {{"blank"}};
     for (int code = 0x4E00; std::ssize(charset.items) < kSeededCharacters; ++code)  // In UTF-8.
       charset.items.emplace_back(absl::StrFormat("%c%c%c", 0xE0 | code >> 12,
@@ -83,23 +83,24 @@ SeededModel SmallModel(const models::Family& family, const models::Family::Size&
                            {"pipeline", PyDict{{"det_db_box_thresh", size.name == "t" ? 0.66 : 0.6},
                                                {"det_limit_side_len", side}}}};
   }
-  if (size.task == "panoptic") model.config.extras = {{"thing_class_ids", PySequence{{0, 1}}}};
+  if (size.task == TaskId::kPanoptic)
+    model.config.extras = {{"thing_class_ids", PySequence{{0, 1}}}};
   // These add up so many branches that the usual gain would saturate every score.
   if (family.name == "yolonas" || family.name == "hrnet") model.gain = 1.1f;
   if (family.name == "l2cs" || (family.name == "ppocr" && size.name == "t")) model.gain = 1.8f;
-  model.imgsz = family.define(model.config).Allowed({side, side});
+  model.imgsz = DefinitionOf(model).Allowed({side, side});
   return model;
 }
 
 SeededModel Shortened(SeededModel model) {
   auto& settings = model.config.settings;
-  const auto define = models::FindFamily(model.family, model.config.size).value()->define;
-  if (define(model.config).text)
+  if (DefinitionOf(model).text)
     settings = {{"layers", 2}, {"text_layers", 2}, {"vocabulary", 1200}, {"grid", 12}};
   if (model.family == "eomt" && model.config.size != "l")
-    settings = {
-        {"grid", 8}, {"queries", 12}, {"hiding_layers", model.config.task == "segment" ? 7 : 0}};
-  model.imgsz = define(model.config).Allowed(model.imgsz);
+    settings = {{"grid", 8},
+                {"queries", 12},
+                {"hiding_layers", model.config.task == TaskId::kSegment ? 7 : 0}};
+  model.imgsz = DefinitionOf(model).Allowed(model.imgsz);
   return model;
 }
 
@@ -130,10 +131,13 @@ void WriteVocabularies(const std::filesystem::path& folder) {
   ABSL_CHECK_OK(WriteFile(folder / "tokenizer.model", model));
 }
 
+models::Definition DefinitionOf(const SeededModel& model) {
+  return models::FindFamily(model.family, model.config.size).value()->define(model.config).value();
+}
+
 graph::Declarations DeclarationsOf(const SeededModel& model) {
   graph::Declarations all;
-  for (const models::Network& network :
-       models::FindFamily(model.family, model.config.size).value()->define(model.config).networks) {
+  for (const models::Network& network : DefinitionOf(model).networks) {
     const graph::Graph graph = network.build(
         all.parameters.empty() ? model.imgsz : network.usual_size, graph::Mode::kInfer);
     std::ranges::copy(graph.declarations().parameters, std::back_inserter(all.parameters));
@@ -142,13 +146,12 @@ graph::Declarations DeclarationsOf(const SeededModel& model) {
 }
 
 Checkpoint SeededCheckpoint(const SeededModel& model) {
-  const models::Definition definition =
-      models::FindFamily(model.family, model.config.size).value()->define(model.config);
+  const models::Definition definition = DefinitionOf(model);
   const graph::Declarations declarations = Varied(DeclarationsOf(model));
   Checkpoint checkpoint = {.tensors = InitializeParameters(declarations, 1),
                            .family = model.family,
                            .size = model.config.size,
-                           .task = model.config.task,
+                           .task = std::string(NameOf(model.config.task)),
                            .imgsz = model.imgsz};
   checkpoint.extras = model.config.extras;
   for (const auto& [key, value] : definition.additions) checkpoint.extras.Set(key.Str(), value);

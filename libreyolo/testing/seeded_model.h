@@ -33,6 +33,8 @@ SeededModel Shortened(SeededModel model);
 // A small vocabulary for each of the three tokenizers, under its usual name.
 void WriteVocabularies(const std::filesystem::path& folder);
 
+models::Definition DefinitionOf(const SeededModel& model);
+
 // The parameters of all its networks.
 graph::Declarations DeclarationsOf(const SeededModel& model);
 

@@ -9,7 +9,7 @@
 #include "libreyolo/base/warning.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/image/encode.h"
-#include "libreyolo/runtime/loaded_model.h"
+#include "libreyolo/loader/loader.h"
 #include "libreyolo/train/journal.h"
 #include "libreyolo/train/loader.h"
 #include "libreyolo/train/start.h"
@@ -40,13 +40,13 @@ class Training::Job {
       return exists(Weights(name), absent) ? Weights(name) : "";
     };
     if (!status.ok()) {
-      return absl::Status(status.code(),
-                          absl::StrCat("in epoch ", progress_.epochs + 1, ", ", status.message(),
-                                       absl::IsAborted(status) ? " Lower lr0." : "",
-                                       existing("last.pt").empty() || !leads()
-                                           ? ""
-                                           : absl::StrCat(" The last good checkpoint is ",
-                                                          Weights("last.pt").string(), ".")));
+      return WithMessage(status,
+                         absl::StrCat("in epoch ", progress_.epochs + 1, ", ", status.message(),
+                                      absl::IsAborted(status) ? " Lower lr0." : "",
+                                      existing("last.pt").empty() || !leads()
+                                          ? ""
+                                          : absl::StrCat(" The last good checkpoint is ",
+                                                         Weights("last.pt").string(), ".")));
     }
     return TrainResult{progress_.epochs - first,
                        progress_.best_epoch,
@@ -186,10 +186,9 @@ class Training::Job {
       LY_ASSIGN_OR_RETURN(const Checkpoint whole,
                           SaveRun(student_, *learner_, settings_, after, report.lr));
       const Checkpoint lean = student_.CheckpointOf(whole.tensors, false);
-      LY_ASSIGN_OR_RETURN(
-          const Model model,
-          ModelInternals::FromCheckpoint(
-              lean, {}, {.threads = settings_.threads, .device = settings_.device}));
+      LY_ASSIGN_OR_RETURN(const Model model, ModelFromCheckpoint(lean, {},
+                                                                 {.threads = settings_.threads,
+                                                                  .device = settings_.device}));
       const absl::StatusOr<Validation> validation = Validate(model, settings_.data);
       if (absl::IsDataLoss(validation.status()))
         return absl::AbortedError("the network's output is not finite.");

@@ -45,11 +45,11 @@ absl::StatusOr<Training> Training::FromScratch(std::string_view family, std::str
 }
 
 absl::StatusOr<Training> Training::FineTune(const Model& model) {
-  const ModelParts& parts = ModelInternals::PartsOf(model);
+  const ModelParts& parts = model.loaded();
   if (parts.exported() || (parts.manifest.recipe && parts.manifest.recipe->cast))
     return Invalid("an exported, fp16 or bf16 model cannot be trained. Give its float checkpoint.");
   LY_ASSIGN_OR_RETURN(Training training, FromScratch(parts.info.family, parts.info.size));
-  if (parts.info.task != "detect")
+  if (parts.task->id != TaskId::kDetect)
     return absl::UnimplementedError("only detection can be trained yet.");
   Start start = *training.start_;
   start.checkpoint = parts.manifest.recipe ? InPreparedState(parts) : parts.checkpoint;
@@ -74,7 +74,7 @@ absl::StatusOr<Training> Training::Resume(const Model& last) {
   start.average = start.checkpoint.tensors;
   if (const PyDict* raw = extras["train_model"].As<PyDict>()) {
     start.checkpoint.tensors = TensorsOf(*raw);
-    const graph::Graph graph = ModelInternals::PartsOf(last).Build(last.info().input_size);
+    const graph::Graph graph = last.loaded().Build(last.info().input_size);
     LY_RETURN_IF_ERROR(
         About(file + ": train_model",
               LoadParameters(graph.declarations(), start.checkpoint.tensors).status()));

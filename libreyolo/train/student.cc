@@ -39,7 +39,8 @@ absl::StatusOr<Student> Student::Make(Checkpoint source, graph::QuantizedModules
   student.config_ = {source.size, static_cast<int>(names.size())};
   if (student.family_->infer_config) student.family_->infer_config(source, student.config_);
   student.config_.settings["auxiliary"] = settings.aux_weight > 0;
-  const models::Definition definition = student.family_->define(student.config_);
+  LY_ASSIGN_OR_RETURN(const models::Definition definition,
+                      student.family_->define(student.config_));
   student.preprocessing_ = definition.preprocessing;
   student.declarations_ =
       definition.networks[0].build(settings.imgsz, graph::Mode::kTrain).declarations();
@@ -82,7 +83,7 @@ graph::Graph Student::Build(const Lesson& lesson) const {
     config.settings["denoising_group_size"] = lesson.denoising->group_size;
   }
   graph::Graph graph =
-      family_->define(config).networks[0].build(lesson.batch.size(), graph::Mode::kTrain);
+      family_->define(config).value().networks[0].build(lesson.batch.size(), graph::Mode::kTrain);
   if (!quantized_.empty()) graph = WithSimulatedQuantization(graph, quantized_);
   if (groups_.frozen.empty()) return graph;
   return FreezeStatistics(

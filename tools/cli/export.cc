@@ -18,7 +18,7 @@ ErrorCode CodeOf(const absl::Status& status) {
   if (absl::IsNotFound(status)) return kExportFormatUnknown;
   if (absl::IsFailedPrecondition(status)) return kExportDepMissing;
   if (!absl::IsInvalidArgument(status)) return kSaveFailed;
-  const std::string_view key = status.message().substr(0, status.message().find(':'));
+  const std::string key = BlamedOption(status);
   return key == "half" || key == "int8" ? kFormatPrecisionUnsupported
          : key == "nms"                 ? kNmsUnsupportedFormat
          : key == "imgsz"               ? kInvalidImgsz
@@ -91,10 +91,12 @@ absl::Status Run(const Arguments& arguments, Console& console) {
                               exported->precision, megabytes, ShapeText(exported->input_shape)));
   if (const auto& difference = exported->difference) {
     report["verify"] = {{"max_box_difference", difference->pixels},
-                        {"max_confidence_difference", difference->confidence}};
-    console.Say(absl::StrFormat(
-        "On the sample photo it differs by at most %.2g px, and %.2g in confidence.",
-        difference->pixels, difference->confidence));
+                        {"max_confidence_difference", difference->confidence},
+                        {"max_content_difference", difference->content}};
+    console.Say(
+        absl::StrFormat("On the sample photo it differs by at most %.2g px, %.2g in confidence and "
+                        "%.2g in content.",
+                        difference->pixels, difference->confidence, difference->content));
   }
   console.Print(report);
   return absl::OkStatus();

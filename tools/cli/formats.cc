@@ -18,17 +18,18 @@ absl::Status Run(const Arguments& arguments, Console& console) {
         std::ranges::find(models::Families(), arguments.Text("family"), &models::Family::name);
     models::Family::Size first = {};
     if (family != models::Families().end()) {
-      const auto of_task =
-          std::ranges::find(family->sizes, arguments.Text("task"), &models::Family::Size::task);
+      const auto of_task = std::ranges::find(family->sizes, TaskIdOf(arguments.Text("task")),
+                                             &models::Family::Size::task);
       first = of_task == family->sizes.end() ? family->sizes[0] : *of_task;
     }
-    if (arguments.Has("task")) first.task = arguments.Text("task");
-    task = first.task;
+    task = arguments.Has("task") ? arguments.Text("task") : NameOf(first.task);
     LY_ASSIGN_OR_RETURN(
         const models::Family* found,
         WithCode(kConfigUnsupported, models::FindFamily(arguments.Text("family"), first.name)));
     LY_RETURN_IF_ERROR(WithCode(kConfigUnsupported, CheckTask(*found, first.name, task)));
-    definition = found->define({.size = std::string(first.name), .classes = 1, .task = task});
+    LY_ASSIGN_OR_RETURN(
+        definition,
+        found->define({.size = std::string(first.name), .classes = 1, .task = first.task}));
   }
   Json rows;
   console.Say("Format       Ending        Precisions      Needs");

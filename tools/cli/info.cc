@@ -4,7 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "export/formats.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/models/families.h"
+#include "libreyolo/runtime/loaded_model.h"
 #include "nlohmann/json.hpp"
 #include "tools/cli/commands.h"
 #include "tools/cli/model_keys.h"
@@ -36,11 +36,8 @@ absl::Status Run(const Arguments& arguments, Console& console) {
   }
   console.Say(line);
   Json support;
-  LY_ASSIGN_OR_RETURN(const models::Family* family, models::FindFamily(info.family, info.size));
-  const models::Definition definition = family->define(
-      {.size = info.size, .classes = static_cast<int>(info.names.size()), .task = info.task});
   for (const exporting::Format& format : exporting::Formats())
-    support[std::string(format.name)] = SupportOf(format, definition).tier;
+    support[std::string(format.name)] = SupportOf(format, model.loaded().definition).tier;
   console.Print({{"model", arguments.Text("model")},
                  {"model_path", info.path.string()},
                  {"model_family", info.family},

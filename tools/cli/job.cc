@@ -15,6 +15,7 @@
 #include "libreyolo/base/io/file_names.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/behind.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/pipeline/pipeline.h"
 #include "tools/cli/interrupt.h"
@@ -254,12 +255,13 @@ absl::Status RunJob(Job job, const Arguments& arguments, Console& console) {
   if (!arguments.Has("conf") && !job.outputs.tracking) options.conf = model.info().conf;
   LY_RETURN_IF_ERROR(ReadPrompts(arguments, model, options));
   LY_RETURN_IF_ERROR(ReadRegions(arguments, model, options, job));
-  if (model.info().task != "detect" && (arguments.Flag("tiling") || job.outputs.tracking))
+  const TaskId task = TaskIdOf(model.info().task);
+  if (task != TaskId::kDetect && (arguments.Flag("tiling") || job.outputs.tracking))
     return Fail(kConfigUnsupported,
                 absl::StrCat("Tracking and tiling are for detectors, but this model's task is ",
                              model.info().task, "."),
                 "Use predict without tiling.");
-  if (model.info().task == "restore" && !arguments.Has("output_file_format"))
+  if (task == TaskId::kRestore && !arguments.Has("output_file_format"))
     job.outputs.image_extension = ".png";
   if (arguments.Flag("tiling")) {
     LY_ASSIGN_OR_RETURN(job.outputs.tiled, ReadTiling(arguments, model.info(), options));

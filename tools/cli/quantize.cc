@@ -84,10 +84,28 @@ absl::Status Run(const Arguments& arguments, Console& console) {
                  {"kernels", after.kernels},
                  {"size_mb", change(megabytes[0], megabytes[1])},
                  {"forward_ms", change(before.forward_ms, after.forward_ms)}};
-  if (result.map_before) {
-    console.Say(
-        absl::StrFormat("mAP50-95:      %.4f, now %.4f", *result.map_before, *result.map_after));
-    report["mAP50_95"] = change(*result.map_before, *result.map_after);
+  if (const auto& similarity = result.similarity) {
+    console.Say(absl::StrFormat("Similarity:    %.4f to the float model (%s)", similarity->value,
+                                similarity->measure));
+    report["similarity"] = {{"measure", similarity->measure},
+                            {"value", Rounded(similarity->value, 4)},
+                            {"accepted", similarity->accepted}};
+    if (similarity->value < similarity->accepted && !options.max_drop)
+      console.Log(
+          "Warning: the results differ much from the float model's. Give data and max_drop, or a "
+          "recipe with more bits.");
+  }
+  if (result.map_before) report["mAP50_95"] = change(*result.map_before, *result.map_after);
+  if (const auto& accuracy = result.accuracy) {
+    console.Say(absl::StrFormat("Accuracy:      %s %.4f, now %.4f", accuracy->metric,
+                                accuracy->before, accuracy->after));
+    report["accuracy"] = change(accuracy->before, accuracy->after);
+    report["accuracy"]["metric"] = accuracy->metric;
+    report["accuracy"]["tuned_on_these_images"] = options.max_drop.has_value();
+    if (options.max_drop)
+      console.Say(
+          "max_drop was tuned on these same images, so others may lose more. Check with `libreyolo "
+          "val split=test`.");
   }
   console.Print(report);
   return absl::OkStatus();
@@ -125,8 +143,8 @@ Command QuantizeCommand() {
              "Modules whose names contain these stay float."},
             {"fp8_tensorwise_weights", Type::kText, "", "Linear modules with one weight scale."},
             {"data", Type::kText, "", "A labelled dataset, to measure the accuracy on."},
-            {"max_drop", Type::kNumber, "", "Keep modules float until mAP50-95 falls by no more.",
-             0, 1},
+            {"max_drop", Type::kNumber, "",
+             "Keep layers in float until the task's metric on data drops by at most this.", 0, 100},
             kOut}}),
       .run = Run};
 }

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/tasks/classify/classify.h"
 #include "libreyolo/tasks/segment/masks.h"
 #include "libreyolo/tasks/shapes.h"
@@ -92,8 +93,9 @@ void AddToDetection(const Results& results, size_t index, Json& detection) {
 }
 
 void AddToResult(const Results& results, Json& result, Json& detections) {
-  const std::string task(results.task);
-  if (task == "segment")
+  const TaskId task = TaskIdOf(results.task);
+  const std::string name(results.task);
+  if (task == TaskId::kSegment)
     result["masks"] = {
         {"count", results.masks.size()},
         {"shape",
@@ -103,13 +105,13 @@ void AddToResult(const Results& results, Json& result, Json& detections) {
                               {"class", id},
                               {"confidence", Rounded(results.probabilities[id], 5)}});
   }
-  if (task == "classify") result["classification"] = Json(result["top5"][0]);
+  if (task == TaskId::kClassify) result["classification"] = Json(result["top5"][0]);
   for (const Spot& spot : results.points) {
     detections.push_back(ClassOf(results, spot.class_id));
     detections.back().update(
         {{"confidence", Rounded(spot.confidence, 4)}, {"point_xy", Pair(spot.x, spot.y)}});
   }
-  if (task == "ocr") result["ocr"] = Json::array();
+  if (task == TaskId::kOcr) result["ocr"] = Json::array();
   for (const TextLine& line : results.text_lines)
     result["ocr"].push_back({{"text", line.text},
                              {"confidence", Rounded(line.confidence, 4)},
@@ -138,9 +140,10 @@ void AddToResult(const Results& results, Json& result, Json& detections) {
     result["panoptic"] = {{"shape", ShapeOf(results.segment_map)}, {"segments_info", segments}};
   }
   for (const float value : results.embedding) result["embedding"].push_back(Rounded(value, 7));
-  if (!results.map.empty()) result[task == "edge" ? "edges" : task] = Statistics(results.map);
-  if (task == "normal")
-    result[task].update({{"frame", "opencv"}, {"orientation", "camera-facing"}});
+  if (!results.map.empty())
+    result[task == TaskId::kEdge ? "edges" : name] = Statistics(results.map);
+  if (task == TaskId::kNormal)
+    result[name].update({{"frame", "opencv"}, {"orientation", "camera-facing"}});
   if (!results.restored.empty())
     result["restored"] = {{"shape", ShapeOf(results.restored)},
                           {"dtype", "uint8"},

@@ -113,13 +113,14 @@ absl::Status Run(const Arguments& arguments, Console& console) {
 
   const std::string& task = model.info().task;
   Json figures = {{"metrics", Json::object()}};
-  if (FindsBoxes(task)) {
+  if (FindsBoxes(TaskIdOf(task))) {
     const DetectionMetrics& own = validation->shapes ? *validation->shapes : validation->metrics;
     figures = {{"metrics", JsonOf(own)},
                {"box_metrics", JsonOf(validation->metrics)},
                {"classes", ShowClasses(own, console)}};
     if (validation->shapes)
-      figures[task == "segment" ? "mask_metrics" : task + "_metrics"] = JsonOf(own);
+      figures[TaskIdOf(task) == TaskId::kSegment ? "mask_metrics" : task + "_metrics"] =
+          JsonOf(own);
   }
   for (const auto& [name, value] : validation->named) {
     figures["metrics"][name] = value;

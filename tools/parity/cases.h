@@ -21,7 +21,7 @@ struct Case {
 };
 
 inline bool IsCoreDetector(const models::Family& family, const models::Family::Size& size) {
-  return size.task == "detect" && std::ranges::count(kCoreDetectors, family.name) > 0;
+  return size.task == TaskId::kDetect && std::ranges::count(kCoreDetectors, family.name) > 0;
 }
 
 inline std::vector<Case> AllCases() {

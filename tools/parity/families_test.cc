@@ -30,7 +30,8 @@ TEST(Manual, ListsTheFamilies) {
   std::string table = "| Family | Task | Sizes | Run on real weights |\n|---|---|---|---|\n";
   for (const models::Family& family : models::Families()) {
     std::map<std::string_view, std::vector<std::string_view>> sizes;
-    for (const models::Family::Size& size : family.sizes) sizes[size.task].push_back(size.name);
+    for (const models::Family::Size& size : family.sizes)
+      sizes[NameOf(size.task)].push_back(size.name);
     for (const auto& [task, names] : sizes) {
       const auto real = kPublished.find(absl::StrCat(family.name, " ", task));
       absl::StrAppend(&table, "| `", family.name, "` | ", task, " | ", absl::StrJoin(names, ", "),

@@ -27,24 +27,25 @@ struct TaskCase {
 inline std::vector<TaskCase> TaskCases() {
   std::vector<TaskCase> cases;
   for (const models::Family& family : models::Families()) {
-    std::set<std::string_view> tasks;
+    std::set<TaskId> tasks;
     for (const models::Family::Size& size : family.sizes) {
       if (IsCoreDetector(family, size)) continue;
-      std::string name = absl::StrCat(family.name, "_", size.task, "_", size.name);
+      std::string name = absl::StrCat(family.name, "_", NameOf(size.task), "_", size.name);
       std::ranges::replace(name, '-', '_');
       // Detectors need more anchors than they have queries.
-      const int side = size.task == "classify" || size.task == "embed" || size.task == "point" ||
-                               size.task == "gaze"
+      const int side = size.task == TaskId::kClassify || size.task == TaskId::kEmbed ||
+                               size.task == TaskId::kPoint || size.task == TaskId::kGaze
                            ? size.imgsz
-                       : FindsBoxes(size.task)  ? 320
-                       : size.task == "restore" ? 64
-                                                : 128;
+                       : FindsBoxes(size.task)         ? 320
+                       : size.task == TaskId::kRestore ? 64
+                                                       : 128;
       const SeededModel model = SmallModel(family, size, 5, side), shortened = Shortened(model);
       cases.push_back({name, shortened, tasks.insert(size.task).second});
       if (cases.back().smallest && size.task == family.sizes[0].task &&
           shortened.config.settings != model.config.settings)
         cases.push_back({name + "_whole", SmallModel(family, size, 5, size.imgsz), false, true});
-      if (family.name != "yolonas" || size.task != "pose" || !cases.back().smallest) continue;
+      if (family.name != "yolonas" || size.task != TaskId::kPose || !cases.back().smallest)
+        continue;
       cases.push_back(cases.back());
       cases.back().name += "_classes";
       cases.back().model.config.classes = 3;
@@ -73,7 +74,8 @@ inline float TextThresholdFor(const TaskCase& one) { return one.whole ? 0.4f : 0
 inline Image ImageFor(const TaskCase& one) {
   if (one.model.family == "ov_deim" && one.smallest)
     return SeededImage({450, 333});  // It shrinks in another way.
-  return SeededImage(one.model.config.task == "restore" ? ImageSize{37, 54} : ImageSize{150, 220});
+  return SeededImage(one.model.config.task == TaskId::kRestore ? ImageSize{37, 54}
+                                                               : ImageSize{150, 220});
 }
 
 }  // namespace libreyolo::parity

@@ -116,7 +116,7 @@ void ExpectFacts(const Facts& got, const Facts& want) {
 // As record_tasks.py asks.
 std::vector<PredictOptions> Questions(const TaskCase& one, const ModelInfo& info) {
   if (!info.takes_prompts)
-    return {{.conf = info.task == "ocr" ? 0 : 0.01,
+    return {{.conf = info.task == TaskId::kOcr ? 0 : 0.01,
              .max_det = info.takes_classes ? 12 : 4,
              .text_threshold = TextThresholdFor(one)}};
   const Box box = {30, 20, 180, 120};
@@ -132,7 +132,7 @@ class Tasks : public ::testing::TestWithParam<TaskCase> {
 
   // Python gives more outputs than we do, and in its own order.
   void ExpectRawOutputs(const Model& model) const {
-    const models::Definition& definition = ModelInternals::PartsOf(model).definition;
+    const models::Definition& definition = model.loaded().definition;
     const int64_t take_images =
         definition.text || definition.encode ? 1 : std::ssize(definition.networks);
     for (int network = 0; network < take_images; ++network) {
@@ -198,7 +198,7 @@ TEST_P(Tasks, GivesPythonsResults) {
   if (!GetParam().smallest && !std::getenv("LIBREYOLO_TEST_SLOW"))
     GTEST_SKIP() << "LIBREYOLO_TEST_SLOW is not set";
   ASSERT_TRUE(recorded_.contains("facts"));
-  ASSERT_EQ(recorded_["facts"].contains("segments"), model_.config.task == "panoptic");
+  ASSERT_EQ(recorded_["facts"].contains("segments"), model_.config.task == TaskId::kPanoptic);
   const Checkpoint checkpoint = SeededCheckpoint(model_);
   ASSERT_OK(WriteCheckpoint(folder_ / "model.pt", checkpoint));
   const Image image = ImageFor(GetParam());
@@ -210,7 +210,7 @@ TEST_P(Tasks, GivesPythonsResults) {
                                                   {.backend = way == "torch" ? "torch" : "cpu"}));
     if (way == "onnx") {
       const absl::StatusOr<Exported> exported = Export(model, {.out = folder_});
-      if (ModelInternals::PartsOf(model).definition.networks.size() > 1) {
+      if (model.loaded().definition.networks.size() > 1) {
         EXPECT_THAT(exported, FailsWith("several networks"));
         break;
       }
@@ -228,8 +228,7 @@ TEST_P(Tasks, GivesPythonsResults) {
         std::ranges::copy(values, std::back_inserter(facts[key]));
     }
     // These exports take one size, where their checkpoints follow the image.
-    if (way != "onnx" || !ModelInternals::PartsOf(model).definition.predict)
-      ExpectFacts(facts, recorded_["facts"]);
+    if (way != "onnx" || !model.loaded().definition.predict) ExpectFacts(facts, recorded_["facts"]);
     if (HasFailure()) return;
   }
 }
@@ -237,7 +236,7 @@ TEST_P(Tasks, GivesPythonsResults) {
 TEST_P(Tasks, IsRecognisedWithoutMetadata) {
   if (!GetParam().smallest || !IsRun(GetParam(), declarations_))
     GTEST_SKIP() << "only the smallest size is tried";
-  if (model_.family == "siglip2" && model_.config.task == "embed")
+  if (model_.family == "siglip2" && model_.config.task == TaskId::kEmbed)
     GTEST_SKIP() << "its tensors are the classifier's";
   WriteVocabularies(folder_);
   PyDict weights;

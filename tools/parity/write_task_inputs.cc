@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
     const auto& [family, config, imgsz, gain] = one.model;
     nlohmann::json about = {{"family", family},
                             {"size", config.size},
-                            {"task", config.task},
+                            {"task", NameOf(config.task)},
                             {"classes", config.classes},
                             {"settings", config.settings},
                             {"prompt", ClassesFor(one)},

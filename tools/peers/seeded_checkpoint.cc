@@ -13,11 +13,11 @@ int main(int argc, char** argv) {
   if (status.ok() && argc == 5) status = CheckTask(**family, argv[2], argv[4]);
   if (status.ok()) {
     const auto size = std::ranges::find_if((*family)->sizes, [&](const models::Family::Size& one) {
-      return one.name == argv[2] && (argc == 4 || one.task == argv[4]);
+      return one.name == argv[2] && (argc == 4 || NameOf(one.task) == argv[4]);
     });
     const SeededModel model = SmallModel(**family, *size, 80, size->imgsz);
     status = WriteCheckpoint(argv[3], SeededCheckpoint(model));
-    if (status.ok() && (*family)->define(model.config).text)
+    if (status.ok() && DefinitionOf(model).text)
       WriteVocabularies(std::filesystem::absolute(argv[3]).parent_path());
   }
   if (!status.ok()) std::cerr << status.message() << "\n";

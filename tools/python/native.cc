@@ -1,6 +1,5 @@
 // libreyolo_cpp._native: the library's calls, without the interpreter lock. The Python files beside
 // it give them Python LibreYOLO's form.
-#include <cstring>
 #include <future>
 
 #include "libreyolo/base/version.h"
@@ -11,8 +10,7 @@
 #include "libreyolo/quantize.h"
 #include "libreyolo/tasks/detect/draw.h"
 #include "libreyolo/tasks/detect/tiles.h"
-#include "libreyolo/tasks/picture.h"
-#include "libreyolo/tasks/segment/masks.h"
+#include "libreyolo/tasks/tasks.h"
 #include "libreyolo/tracker.h"
 #include "libreyolo/validate.h"
 #include "libreyolo/video/writer.h"
@@ -113,65 +111,27 @@ std::vector<Detection> DetectionsOf(const Rows& rows) {
   return detections;
 }
 
-template <class Number, class Item>
-nb::object ArrayOf(const std::vector<Item>& items, std::initializer_list<size_t> shape) {
-  auto copy =
-      std::make_unique<std::vector<Number>>(items.size() * sizeof(Item) / sizeof(Number) + 1);
-  Number* data = copy->data();
-  if (!items.empty()) std::memcpy(data, items.data(), items.size() * sizeof(Item));
-  return ArrayOf(std::move(copy), data, shape);
+nb::object ArrayOf(const Tensor& tensor) {
+  const nb::dlpack::dtype dtype = tensor.dtype() == DType::kBool      ? nb::dtype<bool>()
+                                  : tensor.dtype() == DType::kUInt8   ? nb::dtype<uint8_t>()
+                                  : tensor.dtype() == DType::kInt32   ? nb::dtype<int32_t>()
+                                  : tensor.dtype() == DType::kFloat64 ? nb::dtype<double>()
+                                                                      : nb::dtype<float>();
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const nb::capsule keeper(new Tensor(tensor),
+                           [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
+  return nb::cast(nb::ndarray<nb::numpy>(tensor.bytes().data(), shape.size(), shape.data(), keeper,
+                                         nullptr, dtype));
 }
 
-// By the attribute of Python's Results that each becomes.
-nb::dict PartsOf(const Results& results) {
-  nb::dict parts;
-  const std::string_view task = results.task;
-  const size_t count = results.detections.size(), height = results.original_size.height,
-               width = results.original_size.width;
-  if (task == "segment") {
-    std::vector<uint8_t> planes(count * height * width);
-    for (size_t i = 0; i < count; ++i)
-      ForEachPixel(results.masks[i],
-                   [&](int x, int y) { planes[(i * height + y) * width + x] = 1; });
-    parts["masks"] = ArrayOf<uint8_t>(planes, {count, height, width});
+nb::dict FieldsOf(const Results& results) {
+  nb::dict fields;
+  for (const auto& [name, values, texts] : TaskOf(results).fields(results)) {
+    nb::list strings;
+    for (const std::string& text : texts) strings.append(Text(text));
+    fields[Text(name)] = texts.empty() ? ArrayOf(values) : strings;
   }
-  std::vector<Keypoint> keypoints;
-  for (const std::vector<Keypoint>& body : results.keypoints)
-    keypoints.insert(keypoints.end(), body.begin(), body.end());
-  if (task == "pose")
-    parts["keypoints"] =
-        ArrayOf<float>(keypoints, {count, count ? keypoints.size() / count : 0, 3});
-  if (task == "obb") parts["obb"] = ArrayOf<float>(results.rotated_boxes, {count, 5});
-  if (task == "gaze") parts["gaze"] = ArrayOf<float>(results.gazes, {count, 2});
-  if (task == "classify")
-    parts["probs"] = ArrayOf<float>(results.probabilities, {results.probabilities.size()});
-  nb::list rows;
-  for (const Spot& spot : results.points)
-    rows.append(nb::make_tuple(spot.x, spot.y, spot.class_id, spot.confidence));
-  for (const TextLine& line : results.text_lines)
-    rows.append(nb::make_tuple(ArrayOf<double>(std::vector{line.corners}, {4, 2}), Text(line.text),
-                               line.confidence, line.region_confidence));
-  if (task == "point" || task == "ocr") parts[task == "ocr" ? "ocr" : "points"] = rows;
-  if (task == "semantic")
-    parts["semantic_mask"] = ArrayOf<int32_t>(results.class_map.values, {height, width});
-  if (task == "embed")
-    parts["embeddings"] = ArrayOf<float>(results.embedding, {1, results.embedding.size()});
-  for (const Segment& segment : results.segments)
-    rows.append(nb::make_tuple(segment.id, segment.class_id, segment.is_thing, segment.confidence));
-  if (task == "panoptic")
-    parts["panoptic"] =
-        nb::make_tuple(ArrayOf<int32_t>(results.segment_map.values, {height, width}), rows);
-  if (task == "normal")
-    parts["normal_map"] = ArrayOf<float>(results.map.values, {height, width, 3});
-  if (task == "depth" || task == "matte" || task == "edge")
-    parts[task == "depth"  ? "depth_map"
-          : task == "edge" ? "edges"
-                           : "matte"] = ArrayOf<float>(results.map.values, {height, width});
-  if (const ImageSize size = results.restored.size; task == "restore")
-    parts["restored"] =
-        ArrayOf<uint8_t>(results.restored.values,
-                         {static_cast<size_t>(size.height), static_cast<size_t>(size.width), 3});
-  return parts;
+  return fields;
 }
 
 nb::object Picture(const Results& results, const Pixels& pixels, bool bgr) {
@@ -185,7 +145,8 @@ nb::object Picture(const Results& results, const Pixels& pixels, bool bgr) {
 nb::tuple TupleOf(Results results) {
   const nb::object rows = ArrayOf(results.detections);
   const auto [preprocess, forward, postprocess] = results.speed;
-  const nb::object whole = results.task == "detect" ? nb::none() : nb::cast(std::move(results));
+  const nb::object whole =
+      TaskIdOf(results.task) == TaskId::kDetect ? nb::none() : nb::cast(std::move(results));
   return nb::make_tuple(rows, whole, preprocess, forward, postprocess);
 }
 
@@ -194,7 +155,8 @@ nb::tuple Predict(const Model& model, const Pixels& pixels, bool bgr, const Pred
   const ImageView image = ViewOf(pixels, bgr);
   if (overlap && !(*overlap >= 0 && *overlap <= 0.9))
     throw nb::value_error("overlap_ratio must be 0 to 0.9");
-  if (overlap && model.info().task != "detect") throw nb::value_error("tiling is for detectors");
+  if (overlap && TaskIdOf(model.info().task) != TaskId::kDetect)
+    throw nb::value_error("tiling is for detectors");
   Results results = Unlocked([&]() -> absl::StatusOr<Results> {
     if (!overlap) return model.Predict(image, options);
     const absl::StatusOr<ImageSize> size = model.InputSize(options);
@@ -273,7 +235,7 @@ std::map<std::string, double> Val(const Model& model, const fs::path& data,
       [&] { return Validate(model, data, {split, predict, 100, single_cls, predictions, plots}); });
   for (const absl::Status& skipped : done.skipped) Check(skipped);
   std::map<std::string, double> figures(done.named.begin(), done.named.end());
-  if (!FindsBoxes(model.info().task)) return figures;
+  if (!FindsBoxes(TaskIdOf(model.info().task))) return figures;
   const DetectionMetrics& m = done.metrics;
   figures.insert({{"mAP50-95", m.map50_95},
                   {"mAP50", m.map50},
@@ -331,7 +293,7 @@ void BindModel(nb::module_& module) {
            })
       .def("look_at",
            [](PredictOptions& self, const Rows& rows) { self.regions = DetectionsOf(rows); });
-  nb::class_<Results>(module, "Found").def("parts", PartsOf).def("picture", Picture);
+  nb::class_<Results>(module, "Found").def("fields", FieldsOf).def("picture", Picture);
   nb::class_<EncodedImage>(module, "EncodedImage")
       .def("predict", [](const EncodedImage& image, const PredictOptions& options) {
         return TupleOf(Unlocked([&] { return image.Predict(options); }));

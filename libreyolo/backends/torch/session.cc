@@ -49,7 +49,7 @@ absl::Status Guarded(absl::FunctionRef<absl::Status()> work) {
   try {
     return work();
   } catch (const c10::OutOfMemoryError&) {
-    return absl::ResourceExhaustedError(kGpuOutOfMemory);
+    return GpuOutOfMemory();
   } catch (const c10::Error& error) {
     return absl::InternalError(absl::StrCat("LibTorch failed: ", error.what_without_backtrace()));
   } catch (const std::exception& error) {

@@ -156,11 +156,12 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family BiRefNet() {
-  return {"birefnet", SizesOf(kSizes, {"matte"}), nullptr, Define<kSizes>, Recognize<kSizes>};
+  return {"birefnet", SizesOf(kSizes, {TaskId::kMatte}), nullptr, Define<kSizes>,
+          Recognize<kSizes>};
 }
 
 Family FeyNobg() {
-  return {"feynobg", SizesOf(kFeyNobgSizes, {"matte"}), nullptr, Define<kFeyNobgSizes>,
+  return {"feynobg", SizesOf(kFeyNobgSizes, {TaskId::kMatte}), nullptr, Define<kFeyNobgSizes>,
           Recognize<kFeyNobgSizes>};
 }
 

@@ -16,20 +16,21 @@ Value Logits(const Scope& s, Value pooled, int outputs) {
   return Reshape(Linear(s, pooled, outputs), {pooled.batch(), outputs});
 }
 
-Definition Classifier(const Config& config, void (*build)(const Scope&, Value, const Config&),
-                      Classification how) {
+absl::StatusOr<Definition> Classifier(const Config& config,
+                                      void (*build)(const Scope&, Value, const Config&),
+                                      Classification how) {
   Definition definition = {.networks = OneNetwork(config, build), .stride = 1};
   if (config.exported)
     how = {.preprocessing = how.preprocessing, .rounds = true};  // The schema's defaults.
   const PyValue& share = config.extras["crop_pct"];
   if (!share.is_none() &&
       !(absl::SimpleAtod(share.Str(), &how.crop_pct) && how.crop_pct >= 0.1 && how.crop_pct <= 1))
-    definition.fault = Invalid("its \"crop_pct\" is ", share.Repr(), ". Use 0.1 to 1.");
+    return Invalid("its \"crop_pct\" is ", share.Repr(), ". Use 0.1 to 1.");
   const std::string filter =
       config.extras.GetString("interpolation", how.bicubic ? "bicubic" : "bilinear");
   if (filter != "bicubic" && filter != "bilinear")
-    definition.fault = Invalid("its \"interpolation\" is ", config.extras["interpolation"].Repr(),
-                               ". Use bilinear or bicubic.");
+    return Invalid("its \"interpolation\" is ", config.extras["interpolation"].Repr(),
+                   ". Use bilinear or bicubic.");
   how.bicubic = filter == "bicubic";
   how.squashes = config.extras.GetString("resize_mode") == "stretch";
   how.preprocessing.fit = Fit::kStretch;

@@ -11,9 +11,10 @@ namespace libreyolo::models {
 graph::Value Logits(const graph::Scope& s, graph::Value pooled, int outputs);
 
 // `how` is the family's way. A file's "crop_pct", "interpolation" and "resize_mode" win over it.
-Definition Classifier(const Config& config,
-                      void (*build)(const graph::Scope&, graph::Value, const Config&),
-                      Classification how);
+absl::StatusOr<Definition> Classifier(const Config& config,
+                                      void (*build)(const graph::Scope&, graph::Value,
+                                                    const Config&),
+                                      Classification how);
 
 // Takes the labels and the way of cropping from the config.json of timm or transformers.
 void ReadHubClassifier(const Clues& clues, Recognized& facts);

@@ -83,7 +83,7 @@ Definition StretchedMapper(const Config& config, BuildFunction build, Preprocess
   preprocessing.divisor = 255;
   return {.networks = OneNetwork(config, build),
           .preprocessing = preprocessing,
-          .decode = std::bind_front(DecodeShares, sigmoid)};
+          .predict = SinglePass(std::bind_front(DecodeShares, sigmoid))};
 }
 
 Definition ProportionalMapper(const Config& config, BuildFunction build, Proportional how) {
@@ -103,6 +103,7 @@ Definition Restorer(const Config& config, BuildFunction build, Restoration resto
   return {.networks = OneNetwork(config, build),
           .preprocessing = kPlain,
           .predict = std::bind_front(Restore, restoration),
+          .keeps_resolution = true,
           .stride = restoration.multiple,
           .exports_rectangles = true,
           .additions = {{"scale", restoration.scale}}};

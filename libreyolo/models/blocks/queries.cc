@@ -132,15 +132,15 @@ Definition QueryDetector(decltype(Network::build) build, Preprocessing preproces
   preprocessing.divisor = 255;
   return {.networks = {{"detector", std::move(build)}},
           .preprocessing = preprocessing,
-          .decode = std::bind_front(Decode, decoding, nullptr),
+          .predict = SinglePass(std::bind_front(Decode, decoding, nullptr)),
           // Tables that we compute for each input size.
           .unused_tensors = {"decoder.anchors", "decoder.valid_mask"},
           .queries = decoding};
 }
 
 Definition WithMore(Definition detector, Completion complete) {
-  detector.decode =
-      std::bind_front(Decode, *std::exchange(detector.queries, std::nullopt), std::move(complete));
+  detector.predict = SinglePass(
+      std::bind_front(Decode, *std::exchange(detector.queries, std::nullopt), std::move(complete)));
   return detector;
 }
 

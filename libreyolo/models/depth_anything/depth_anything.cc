@@ -80,7 +80,7 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family DepthAnything() {
-  return {"depth_anything", SizesOf(kSizes, {"depth"}), nullptr, Define, Recognize};
+  return {"depth_anything", SizesOf(kSizes, {TaskId::kDepth}), nullptr, Define, Recognize};
 }
 
 }  // namespace libreyolo::models

@@ -91,7 +91,7 @@ Graph Build(Variant variant, const Config& config, ImageSize input, Mode mode) {
                                              .activation = variant.activation,
                                              .reg_scale = size.reg_scale,
                                              .denoising = DenoisingShape::Of(config)});
-  if (config.task == "segment") {
+  if (config.task == TaskId::kSegment) {
     if (maps.size() == 2) maps.insert(maps.begin(), stages[1]);
     graph.AddOutput("pred_masks", Masks(s / "decoder", maps, queries));
   }
@@ -103,13 +103,13 @@ Definition Define(const Config& config) {
   Definition definition =
       QueryDetector(std::bind_front(Build, kVariant, config), {}, {.classes = config.classes});
   definition.unused_tensors.push_back("encoder.feature_projector.");  // Only distillation uses it.
-  return config.task == "segment" ? WithMore(definition, AddBoxedMask) : definition;
+  return config.task == TaskId::kSegment ? WithMore(definition, AddBoxedMask) : definition;
 }
 
 }  // namespace
 
 Family Dfine() {
-  return {"dfine", SizesOf(kSizes, {"detect", "segment"}), nullptr,
+  return {"dfine", SizesOf(kSizes, {TaskId::kDetect, TaskId::kSegment}), nullptr,
           Define<Variant{Activation::kRelu, false}>, RecognizeDfine};
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "libreyolo/base/status.h"
 #include "libreyolo/models/blocks/classifier.h"
 #include "libreyolo/models/blocks/dinov2.h"
 
@@ -28,8 +29,8 @@ void Build(const Scope& s, Value images, const Config& config) {
       DinoV2Summary(s / kEncoder, images, config.extras["antialias_positions"].Str() != "False"));
 }
 
-Definition Define(const Config& config) {
-  Definition definition = Classifier(config, Build, {{.imagenet = true}});
+absl::StatusOr<Definition> Define(const Config& config) {
+  LY_ASSIGN_OR_RETURN(Definition definition, Classifier(config, Build, {{.imagenet = true}}));
   definition.stride = 14;
   definition.unused_tensors = {"backbone.projector.", "linear.", "predict.", "laterals.",
                                "smooth."};
@@ -62,7 +63,7 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 }  // namespace
 
 Family DinoV2Embedder() {
-  return {"dinov2", SizesOf(kSizes, {"embed"}), nullptr, Define, Recognize};
+  return {"dinov2", SizesOf(kSizes, {TaskId::kEmbed}), nullptr, Define, Recognize};
 }
 
 }  // namespace libreyolo::models

@@ -67,7 +67,7 @@ void Build(const Scope& s, Value images, const Config& config) {
   maps = HybridEncoder(s / "encoder", maps,
                        {HybridEncoderOptions::Block::kShallowElan, size.width, size.inner,
                         size.depth, size.encoder_feed_forward, Activation::kSilu});
-  if (config.task == "pose")
+  if (config.task == TaskId::kPose)
     return PoseDecoder(s / "decoder", maps, size.pose_layers, size.encoder_feed_forward);
   const Value queries = DistributionDecoder(s / "decoder", maps,
                                             {.classes = config.classes,
@@ -77,7 +77,7 @@ void Build(const Scope& s, Value images, const Config& config) {
                                              .points = {3, 6, 3},
                                              .activation = Activation::kSilu,
                                              .edge = true});
-  if (config.task != "segment") return;
+  if (config.task != TaskId::kSegment) return;
   // Outside training, Python runs only the first block.
   s.graph().AddOutput("pred_masks",
                       MaskHead(s / "decoder.decoder.segmentation_head",
@@ -87,10 +87,10 @@ void Build(const Scope& s, Value images, const Config& config) {
 Definition Define(const Config& config) {
   Definition definition = QueryDetector(OneNetwork(config, Build)[0].build, {.imagenet = true},
                                         {.classes = config.classes});
-  if (config.task == "segment") return WithMore(definition, AddMask);
-  if (config.task == "pose") {
+  if (config.task == TaskId::kSegment) return WithMore(definition, AddMask);
+  if (config.task == TaskId::kPose) {
     definition.queries.reset();
-    definition.decode = DecodePoses;
+    definition.predict = SinglePass(DecodePoses);
     definition.additions = {{"num_keypoints", kCocoKeypoints}, {"keypoint_dim", 3}};
     definition.unused_tensors.insert(
         definition.unused_tensors.end(),
@@ -118,7 +118,8 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family EdgeCrafter() {
-  return {"ec", SizesOf(kSizes, {"detect", "segment", "pose"}), nullptr, Define, Recognize};
+  return {"ec", SizesOf(kSizes, {TaskId::kDetect, TaskId::kSegment, TaskId::kPose}), nullptr,
+          Define, Recognize};
 }
 
 }  // namespace libreyolo::models

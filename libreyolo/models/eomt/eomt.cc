@@ -107,7 +107,7 @@ void Build(const Scope& s, Value images, const Config& config) {
     x = x + scaled("layer_scale2", TwoLayers(at / "mlp", LayerNorm(at / "norm2", x, kEps)));
   }
   const auto [logits, masks] = Heads(s, x, queries, grid, config.classes);
-  if (config.task == "semantic") {
+  if (config.task == TaskId::kSemantic) {
     const Value shares = Tokens(Sigmoid(Resize(masks, images.height(), images.width())));
     const Value scores =
         Products(shares, Permute(Features(Softmax(logits), 0, config.classes), {0, 2, 1}));
@@ -118,8 +118,8 @@ void Build(const Scope& s, Value images, const Config& config) {
   s.graph().AddOutput("masks_queries_logits", masks);
 }
 
-Definition Define(const Config& config) {
-  const bool semantic = config.task == "semantic";
+absl::StatusOr<Definition> Define(const Config& config) {
+  const bool semantic = config.task == TaskId::kSemantic;
   const int side =
       config.Setting("grid", (semantic ? kSemanticSide : kSizes[0].imgsz) / kPatch) * kPatch;
   Definition definition = {.networks = OneNetwork(config, Build),
@@ -128,7 +128,7 @@ Definition Define(const Config& config) {
                            .cuts_up_images = semantic,
                            .unused_tensors = {"criterion."},
                            .canvas = ImageSize{side, side}};
-  if (config.task != "panoptic") return definition;
+  if (config.task != TaskId::kPanoptic) return definition;
   const PyValue& things = config.extras["thing_class_ids"];
   std::vector<bool> is_thing(config.classes, things.is_none() || things.Str() == "[]");
   for (const std::string_view word : absl::StrSplit(things.is_none() ? "" : things.Str(),
@@ -136,9 +136,8 @@ Definition Define(const Config& config) {
     if (size_t id; absl::SimpleAtoi(word, &id) && id < is_thing.size()) {
       is_thing[id] = true;
     } else {
-      definition.fault =
-          Invalid("its \"thing_class_ids\" has ", word, ", but its classes are 0 to ",
-                  config.classes - 1, ". Correct the key.");
+      return Invalid("its \"thing_class_ids\" has ", word, ", but its classes are 0 to ",
+                     config.classes - 1, ". Correct the key.");
     }
   }
   if (!things.is_none()) definition.additions = {{"thing_class_ids", things}};
@@ -187,7 +186,8 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 }  // namespace
 
 Family Eomt() {
-  std::vector<Family::Size> sizes = SizesOf(kSizes, {"semantic", "segment", "panoptic"});
+  std::vector<Family::Size> sizes =
+      SizesOf(kSizes, {TaskId::kSemantic, TaskId::kSegment, TaskId::kPanoptic});
   for (Family::Size& size : std::span(sizes).first(std::size(kSizes))) size.imgsz = kSemanticSide;
   return {"eomt", sizes, Infer, Define, Recognize};
 }

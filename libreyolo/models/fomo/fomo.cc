@@ -95,7 +95,7 @@ absl::Status Decode(const RawOutputs& raw, const PredictOptions& options, Result
 Definition Define(const Config& config) {
   return {.networks = OneNetwork(config, Build),
           .preprocessing = {.fit = Fit::kStretch, .divisor = 255, .around_zero = true},
-          .decode = Decode,
+          .predict = SinglePass(Decode),
           .stride = 8};
 }
 
@@ -108,6 +108,6 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 }  // namespace
 
-Family Fomo() { return {"fomo", SizesOf(kSizes, {"point"}), nullptr, Define, Recognize}; }
+Family Fomo() { return {"fomo", SizesOf(kSizes, {TaskId::kPoint}), nullptr, Define, Recognize}; }
 
 }  // namespace libreyolo::models

@@ -75,6 +75,7 @@ Definition Define(const Config& config) {
       .networks = OneNetwork(config, Build),
       .preprocessing = {.divisor = 255, .imagenet = true},
       .predict = FindPoses,
+      .region_class = "person",
       .exports_rectangles = true,
       .canvas = ImageSize{height, height * 3 / 4},
       .additions = {
@@ -92,6 +93,6 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 }  // namespace
 
-Family HrNet() { return {"hrnet", SizesOf(kSizes, {"pose"}), nullptr, Define, Recognize}; }
+Family HrNet() { return {"hrnet", SizesOf(kSizes, {TaskId::kPose}), nullptr, Define, Recognize}; }
 
 }  // namespace libreyolo::models

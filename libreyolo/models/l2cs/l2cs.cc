@@ -93,6 +93,7 @@ Definition Define(const Config& config) {
   return {.networks = OneNetwork(config, Build),
           .preprocessing = kPreprocessing,
           .predict = FindGazes,
+          .region_class = "face",
           .unused_tensors = {"fc_finetune."},
           .canvas = ImageSize{kSide, kSide},
           .additions = {{"num_bins", config.Setting("bins", kAllRoundBins)}}};
@@ -107,6 +108,6 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 }  // namespace
 
-Family L2cs() { return {"l2cs", SizesOf(kSizes, {"gaze"}), InferConfig, Define, Recognize}; }
+Family L2cs() { return {"l2cs", SizesOf(kSizes, {TaskId::kGaze}), InferConfig, Define, Recognize}; }
 
 }  // namespace libreyolo::models

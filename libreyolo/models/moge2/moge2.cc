@@ -94,6 +94,6 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 }  // namespace
 
-Family MoGe2() { return {"moge2", SizesOf(kSizes, {"normal"}), nullptr, Define, Recognize}; }
+Family MoGe2() { return {"moge2", SizesOf(kSizes, {TaskId::kNormal}), nullptr, Define, Recognize}; }
 
 }  // namespace libreyolo::models

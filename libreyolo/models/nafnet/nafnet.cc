@@ -101,6 +101,8 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 }  // namespace
 
-Family NafNet() { return {"nafnet", SizesOf(kSizes, {"restore"}), InferConfig, Define, Recognize}; }
+Family NafNet() {
+  return {"nafnet", SizesOf(kSizes, {TaskId::kRestore}), InferConfig, Define, Recognize};
+}
 
 }  // namespace libreyolo::models

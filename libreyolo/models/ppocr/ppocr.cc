@@ -151,14 +151,14 @@ absl::StatusOr<Reading> ReadingOf(const Config& config) {
   return reading;
 }
 
-Definition Define(const Config& config) {
-  const absl::StatusOr<Reading> reading = ReadingOf(config);
-  return {.networks = {OneNetwork(config, BuildFinder)[0],
-                       {"reader", OneNetwork(config, BuildReader)[0].build, kLeastLineInput}},
-          .preprocessing = kPagePreprocessing,
-          .predict = std::bind_front(ReadLines, reading.value_or(Reading())),
-          .unused_tensors = {"det.head.thresh."},
-          .fault = reading.status()};
+absl::StatusOr<Definition> Define(const Config& config) {
+  LY_ASSIGN_OR_RETURN(const Reading reading, ReadingOf(config));
+  return Definition{
+      .networks = {OneNetwork(config, BuildFinder)[0],
+                   {"reader", OneNetwork(config, BuildReader)[0].build, kLeastLineInput}},
+      .preprocessing = kPagePreprocessing,
+      .predict = std::bind_front(ReadLines, reading),
+      .unused_tensors = {"det.head.thresh."}};
 }
 
 std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
@@ -169,7 +169,11 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family PpOcr() {
-  return {"ppocr", {{"t", 960, "ocr"}, {"l", 960, "ocr"}}, InferConfig, Define, Recognize};
+  return {"ppocr",
+          {{"t", 960, TaskId::kOcr}, {"l", 960, TaskId::kOcr}},
+          InferConfig,
+          Define,
+          Recognize};
 }
 
 }  // namespace libreyolo::models

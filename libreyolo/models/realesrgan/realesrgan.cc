@@ -64,11 +64,12 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family RealEsrgan() {
-  return {"realesrgan",
-          {{"x4t", 64, "restore"}, {"x4", 64, "restore"}, {"x2", 64, "restore"}},
-          nullptr,
-          Define,
-          Recognize};
+  return {
+      "realesrgan",
+      {{"x4t", 64, TaskId::kRestore}, {"x4", 64, TaskId::kRestore}, {"x2", 64, TaskId::kRestore}},
+      nullptr,
+      Define,
+      Recognize};
 }
 
 }  // namespace libreyolo::models

@@ -27,7 +27,7 @@ void Build(const Scope& s, Value images, const Config& config) {
   s.graph().AddOutput("output", Logits(s / "fc", Tokens(Mean(map)), config.classes));
 }
 
-Definition Define(const Config& config) {
+absl::StatusOr<Definition> Define(const Config& config) {
   return Classifier(config, Build, {{.imagenet = true}, 0.95, /*bicubic=*/true});
 }
 
@@ -64,7 +64,7 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 }  // namespace
 
 Family ResNetClassifier() {
-  return {"resnet", SizesOf(kSizes, {"classify"}), nullptr, Define, Recognize};
+  return {"resnet", SizesOf(kSizes, {TaskId::kClassify}), nullptr, Define, Recognize};
 }
 
 }  // namespace libreyolo::models

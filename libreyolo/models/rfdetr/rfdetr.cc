@@ -31,9 +31,9 @@ constexpr Size kPoseSizes[] = {{"x", 576, 4, 100, 12}};
 constexpr int kWidth = 256;
 
 const Size& SizeOf(const Config& config) {
-  return config.task == "segment" ? RowOf(kSegmentSizes, config)
-         : config.task == "pose"  ? RowOf(kPoseSizes, config)
-                                  : RowOf(kSizes, config);
+  return config.task == TaskId::kSegment ? RowOf(kSegmentSizes, config)
+         : config.task == TaskId::kPose  ? RowOf(kPoseSizes, config)
+                                         : RowOf(kSizes, config);
 }
 
 Value Projector(const Scope& s, const std::vector<Value>& maps) {
@@ -47,7 +47,7 @@ Value Projector(const Scope& s, const std::vector<Value>& maps) {
 
 // COCO's 80 classes keep the 91 columns of their category ids. Other heads have one to spare.
 int Columns(const Config& config) {
-  if (config.task == "pose")
+  if (config.task == TaskId::kPose)
     return std::max(config.Setting("columns", config.classes),
                     static_cast<int>(KeypointCounts(config).size()));
   return config.Setting("columns", config.classes == 80 ? kCocoCategoryIds : config.classes + 1);
@@ -66,7 +66,7 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
   (s / "backbone.1").DeclareModule("PositionEmbeddingSine");
   (s / "postprocess").DeclareModule("PostProcess");
   ProposedQueries queries = ProposeQueries(s, memory, options);
-  if (config.task == "pose") {
+  if (config.task == TaskId::kPose) {
     KeypointDecoder(s, queries, memory,
                     Memory({Projector(s / "backbone.0.cross_attn_projector", maps)}), options,
                     KeypointCounts(config));
@@ -77,11 +77,11 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
   const Value logits = FinishQueries(s, queries, options);
   graph.AddOutput("dets", queries.boxes);
   graph.AddOutput("labels", logits);
-  if (config.task == "segment")
+  if (config.task == TaskId::kSegment)
     graph.AddOutput(
         "masks", MaskHead(s / "segmentation_head", Resize(map, input.height / 4, input.width / 4),
                           queries.x, size.layers, size.layers));
-  if (config.task == "obb")
+  if (config.task == TaskId::kObb)
     graph.AddOutput("angles", Tanh(Mlp(s / "angle_embed", queries.x, {kWidth, kWidth, 1})) *
                                   (std::numbers::pi_v<float> / 2));
   return graph;
@@ -101,7 +101,7 @@ void InferConfig(const Checkpoint& checkpoint, Config& config) {
   const int64_t columns = SideOf(checkpoint.tensors, "class_embed.bias");
   if (columns == config.classes || columns == config.classes + 1)
     config.settings["columns"] = static_cast<int>(columns);
-  if (config.task == "pose") InferKeypointCounts(checkpoint, config);
+  if (config.task == TaskId::kPose) InferKeypointCounts(checkpoint, config);
   // Fine-tuning at another resolution changes the position table.
   const int64_t positions = SideOf(checkpoint.tensors, kPositionTable, 1);
   if (positions > 1) config.settings["table_side"] = static_cast<int>(std::sqrt(positions - 1));
@@ -123,13 +123,13 @@ Definition Define(const Config& config) {
                               "segmentation_head", "embeddings", "ref_point"},
                              {},
                              "model."};
-  if (config.task != "pose")
-    return config.task == "detect"
+  if (config.task != TaskId::kPose)
+    return config.task == TaskId::kDetect
                ? definition
-               : WithMore(definition, config.task == "obb" ? AddRotatedBox : AddMask);
+               : WithMore(definition, config.task == TaskId::kObb ? AddRotatedBox : AddMask);
   const std::vector<int> counts = KeypointCounts(config);
   definition.preprocessing.filter = ResizeFilter::kPillowBilinear;
-  definition.decode = std::bind_front(DecodeKeypoints, counts, SizeOf(config).queries);
+  definition.predict = SinglePass(std::bind_front(DecodeKeypoints, counts, SizeOf(config).queries));
   definition.queries.reset();
   definition.spare_class = false;
   definition.unused_tensors.insert(
@@ -144,9 +144,10 @@ Definition Define(const Config& config) {
 }  // namespace
 
 Family RfDetr() {
-  Family family = {"rfdetr", SizesOf(kSizes, {"detect", "obb"}), InferConfig, Define,
+  Family family = {"rfdetr", SizesOf(kSizes, {TaskId::kDetect, TaskId::kObb}), InferConfig, Define,
                    RecognizeRfDetr};
-  for (const auto& more : {SizesOf(kSegmentSizes, {"segment"}), SizesOf(kPoseSizes, {"pose"})})
+  for (const auto& more :
+       {SizesOf(kSegmentSizes, {TaskId::kSegment}), SizesOf(kPoseSizes, {TaskId::kPose})})
     std::ranges::copy(more, std::back_inserter(family.sizes));
   return family;
 }

@@ -78,7 +78,7 @@ Value Layer(const Scope& s, Value x, Value positions, Value boxes, const Memory&
 
 void Decoder(const Scope& s, std::vector<Value> maps, const Size& size, const Config& config,
              bool v2) {
-  const bool rotated = config.task == "obb";
+  const bool rotated = config.task == TaskId::kObb;
   const int classes = config.classes, width = rotated ? size.encoder.width : 256;
   const std::vector<int> box_head = {width, width, rotated ? 5 : 4};
   for (int i = 0; i < std::ssize(maps); ++i)
@@ -144,7 +144,7 @@ Graph Build(bool v2, const Config& config, ImageSize input, Mode mode) {
 
 template <bool kV2>
 Definition Define(const Config& config) {
-  if (config.task == "obb") {
+  if (config.task == TaskId::kObb) {
     Definition definition =
         QueryDetector(OneNetwork(config, BuildRotated)[0].build, {}, {.classes = config.classes});
     definition.preprocessing = {.divisor = 255, .rounds = true, .pad = 0};
@@ -161,7 +161,7 @@ Family RtDetr() { return {"rtdetr", SizesOf(kSizes), nullptr, Define<false>, Rec
 Family RtDetrV2() {
   Family family = {"rtdetrv2", SizesOf(kSizes), nullptr, Define<true>, RecognizeRtDetrV2};
   std::erase_if(family.sizes, [](const Family::Size& size) { return !size.name.starts_with('r'); });
-  std::ranges::copy(SizesOf(kRotatedSizes, {"obb"}), std::back_inserter(family.sizes));
+  std::ranges::copy(SizesOf(kRotatedSizes, {TaskId::kObb}), std::back_inserter(family.sizes));
   return family;
 }
 

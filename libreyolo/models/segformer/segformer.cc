@@ -104,7 +104,7 @@ absl::Status Decode(const RawOutputs& raw, const PredictOptions&, Results& resul
 Definition Define(const Config& config) {
   return {.networks = OneNetwork(config, Build),
           .preprocessing = {.filter = ResizeFilter::kOpenCvBilinear, .divisor = 255},
-          .decode = Decode};
+          .predict = SinglePass(Decode)};
 }
 
 // The later rules are for files from before version 5 of that library.
@@ -140,7 +140,7 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 }  // namespace
 
 Family SegFormer() {
-  return {"segformer", SizesOf(kSizes, {"semantic"}), nullptr, Define, Recognize};
+  return {"segformer", SizesOf(kSizes, {TaskId::kSemantic}), nullptr, Define, Recognize};
 }
 
 }  // namespace libreyolo::models

@@ -83,7 +83,7 @@ Definition Define(const Config& config) {
                    "hf://google/siglip2-base-patch16-256/tokenizer.model",
                    nullptr,
                    std::bind_front(EncodeNames, kAsWritten)};
-  if (config.task == "classify") {
+  if (config.task == TaskId::kClassify) {
     text.seek = [=](const Texts& texts, Definition& definition) {
       LY_ASSIGN_OR_RETURN(const Tensor names, EncodeNames(kForClasses, texts));
       definition.networks[0].build = std::bind_front(BuildImage, config, names);
@@ -125,7 +125,8 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family SigLip2() {
-  return {"siglip2", SizesOf(kSizes, {"classify", "embed"}), Infer, Define, Recognize};
+  return {"siglip2", SizesOf(kSizes, {TaskId::kClassify, TaskId::kEmbed}), Infer, Define,
+          Recognize};
 }
 
 }  // namespace libreyolo::models

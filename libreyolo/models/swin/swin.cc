@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "libreyolo/base/status.h"
 #include "libreyolo/models/blocks/classifier.h"
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/models/blocks/swin.h"
@@ -38,8 +39,9 @@ void Build(const Scope& s, Value images, const Config& config) {
       Logits(s / "head.fc", Tokens(Mean(NormPixels(s / "norm", x, 1e-5f))), config.classes));
 }
 
-Definition Define(const Config& config) {
-  Definition definition = Classifier(config, Build, {{.imagenet = true}, 0.9, /*bicubic=*/true});
+absl::StatusOr<Definition> Define(const Config& config) {
+  LY_ASSIGN_OR_RETURN(Definition definition,
+                      Classifier(config, Build, {{.imagenet = true}, 0.9, /*bicubic=*/true}));
   definition.canvas = {kSide, kSide};
   definition.unused_tensors = {kSwinIndices, kSwinMasks};
   return definition;
@@ -66,6 +68,6 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 
 }  // namespace
 
-Family Swin() { return {"swin", SizesOf(kSizes, {"classify"}), nullptr, Define, Recognize}; }
+Family Swin() { return {"swin", SizesOf(kSizes, {TaskId::kClassify}), nullptr, Define, Recognize}; }
 
 }  // namespace libreyolo::models

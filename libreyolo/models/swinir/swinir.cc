@@ -59,6 +59,8 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 }  // namespace
 
-Family SwinIr() { return {"swinir", SizesOf(kSizes, {"restore"}), nullptr, Define, Recognize}; }
+Family SwinIr() {
+  return {"swinir", SizesOf(kSizes, {TaskId::kRestore}), nullptr, Define, Recognize};
+}
 
 }  // namespace libreyolo::models

@@ -73,6 +73,6 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 }  // namespace
 
-Family Teed() { return {"teed", {{"t", 352, "edge"}}, nullptr, Define, Recognize}; }
+Family Teed() { return {"teed", {{"t", 352, TaskId::kEdge}}, nullptr, Define, Recognize}; }
 
 }  // namespace libreyolo::models

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/strings/match.h"
+#include "libreyolo/base/status.h"
 #include "libreyolo/models/blocks/classifier.h"
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/models/blocks/vit.h"
@@ -41,9 +42,11 @@ void Build(const Scope& s, Value images, const Config& config) {
 }
 
 template <bool kDeit>
-Definition Define(const Config& config) {
-  Definition definition = Classifier(
-      config, Build<kDeit>, {{.imagenet = kDeit, .around_zero = !kDeit}, 0.9, /*bicubic=*/true});
+absl::StatusOr<Definition> Define(const Config& config) {
+  LY_ASSIGN_OR_RETURN(
+      Definition definition,
+      Classifier(config, Build<kDeit>,
+                 {{.imagenet = kDeit, .around_zero = !kDeit}, 0.9, /*bicubic=*/true}));
   definition.canvas = {kSide, kSide};
   return definition;
 }
@@ -92,11 +95,11 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 }  // namespace
 
 Family Vit() {
-  return {"vit", SizesOf(kVitSizes, {"classify"}), nullptr, Define<false>, Recognize<false>};
+  return {"vit", SizesOf(kVitSizes, {TaskId::kClassify}), nullptr, Define<false>, Recognize<false>};
 }
 
 Family Deit() {
-  return {"deit", SizesOf(kDeitSizes, {"classify"}), nullptr, Define<true>, Recognize<true>};
+  return {"deit", SizesOf(kDeitSizes, {TaskId::kClassify}), nullptr, Define<true>, Recognize<true>};
 }
 
 }  // namespace libreyolo::models

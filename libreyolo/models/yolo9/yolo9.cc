@@ -232,7 +232,7 @@ Definition Define(const Config& config) {
           .preprocessing = {.filter = ResizeFilter::kOpenCvBilinear,
                             .fit = config.Setting("centred", false) ? Fit::kCentre : Fit::kTopLeft,
                             .divisor = 255},
-          .decode = std::bind_front(DecodeAnchors, kAnchors),
+          .predict = SinglePass(std::bind_front(DecodeAnchors, kAnchors)),
           .unused_tensors = {"aux.", "aux_head.", "head.dfl."},
           .anchors = kAnchors.suppresses ? std::optional(kAnchors) : std::nullopt,
           .quantization = quant::Policy{{"head.", "backbone.conv0."}, {"aux.", "aux_head."}},

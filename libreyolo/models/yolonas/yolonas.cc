@@ -104,7 +104,7 @@ std::vector<Value> Neck(const Scope& s, const std::vector<Value>& maps, const Si
 }
 
 int KeypointsOf(const Config& config) {
-  return config.task == "pose" ? config.Setting("keypoints", kCocoKeypoints) : 0;
+  return config.task == TaskId::kPose ? config.Setting("keypoints", kCocoKeypoints) : 0;
 }
 
 // The boxes and scores of one level, and for poses the keypoints and their scores.
@@ -120,8 +120,8 @@ std::vector<Value> Head(const Scope& s, Value x, int level, const Config& config
                    config.classes + keypoints, {.bias = true, .initial_bias = -4.6f}));
   const Value tower = Unit(s / "reg_convs.0.seq", stem, width, 3), centres = CellPositions(x, 0.5f);
   const Value reach = BinExpectation(
-      BiasedConv(s / "reg_pred", tower, (config.task == "obb" ? 2 : 4) * kBins), kBins);
-  if (config.task == "obb") {
+      BiasedConv(s / "reg_pred", tower, (config.task == TaskId::kObb ? 2 : 4) * kBins), kBins);
+  if (config.task == TaskId::kObb) {
     const Value middle = BiasedConv(s / "offset_pred", tower, 2) + centres;
     return {Concat({middle * stride, reach * stride,
                     (Sigmoid(BiasedConv(s / "rot_pred", tower, 1)) + -0.25f) *
@@ -170,22 +170,22 @@ Definition Define(const Config& config) {
   Definition definition = {
       .networks = OneNetwork(config, Build),
       .preprocessing = {.fit = Fit::kCentre, .divisor = 255, .rounds = true, .longest = 636},
-      .decode = DecodeNasBoxes,
+      .predict = SinglePass(DecodeNasBoxes),
       .unused_tensors = {".rbr_reparam."}};
-  if (config.task == "pose") {
+  if (config.task == TaskId::kPose) {
     definition.preprocessing = {.channel_order = ChannelOrder::kBgr,
                                 .divisor = 255,
                                 .rounds = true,
                                 .longest = 640,
                                 .pad = 127};
     definition.additions = {{"num_keypoints", KeypointsOf(config)}, {"keypoint_dim", 3}};
-  } else if (config.task == "obb") {
+  } else if (config.task == TaskId::kObb) {
     definition.preprocessing = {.filter = ResizeFilter::kOpenCvBilinear,
                                 .channel_order = ChannelOrder::kBgr,
                                 .divisor = 255,
                                 .rounds = true,
                                 .longest = 1024};
-    definition.decode = DecodeNasRotated;
+    definition.predict = SinglePass(DecodeNasRotated);
   }
   return definition;
 }
@@ -208,11 +208,12 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family YoloNas() {
-  Family family = {"yolonas", SizesOf(kSizes, {"detect", "pose", "obb"}), InferConfig, Define,
-                   Recognize};
-  std::erase_if(family.sizes,
-                [](const Family::Size& size) { return size.name == "n" && size.task != "pose"; });
-  for (Family::Size& size : family.sizes) size.imgsz = size.task == "obb" ? 1024 : 640;
+  Family family = {"yolonas", SizesOf(kSizes, {TaskId::kDetect, TaskId::kPose, TaskId::kObb}),
+                   InferConfig, Define, Recognize};
+  std::erase_if(family.sizes, [](const Family::Size& size) {
+    return size.name == "n" && size.task != TaskId::kPose;
+  });
+  for (Family::Size& size : family.sizes) size.imgsz = size.task == TaskId::kObb ? 1024 : 640;
   return family;
 }
 

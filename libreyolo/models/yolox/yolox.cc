@@ -127,7 +127,7 @@ Definition Define(const Config& config) {
   constexpr AnchorOutput kAnchors = {1, RowLayout::kCentreSizeObjectness};
   return {.networks = {{"detector", std::bind_front(Build, config)}},
           .preprocessing = {.channel_order = ChannelOrder::kBgr},
-          .decode = std::bind_front(DecodeAnchors, kAnchors),
+          .predict = SinglePass(std::bind_front(DecodeAnchors, kAnchors)),
           .anchors = kAnchors};
 }
 

@@ -137,7 +137,11 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family ZipDepth() {
-  return {"zipdepth", {{"b", 384, "depth"}, {"bnpu", 384, "depth"}}, nullptr, Define, Recognize};
+  return {"zipdepth",
+          {{"b", 384, TaskId::kDepth}, {"bnpu", 384, TaskId::kDepth}},
+          nullptr,
+          Define,
+          Recognize};
 }
 
 }  // namespace libreyolo::models

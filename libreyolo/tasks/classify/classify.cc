@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/image/resample.h"
 #include "libreyolo/tasks/detect/candidates.h"
 
@@ -51,7 +52,10 @@ absl::Status ToProbabilities(std::vector<float>& probabilities, bool each_alone)
   }
   const float largest = std::ranges::max(probabilities);
   double total = 0;
-  for (float& value : probabilities) total += value = std::exp(value - largest);
+  for (float& value : probabilities) {
+    value = std::exp(value - largest);
+    total += value;
+  }
   for (float& value : probabilities) value = static_cast<float>(value / total);
   return std::isnan(total) ? NotANumber() : absl::OkStatus();
 }
@@ -67,7 +71,7 @@ absl::Status Classify(const Classification& how, Runner& runner, const ImageView
                    input, runner.pool);
       },
       [&](std::span<const View> outputs) {
-        const bool embeds = results.task == "embed";
+        const bool embeds = TaskIdOf(results.task) == TaskId::kEmbed;
         std::vector<float>& values = embeds ? results.embedding : results.probabilities;
         for (int i = 0; i < outputs[0].side(1); ++i) values.push_back(outputs[0](i));
         return embeds ? ToUnitLength(values) : ToProbabilities(values, options.multi_label);

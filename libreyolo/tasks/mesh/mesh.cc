@@ -16,11 +16,12 @@
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/text.h"
+#include "libreyolo/checkpoint/task_names.h"
 
 namespace libreyolo {
 
 absl::StatusOr<BodyModel> BodyModelOf(const Checkpoint& checkpoint) {
-  if (checkpoint.task != "mesh")
+  if (TaskIdOf(checkpoint.task) != TaskId::kMesh)
     return Invalid("its task is ", checkpoint.task, ", so it has no body model.");
   BodyModel model;
   for (const auto& [key, text] :

@@ -126,13 +126,16 @@ class Embeddings(Part):
         return self.data @ (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).T
 
 
-def parts_of(native: dict[str, Any], boxes: Any, orig_shape: tuple[int, int]) -> dict[str, Part]:
+def parts_of(fields: dict[str, Any], boxes: Any, orig_shape: tuple[int, int]) -> dict[str, Part]:
     kinds: dict[str, type[Part]] = {"keypoints": Keypoints, "obb": OBB, "gaze": Gaze, "points": Points}
     kinds |= {"probs": Probs, "ocr": TextLines, "panoptic": Panoptic, "embeddings": Embeddings}
-    if "masks" in native:
-        native["masks"] = native["masks"].view(bool)
-    if "obb" in native:
-        native["obb"] = np.hstack([native["obb"], boxes[:, 4:]])
-    if "points" in native:
-        native["points"] = np.array(native["points"], np.float32).reshape(-1, 4)
-    return {name: kinds.get(name, Part)(data, orig_shape) for name, data in native.items()}
+    if "obb" in fields:
+        fields["obb"] = np.hstack([fields["obb"], boxes[:, 4:]])
+    if "ocr" in fields:
+        lines = zip(fields["ocr"], fields.pop("ocr_texts"), *fields.pop("ocr_scores").T, strict=True)
+        fields["ocr"] = list(lines)
+    if "panoptic" in fields:
+        rows = fields.pop("segments_info").tolist()
+        segments = [(int(number), int(label), bool(thing), score) for number, label, thing, score in rows]
+        fields["panoptic"] = (fields["panoptic"], segments)
+    return {name: kinds.get(name, Part)(data, orig_shape) for name, data in fields.items()}

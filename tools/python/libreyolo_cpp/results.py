@@ -102,7 +102,7 @@ class Results:
 
     def _complete(self, found: _native.Found) -> None:
         self._found = found
-        vars(self).update(parts_of(found.parts(), self.boxes.data, self.orig_shape))
+        vars(self).update(parts_of(found.fields(), self.boxes.data, self.orig_shape))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_found": None}

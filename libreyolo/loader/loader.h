@@ -1,0 +1,32 @@
+// Making a Model of a checkpoint or of an exported file. Model::Load finds the file first.
+#ifndef LIBREYOLO_LOADER_LOADER_H_
+#define LIBREYOLO_LOADER_LOADER_H_
+
+#include <filesystem>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "libreyolo/runtime/loaded_model.h"
+
+namespace libreyolo {
+
+// Checks the options and the family, but no tensor. `path` may be empty.
+absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::filesystem::path& path,
+                                         const LoadOptions& options);
+
+// Also checks the weights against their family's declarations.
+absl::StatusOr<Model> ModelFromCheckpoint(Checkpoint checkpoint, const std::filesystem::path& path,
+                                          const LoadOptions& options);
+
+// Runs `network` once, to check that it gives what its family's would.
+absl::StatusOr<Model> ModelFromExport(Checkpoint described, std::unique_ptr<Executable> network,
+                                      const std::filesystem::path& path,
+                                      const LoadOptions& options);
+
+// Whether the path's ending is that of an exported model, as LoadExported requires.
+bool IsExportedPath(const std::filesystem::path& path);
+absl::StatusOr<Model> LoadExported(const std::filesystem::path& path, const LoadOptions& options);
+
+}  // namespace libreyolo
+
+#endif  // LIBREYOLO_LOADER_LOADER_H_
