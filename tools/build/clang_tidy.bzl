@@ -1,9 +1,9 @@
-"""Runs clang-tidy as one action per source file, so that Bazel caches each verdict."""
+"""Runs clang-tidy as one action per translation unit, so that Bazel caches each verdict."""
 
 load(":defs.bzl", "COPTS")
 
 def _clang_tidy_impl(target, ctx):
-    if CcInfo not in target or target.label.workspace_name:
+    if not ctx.rule.kind.startswith("cc_") or CcInfo not in target or target.label.workspace_name:
         return []
     attrs = ctx.rule.attr
     context = cc_common.merge_compilation_contexts(compilation_contexts = [
@@ -19,13 +19,13 @@ def _clang_tidy_impl(target, ctx):
     flags.add_all(context.quote_includes, before_each = "-iquote")
     flags.add_all(context.system_includes, before_each = "-isystem")
 
-    sources = [file for file in getattr(ctx.rule.files, "srcs", []) if file.is_source]
+    sources = [file for file in getattr(ctx.rule.files, "srcs", []) if file.is_source or file.basename.endswith("_unity.cc")]
     stamps = []
     for source in [file for file in sources if file.extension == "cc"]:
         stamp = ctx.actions.declare_file("%s.tidy/%s" % (target.label.name, source.short_path))
         ctx.actions.run_shell(
             command = 'stamp=$1; shift; "$@" >"$stamp" 2>&1 || { cat "$stamp"; exit 1; }',
-            arguments = [stamp.path, ctx.file._clang_tidy.path, "--quiet", source.path, "--", flags],
+            arguments = [stamp.path, ctx.file._clang_tidy.path, "--quiet", "--config-file=" + ctx.file._config.path, source.path, "--", flags],
             inputs = depset(sources + [ctx.file._config, ctx.file._clang_tidy], transitive = [context.headers]),
             outputs = [stamp],
             mnemonic = "ClangTidy",

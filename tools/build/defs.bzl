@@ -1,5 +1,7 @@
 """C++ rules that carry our compiler options, since an importing repository ignores our .bazelrc."""
 
+load(":unity.bzl", "unity_source")
+
 # Highway then builds AVX2, AVX-512 and the SSE2 baseline on x86, and NEON on Arm.
 _UNUSED_SIMD_TARGETS = [
     "HWY_SSSE3",
@@ -43,13 +45,43 @@ def _with_header(name, copts):
         return [], []
     return _if_precompiling(["-include", "$(BINDIR)/tools/build/%s.h" % name]), _if_precompiling([Label("//tools/build:" + name)])
 
-def ly_library(name, copts = [], implementation_deps = [], **kwargs):
+def _if_unity(joined, apart):
+    return select({Label("//tools/build:without_unity"): apart, "//conditions:default": joined})
+
+def _library(name, copts = [], implementation_deps = [], **kwargs):
     options, header = _with_header("for_libraries", copts)
     native.cc_library(name = name, copts = _copts(copts) + options, implementation_deps = implementation_deps + header, linkstatic = True, **kwargs)
 
+def _sources_of(part):
+    label = native.package_relative_label(part)
+    return label.same_package_label(label.name + "_sources")
+
+def ly_library(name, srcs = [], parts = [], implementation_deps = [], **kwargs):
+    """A library whose sources are compiled together, so their private names must differ.
+
+    Args:
+      name: The library's name.
+      srcs: Its sources and private headers.
+      parts: ly_part targets, whose sources are compiled with these.
+      implementation_deps: As for cc_library.
+      **kwargs: For cc_library.
+    """
+    if not parts and len([file for file in srcs if str(file).endswith(".cc")]) < 2:
+        _library(name, srcs = srcs, implementation_deps = implementation_deps, **kwargs)
+        return
+    unity = name + "_unity"
+    shared = {key: kwargs[key] for key in ["tags", "target_compatible_with", "testonly"] if key in kwargs}
+    unity_source(name = unity, srcs = srcs + [_sources_of(part) for part in parts], **shared)
+    _library(name, srcs = _if_unity([unity], srcs), implementation_deps = implementation_deps + parts + _if_unity([unity], []), **kwargs)
+
+def ly_part(name, srcs, **kwargs):
+    """Code in a folder of its own that only one ly_library uses, and that is compiled as a part of it."""
+    native.filegroup(name = name + "_sources", srcs = srcs)
+    _library(name, srcs = _if_unity([], srcs), **kwargs)
+
 def ly_simd_library(name, copts = [], deps = [], **kwargs):
     """A library whose sources Highway compiles once per instruction set."""
-    ly_library(name = name, copts = ["-O3"] + copts, deps = deps + [Label("//third_party:highway")], **kwargs)
+    _library(name = name, copts = ["-O3"] + copts, deps = deps + [Label("//third_party:highway")], **kwargs)
 
 def ly_binary(name, copts = [], **kwargs):
     native.cc_binary(name = name, copts = _copts(copts), **kwargs)

@@ -55,7 +55,7 @@ Json ShowLayers(const std::vector<LayerProfile>& layers, Console& console) {
   return rows;
 }
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunBench(const Arguments& arguments, Console& console) {
   LY_ASSIGN_OR_RETURN(Model model, LoadPromptedModel(arguments));  // This one may download.
   std::vector<double> loads;
   while (loads.size() < kLoads) {
@@ -130,7 +130,7 @@ Command BenchCommand() {
                           {"profile", Type::kFlag, "", "Also show each layer's time and GFLOP/s."}},
                          DetectionKeys(),
                          PromptKeys()}),
-      .run = Run};
+      .run = RunBench};
 }
 
 }  // namespace libreyolo::cli

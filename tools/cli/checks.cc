@@ -13,7 +13,7 @@ namespace {
 
 Json OrNull(const std::string& version) { return version.empty() ? Json() : Json(version); }
 
-absl::Status Run(const Arguments&, Console& console) {
+absl::Status RunChecks(const Arguments&, Console& console) {
   const absl::Status torch = RequireTorch();
   Accelerators found = SurveyAccelerators();
   if (!torch.ok()) found.why_none = torch.message();
@@ -59,7 +59,7 @@ Command ChecksCommand() {
   return {.name = "checks",
           .summary = "Show what this machine and this build can run on.",
           .example = "--json",
-          .run = Run};
+          .run = RunChecks};
 }
 
 }  // namespace libreyolo::cli

@@ -46,7 +46,7 @@ absl::StatusOr<std::filesystem::path> Write(const Checkpoint& checkpoint,
   return output;
 }
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunConvert(const Arguments& arguments, Console& console) {
   const std::filesystem::path source = arguments.Text("path");
   LY_ASSIGN_OR_RETURN(const TorchFile file,
                       ReadGivenCheckpoint(arguments, {.allow_stand_ins = true}));
@@ -85,7 +85,7 @@ Command ConvertCommand() {
       .example = "path=yolox_s.pth",
       .options = {kCheckpointKey,
                   {"output", Type::kText, "", "The file to write; beside the source by default."}},
-      .run = Run};
+      .run = RunConvert};
 }
 
 }  // namespace libreyolo::cli

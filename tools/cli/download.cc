@@ -9,7 +9,7 @@
 namespace libreyolo::cli {
 namespace {
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunDownload(const Arguments& arguments, Console& console) {
   const std::vector<std::string>& names = arguments.operands();
   if (names.empty()) {
     return Fail(kConfigRequiredKey, "No model is named.",
@@ -40,7 +40,7 @@ Command DownloadCommand() {
           .example = "yolox-s LibreYOLO9t.pt hf://owner/repo/best.pt",
           .operands = "NAME...",
           .options = {{"dir", Type::kText, "weights", "The folder to fill."}},
-          .run = Run};
+          .run = RunDownload};
 }
 
 }  // namespace libreyolo::cli

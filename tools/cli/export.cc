@@ -47,7 +47,7 @@ absl::StatusOr<Model> InInt8(const Model& model, const Arguments& arguments) {
   return std::move(quantized.model);
 }
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunExport(const Arguments& arguments, Console& console) {
   const exporting::Format* format = exporting::FindFormat(arguments.Text("format"));
   if (format && (format->name == "torchscript" || format->made_from == "torchscript"))
     LY_RETURN_IF_ERROR(RequireTorch());
@@ -127,7 +127,7 @@ Command ExportCommand() {
             {"nms", Type::kFlag, "", "Put NMS, with conf, iou and max_det, into an ONNX graph."},
             {"verify", Type::kFlag, "", "Run the sample photo through the export and compare."}},
            DetectionKeys()}),
-      .run = Run};
+      .run = RunExport};
 }
 
 }  // namespace libreyolo::cli

@@ -10,7 +10,7 @@
 namespace libreyolo::cli {
 namespace {
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunFormats(const Arguments& arguments, Console& console) {
   std::optional<models::Definition> definition;
   std::string task;
   if (arguments.Has("family")) {
@@ -68,7 +68,7 @@ Command FormatsCommand() {
           .example = "family=yolo9",
           .options = {{"family", Type::kText, "", "Also say how far each is supported for it."},
                       {"task", Type::kText, "", "Of that family; its first by default."}},
-          .run = Run};
+          .run = RunFormats};
 }
 
 }  // namespace libreyolo::cli

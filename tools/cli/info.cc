@@ -12,7 +12,7 @@
 namespace libreyolo::cli {
 namespace {
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunInfo(const Arguments& arguments, Console& console) {
   LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments));
   const ModelInfo& info = model.info();
   const auto say = [&](std::string_view label, const auto&... value) {
@@ -62,7 +62,7 @@ Command InfoCommand() {
           .summary = "Describe a model: family, size, parameters and classes.",
           .example = "model=LibreYOLOXn.pt",
           .options = ModelKeys(),
-          .run = Run};
+          .run = RunInfo};
 }
 
 }  // namespace libreyolo::cli

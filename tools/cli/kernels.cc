@@ -7,7 +7,7 @@
 namespace libreyolo::cli {
 namespace {
 
-absl::Status Run(const Arguments&, Console& console) {
+absl::Status RunKernels(const Arguments&, Console& console) {
   kernels::RegisterBuiltinKernels();
   Json slots = Json::object();
   for (kernels::SlotBase* slot : kernels::Slots()) {
@@ -30,7 +30,7 @@ Command KernelsCommand() {
   return {.name = "kernels",
           .summary = "Show the kernel that each operation runs on, and why the others lost.",
           .example = "--json",
-          .run = Run};
+          .run = RunKernels};
 }
 
 }  // namespace libreyolo::cli

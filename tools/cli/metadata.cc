@@ -115,7 +115,7 @@ absl::StatusOr<TorchFile> ReadKeys(const Arguments& arguments) {
   return TorchFile{std::move(keys)};
 }
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunMetadata(const Arguments& arguments, Console& console) {
   LY_ASSIGN_OR_RETURN(const TorchFile file, ReadKeys(arguments));
   const std::vector<std::string> errors = SchemaErrors(file.value);
   const PyDict metadata = MetadataOf(file.value);
@@ -144,7 +144,7 @@ Command MetadataCommand() {
           .summary = "Show a checkpoint's keys and check them, without building a model.",
           .example = "path=weights/LibreYOLO9t.pt",
           .options = {kCheckpointKey},
-          .run = Run};
+          .run = RunMetadata};
 }
 
 }  // namespace libreyolo::cli

@@ -81,7 +81,7 @@ void SayNames(const PublishedFamily& family, Console& console) {
   }
 }
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunModels(const Arguments& arguments, Console& console) {
   if (console.json()) {
     console.BeginList({}, "families");
     for (const PublishedFamily& family : Catalog()) console.AddToList(Describe(family));
@@ -117,7 +117,7 @@ Command ModelsCommand() {
           .summary = "List the names of the models.",
           .example = "--all",
           .options = {{"all", Type::kFlag, "", "Also list those that this version cannot run."}},
-          .run = Run};
+          .run = RunModels};
 }
 
 }  // namespace libreyolo::cli

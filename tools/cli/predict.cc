@@ -9,7 +9,7 @@
 namespace libreyolo::cli {
 namespace {
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunPredict(const Arguments& arguments, Console& console) {
   Job job;
   if (arguments.Has("source")) {
     LY_ASSIGN_OR_RETURN(job.sources, ReadSources(arguments, Order::kByName));
@@ -36,7 +36,7 @@ Command PredictCommand() {
                              DetectionKeys(),
                              JobKeys(),
                              RunFolderKeys("runs/detect", "predict")}),
-          .run = Run};
+          .run = RunPredict};
 }
 
 }  // namespace libreyolo::cli

@@ -45,7 +45,7 @@ absl::StatusOr<QuantizeOptions> ReadOptions(const Arguments& arguments) {
   return options;
 }
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunQuantize(const Arguments& arguments, Console& console) {
   LY_ASSIGN_OR_RETURN(const QuantizeOptions options, ReadOptions(arguments));
   LY_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments));
   LY_ASSIGN_OR_RETURN(const std::filesystem::path path,
@@ -146,7 +146,7 @@ Command QuantizeCommand() {
             {"max_drop", Type::kNumber, "",
              "Keep layers in float until the task's metric on data drops by at most this.", 0, 100},
             kOut}}),
-      .run = Run};
+      .run = RunQuantize};
 }
 
 Command DequantizeCommand() {

@@ -40,7 +40,7 @@ absl::Status JoinImages(const Arguments& arguments, Job& job) {
   return absl::OkStatus();
 }
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunTrack(const Arguments& arguments, Console& console) {
   if (arguments.Text("tracker") != "bytetrack") {
     return Fail(kConfigUnsupported, "There is no tracker '" + arguments.Text("tracker") + "'.",
                 "Use bytetrack.");
@@ -83,7 +83,7 @@ Command TrackCommand() {
                              TrackerKeys(),
                              JobKeys(),
                              RunFolderKeys("runs/track", "track")}),
-          .run = Run};
+          .run = RunTrack};
 }
 
 }  // namespace libreyolo::cli

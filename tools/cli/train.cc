@@ -109,7 +109,7 @@ absl::Status DryRun(const Training& training, const TrainSettings& settings, Con
   return absl::OkStatus();
 }
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunTrain(const Arguments& arguments, Console& console) {
   if (!arguments.Flag("dry_run") || WantsGpu(arguments)) LY_RETURN_IF_ERROR(RequireTorch());
   LY_RETURN_IF_ERROR(CheckDevice(arguments));
   LY_ASSIGN_OR_RETURN(Training training, Open(arguments));
@@ -181,7 +181,7 @@ Command TrainCommand() {
       .summary = "Train a detector. Keys without a default take the family's; dry_run shows them.",
       .example = "model=LibreYOLOXn.pt data=data.yaml epochs=10",
       .options = Keys(),
-      .run = Run};
+      .run = RunTrain};
 }
 
 }  // namespace libreyolo::cli

@@ -93,7 +93,7 @@ Json ShowClasses(const DetectionMetrics& metrics, Console& console) {
   return rows;
 }
 
-absl::Status Run(const Arguments& arguments, Console& console) {
+absl::Status RunVal(const Arguments& arguments, Console& console) {
   LY_ASSIGN_OR_RETURN(const Model model, LoadPromptedModel(arguments));
   ValidateOptions options = {.split = arguments.Text("split"),
                              .eval_max_det = arguments.Integer("eval_max_det"),
@@ -155,7 +155,7 @@ Command ValCommand() {
           .summary = "Score a model on a labelled dataset.",
           .example = "model=LibreYOLOXn.pt data=data.yaml save_plots=true",
           .options = Keys(),
-          .run = Run};
+          .run = RunVal};
 }
 
 }  // namespace libreyolo::cli

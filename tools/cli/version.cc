@@ -7,7 +7,7 @@
 namespace libreyolo::cli {
 namespace {
 
-absl::Status Run(const Arguments&, Console& console) {
+absl::Status RunVersion(const Arguments&, Console& console) {
   console.Say(absl::StrCat("libreyolo ", kVersion));
   // The last three are there for scripts that were written for Python's command.
   console.Print(
@@ -18,7 +18,8 @@ absl::Status Run(const Arguments&, Console& console) {
 }  // namespace
 
 Command VersionCommand() {
-  return {.name = "version", .summary = "Print the version.", .example = "--json", .run = Run};
+  return {
+      .name = "version", .summary = "Print the version.", .example = "--json", .run = RunVersion};
 }
 
 }  // namespace libreyolo::cli

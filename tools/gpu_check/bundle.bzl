@@ -13,10 +13,12 @@ def _parts_impl(target, ctx):
     sources, built = [], []
     if ctx.rule.kind == "_cuda_object":
         sources = ctx.rule.files.src
-    elif CcInfo in target and not _is_the_machines(struct(owner = target.label)):
+    elif ctx.rule.kind == "cc_library" and not _is_the_machines(struct(owner = target.label)):
         headers = target[CcInfo].compilation_context.headers.to_list()
         if any([_is_the_machines(file) for file in headers]):
-            sources = [file for file in ctx.rule.files.srcs if file.extension == "cc"] + [file for file in headers if not _is_the_machines(file)]
+            # The bundle's machine has many cores, so a unity source is taken apart again.
+            joined = [file for one in attr.srcs if CcInfo in one for file in one[CcInfo].compilation_context.headers.to_list()]
+            sources = (joined or ctx.rule.files.srcs) + [file for file in headers if not _is_the_machines(file)]
         else:
             built = [file for file in target[DefaultInfo].files.to_list() if file.extension == "a"]
     return [_PartsInfo(

@@ -13,7 +13,7 @@
 #include "libreyolo/models/blocks/swin.h"
 #include "libreyolo/models/blocks/transformer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::birefnet {
 
 namespace {
 
@@ -165,4 +165,4 @@ Family FeyNobg() {
           Recognize<kFeyNobgSizes>};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::birefnet

@@ -4,11 +4,11 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::birefnet {
 
 Family BiRefNet();
 Family FeyNobg();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::birefnet
 
 #endif  // LIBREYOLO_MODELS_BIREFNET_BIREFNET_H_

@@ -11,7 +11,7 @@
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/weights/renaming.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::deformable_detr {
 
 namespace {
 
@@ -137,4 +137,4 @@ Family DeformableDetr() {
   return {"deformable_detr", SizesOf(kSizes), InferCocoColumns, Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::deformable_detr

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::deformable_detr {
 
 Family DeformableDetr();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::deformable_detr
 
 #endif  // LIBREYOLO_MODELS_DEFORMABLE_DETR_DEFORMABLE_DETR_H_

@@ -7,7 +7,7 @@
 #include "libreyolo/models/blocks/vit_backbone.h"
 #include "libreyolo/models/deimv2/upstream.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::deimv2 {
 namespace {
 
 using namespace graph;
@@ -97,4 +97,4 @@ Definition Define(const Config& config) {
 
 Family DeimV2() { return {"deimv2", SizesOf(kSizes), nullptr, Define, RecognizeDeimV2}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::deimv2

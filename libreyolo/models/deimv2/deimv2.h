@@ -3,10 +3,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::deimv2 {
 
 Family DeimV2();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::deimv2
 
 #endif  // LIBREYOLO_MODELS_DEIMV2_DEIMV2_H_

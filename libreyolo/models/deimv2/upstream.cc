@@ -1,6 +1,6 @@
 #include "libreyolo/models/deimv2/upstream.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::deimv2 {
 
 std::optional<Recognized> RecognizeDeimV2(const StateDict& tensors, const Clues&) {
   if (!HasTensorsUnder(tensors, "decoder.decoder.layers.0.swish_ffn.")) return std::nullopt;
@@ -15,4 +15,4 @@ std::optional<Recognized> RecognizeDeimV2(const StateDict& tensors, const Clues&
                     SideOf(tensors, "decoder.dec_score_head.0.bias")};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::deimv2

@@ -6,10 +6,10 @@
 
 #include "libreyolo/weights/recognizer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::deimv2 {
 
 std::optional<Recognized> RecognizeDeimV2(const StateDict& tensors, const Clues& clues);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::deimv2
 
 #endif  // LIBREYOLO_MODELS_DEIMV2_UPSTREAM_H_

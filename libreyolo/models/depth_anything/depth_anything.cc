@@ -10,7 +10,7 @@
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/models/blocks/vit.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::depth_anything {
 
 namespace {
 
@@ -83,4 +83,4 @@ Family DepthAnything() {
   return {"depth_anything", SizesOf(kSizes, {TaskId::kDepth}), nullptr, Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::depth_anything

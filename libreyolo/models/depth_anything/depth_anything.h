@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::depth_anything {
 
 Family DepthAnything();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::depth_anything
 
 #endif  // LIBREYOLO_MODELS_DEPTH_ANYTHING_DEPTH_ANYTHING_H_

@@ -7,7 +7,7 @@
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/models/detr/upstream.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::detr {
 namespace {
 
 using namespace graph;
@@ -89,4 +89,4 @@ Definition Define(const Config& config) {
 
 Family Detr() { return {"detr", SizesOf(kSizes), InferConfig, Define, RecognizeDetr}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::detr

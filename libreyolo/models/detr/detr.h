@@ -3,10 +3,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::detr {
 
 Family Detr();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::detr
 
 #endif  // LIBREYOLO_MODELS_DETR_DETR_H_

@@ -5,7 +5,7 @@
 #include "libreyolo/tasks/detect/queries.h"
 #include "libreyolo/weights/renaming.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::detr {
 
 namespace {
 
@@ -64,4 +64,4 @@ std::optional<Recognized> RecognizeDetr(const StateDict& tensors, const Clues& c
   return facts;
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::detr

@@ -6,10 +6,10 @@
 
 #include "libreyolo/weights/recognizer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::detr {
 
 std::optional<Recognized> RecognizeDetr(const StateDict& tensors, const Clues& clues);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::detr
 
 #endif  // LIBREYOLO_MODELS_DETR_UPSTREAM_H_

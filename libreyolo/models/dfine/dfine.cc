@@ -12,7 +12,7 @@
 #include "libreyolo/models/dfine/upstream.h"
 #include "libreyolo/tasks/segment/masks.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::dfine {
 namespace {
 
 using namespace graph;
@@ -125,4 +125,4 @@ Family RtDetrV4() {
   return family;
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::dfine

@@ -3,12 +3,12 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::dfine {
 
 Family Dfine();
 Family Deim();
 Family RtDetrV4();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::dfine
 
 #endif  // LIBREYOLO_MODELS_DFINE_DFINE_H_

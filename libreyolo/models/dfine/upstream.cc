@@ -2,7 +2,7 @@
 
 #include "absl/strings/match.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::dfine {
 
 namespace {
 
@@ -57,4 +57,4 @@ std::optional<Recognized> RecognizeRtDetrV4(const StateDict& tensors, const Clue
   return Recognize("rtdetrv4", tensors, clues);
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::dfine

@@ -6,12 +6,12 @@
 
 #include "libreyolo/weights/recognizer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::dfine {
 
 std::optional<Recognized> RecognizeDfine(const StateDict& tensors, const Clues& clues);
 std::optional<Recognized> RecognizeDeim(const StateDict& tensors, const Clues& clues);
 std::optional<Recognized> RecognizeRtDetrV4(const StateDict& tensors, const Clues& clues);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::dfine
 
 #endif  // LIBREYOLO_MODELS_DFINE_UPSTREAM_H_

@@ -10,7 +10,7 @@
 #include "libreyolo/models/blocks/swin.h"
 #include "libreyolo/models/blocks/transformer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::dinodetr {
 
 namespace {
 
@@ -86,4 +86,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 Family DinoDetr() { return {"dinodetr", SizesOf(kSizes), InferCocoColumns, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::dinodetr

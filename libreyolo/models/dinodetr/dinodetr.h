@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::dinodetr {
 
 Family DinoDetr();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::dinodetr
 
 #endif  // LIBREYOLO_MODELS_DINODETR_DINODETR_H_

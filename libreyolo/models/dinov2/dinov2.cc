@@ -9,7 +9,7 @@
 #include "libreyolo/models/blocks/classifier.h"
 #include "libreyolo/models/blocks/dinov2.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::dinov2 {
 
 namespace {
 
@@ -66,4 +66,4 @@ Family DinoV2Embedder() {
   return {"dinov2", SizesOf(kSizes, {TaskId::kEmbed}), nullptr, Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::dinov2

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::dinov2 {
 
 Family DinoV2Embedder();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::dinov2
 
 #endif  // LIBREYOLO_MODELS_DINOV2_DINOV2_H_

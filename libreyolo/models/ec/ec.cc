@@ -16,7 +16,7 @@
 #include "libreyolo/models/blocks/vit.h"
 #include "libreyolo/models/ec/pose.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ec {
 
 namespace {
 
@@ -122,4 +122,4 @@ Family EdgeCrafter() {
           Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ec

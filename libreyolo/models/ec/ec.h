@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ec {
 
 Family EdgeCrafter();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ec
 
 #endif  // LIBREYOLO_MODELS_EC_EC_H_

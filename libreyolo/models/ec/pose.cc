@@ -14,7 +14,7 @@
 #include "libreyolo/tasks/detect/candidates.h"
 #include "libreyolo/tasks/shapes.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ec {
 
 namespace {
 
@@ -148,4 +148,4 @@ absl::Status DecodePoses(const RawOutputs& raw, const PredictOptions& options, R
   return absl::OkStatus();
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ec

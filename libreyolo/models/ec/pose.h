@@ -7,12 +7,12 @@
 #include "absl/status/status.h"
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ec {
 
 void PoseDecoder(const graph::Scope& s, const std::vector<graph::Value>& maps, int layers,
                  int feed_forward);
 absl::Status DecodePoses(const RawOutputs& raw, const PredictOptions& options, Results& results);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ec
 
 #endif  // LIBREYOLO_MODELS_EC_POSE_H_

@@ -17,7 +17,7 @@
 #include "libreyolo/tasks/segment/masks.h"
 #include "libreyolo/tasks/segment/panoptic.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::eomt {
 
 namespace {
 
@@ -144,4 +144,4 @@ absl::Status PredictClassMap(Runner& runner, const ImageView& image, const Predi
   return absl::OkStatus();
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::eomt

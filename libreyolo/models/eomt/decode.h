@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::eomt {
 
 // These two read the queries' class logits, whose last column is no class, and their mask logits.
 absl::Status PredictInstances(Runner& runner, const ImageView& image, const PredictOptions& options,
@@ -20,6 +20,6 @@ absl::Status PredictPanoptic(const std::vector<bool>& is_thing, Runner& runner,
 absl::Status PredictClassMap(Runner& runner, const ImageView& image, const PredictOptions& options,
                              Results& results);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::eomt
 
 #endif  // LIBREYOLO_MODELS_EOMT_DECODE_H_

@@ -20,7 +20,7 @@
 #include "libreyolo/models/eomt/decode.h"
 #include "libreyolo/weights/renaming.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::eomt {
 
 namespace {
 
@@ -192,4 +192,4 @@ Family Eomt() {
   return {"eomt", sizes, Infer, Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::eomt

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::eomt {
 
 Family Eomt();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::eomt
 
 #endif  // LIBREYOLO_MODELS_EOMT_EOMT_H_

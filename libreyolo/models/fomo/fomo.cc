@@ -15,7 +15,7 @@
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/tasks/detect/candidates.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::fomo {
 
 namespace {
 
@@ -110,4 +110,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 Family Fomo() { return {"fomo", SizesOf(kSizes, {TaskId::kPoint}), nullptr, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::fomo

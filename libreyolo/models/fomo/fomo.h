@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::fomo {
 
 Family Fomo();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::fomo
 
 #endif  // LIBREYOLO_MODELS_FOMO_FOMO_H_

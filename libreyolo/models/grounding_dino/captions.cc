@@ -13,7 +13,7 @@
 #include "libreyolo/base/warning.h"
 #include "libreyolo/text/unicode.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::grounding_dino {
 
 namespace {
 
@@ -104,4 +104,4 @@ absl::StatusOr<Captions> WriteCaptions(const Texts& texts) {
   return captions;
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::grounding_dino

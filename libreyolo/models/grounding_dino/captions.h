@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "libreyolo/models/blocks/bert.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::grounding_dino {
 
 struct Caption {
   BertText text;
@@ -30,6 +30,6 @@ struct Captions {
 // Leaves `encoded` empty.
 absl::StatusOr<Captions> WriteCaptions(const Texts& texts);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::grounding_dino
 
 #endif  // LIBREYOLO_MODELS_GROUNDING_DINO_CAPTIONS_H_

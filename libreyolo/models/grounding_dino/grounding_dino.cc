@@ -23,7 +23,7 @@
 #include "libreyolo/models/grounding_dino/upstream.h"
 #include "libreyolo/tasks/detect/candidates.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::grounding_dino {
 
 namespace {
 
@@ -219,4 +219,4 @@ Family GroundingDino() {
   return {"grounding_dino", SizesOf(kSizes), Infer, Define, RecognizeGroundingDino};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::grounding_dino

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::grounding_dino {
 
 Family GroundingDino();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::grounding_dino
 
 #endif  // LIBREYOLO_MODELS_GROUNDING_DINO_GROUNDING_DINO_H_

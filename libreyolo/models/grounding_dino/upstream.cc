@@ -4,7 +4,7 @@
 
 #include "libreyolo/weights/renaming.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::grounding_dino {
 
 std::optional<Recognized> RecognizeGroundingDino(const StateDict& tensors, const Clues&) {
   Recognized facts = {.classes = 80, .extras = {{"imgsz", 800}}, .keeps_precision = true};
@@ -36,4 +36,4 @@ std::optional<Recognized> RecognizeGroundingDino(const StateDict& tensors, const
   return facts;
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::grounding_dino

@@ -6,10 +6,10 @@
 
 #include "libreyolo/weights/recognizer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::grounding_dino {
 
 std::optional<Recognized> RecognizeGroundingDino(const StateDict& tensors, const Clues& clues);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::grounding_dino
 
 #endif  // LIBREYOLO_MODELS_GROUNDING_DINO_UPSTREAM_H_

@@ -11,7 +11,7 @@
 #include "libreyolo/models/blocks/resnet.h"
 #include "libreyolo/models/hrnet/people.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::hrnet {
 
 namespace {
 
@@ -95,4 +95,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 Family HrNet() { return {"hrnet", SizesOf(kSizes, {TaskId::kPose}), nullptr, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::hrnet

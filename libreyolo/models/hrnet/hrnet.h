@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::hrnet {
 
 Family HrNet();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::hrnet
 
 #endif  // LIBREYOLO_MODELS_HRNET_HRNET_H_

@@ -14,7 +14,7 @@
 #include "libreyolo/tasks/pose/keypoints.h"
 #include "libreyolo/tasks/regions.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::hrnet {
 
 namespace {
 
@@ -131,4 +131,4 @@ absl::Status FindPoses(Runner& runner, const ImageView& image, const PredictOpti
   return absl::OkStatus();
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::hrnet

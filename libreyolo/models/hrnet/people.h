@@ -5,11 +5,11 @@
 #include "absl/status/status.h"
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::hrnet {
 
 absl::Status FindPoses(Runner& runner, const ImageView& image, const PredictOptions& options,
                        Results& results);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::hrnet
 
 #endif  // LIBREYOLO_MODELS_HRNET_PEOPLE_H_

@@ -17,7 +17,7 @@
 #include "libreyolo/tasks/detect/candidates.h"
 #include "libreyolo/tasks/regions.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::l2cs {
 
 namespace {
 
@@ -110,4 +110,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 Family L2cs() { return {"l2cs", SizesOf(kSizes, {TaskId::kGaze}), InferConfig, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::l2cs

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::l2cs {
 
 Family L2cs();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::l2cs
 
 #endif  // LIBREYOLO_MODELS_L2CS_L2CS_H_

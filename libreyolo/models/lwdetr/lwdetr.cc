@@ -10,7 +10,7 @@
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/models/blocks/vit.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::lwdetr {
 
 namespace {
 
@@ -128,4 +128,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 Family LwDetr() { return {"lwdetr", SizesOf(kSizes), InferCocoColumns, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::lwdetr

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::lwdetr {
 
 Family LwDetr();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::lwdetr
 
 #endif  // LIBREYOLO_MODELS_LWDETR_LWDETR_H_

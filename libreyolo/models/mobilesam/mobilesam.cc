@@ -12,7 +12,7 @@
 #include "libreyolo/models/mobilesam/prompts.h"
 #include "libreyolo/models/mobilesam/tiny_vit.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::mobilesam {
 
 namespace {
 
@@ -119,4 +119,4 @@ Family MobileSam() {
   return {"mobilesam", {{"tiny", kSamSide, "segment"}}, nullptr, Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::mobilesam

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::mobilesam {
 
 Family MobileSam();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::mobilesam
 
 #endif  // LIBREYOLO_MODELS_MOBILESAM_MOBILESAM_H_

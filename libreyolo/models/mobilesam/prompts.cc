@@ -20,7 +20,7 @@
 #include "libreyolo/tasks/detect/nms.h"
 #include "libreyolo/tasks/segment/masks.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::mobilesam {
 
 namespace {
 
@@ -162,4 +162,4 @@ absl::Status AnswerPrompts(Runner& runner, const Tensor& image, const PredictOpt
   return absl::OkStatus();
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::mobilesam

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::mobilesam {
 
 inline constexpr int kSamSide = 1024, kSamGrid = kSamSide / 16, kSamWidth = 256;
 
@@ -20,6 +20,6 @@ absl::Status AnswerPrompts(Runner& runner, const Tensor& image, const PredictOpt
 
 absl::Status CheckPrompts(std::span<const Prompt> prompts, ImageSize image);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::mobilesam
 
 #endif  // LIBREYOLO_MODELS_MOBILESAM_PROMPTS_H_

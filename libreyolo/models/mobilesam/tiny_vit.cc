@@ -8,7 +8,7 @@
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/models/blocks/vit.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::mobilesam {
 
 using namespace graph;
 
@@ -75,4 +75,4 @@ Value TinyVit(const Scope& s, Value images) {
   return LayerNorm(s / "neck.3", Tokens(Conv(s / "neck.2", map, 256, {.size = 3})), 1e-6f);
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::mobilesam

@@ -9,7 +9,7 @@
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/models/blocks/vit.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::moge2 {
 
 namespace {
 
@@ -96,4 +96,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 Family MoGe2() { return {"moge2", SizesOf(kSizes, {TaskId::kNormal}), nullptr, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::moge2

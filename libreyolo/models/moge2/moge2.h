@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::moge2 {
 
 Family MoGe2();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::moge2
 
 #endif  // LIBREYOLO_MODELS_MOGE2_MOGE2_H_

@@ -10,7 +10,7 @@
 #include "libreyolo/models/blocks/dense_maps.h"
 #include "libreyolo/models/blocks/maps.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::nafnet {
 
 namespace {
 
@@ -105,4 +105,4 @@ Family NafNet() {
   return {"nafnet", SizesOf(kSizes, {TaskId::kRestore}), InferConfig, Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::nafnet

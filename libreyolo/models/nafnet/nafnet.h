@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::nafnet {
 
 Family NafNet();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::nafnet
 
 #endif  // LIBREYOLO_MODELS_NAFNET_NAFNET_H_

@@ -19,7 +19,7 @@
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/models/blocks/vit_backbone.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ov_deim {
 
 namespace {
 
@@ -181,4 +181,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 Family OvDeim() { return {"ov_deim", SizesOf(kSizes), Infer, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ov_deim

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ov_deim {
 
 Family OvDeim();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ov_deim
 
 #endif  // LIBREYOLO_MODELS_OV_DEIM_OV_DEIM_H_

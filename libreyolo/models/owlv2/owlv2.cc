@@ -18,7 +18,7 @@
 #include "libreyolo/models/blocks/text_tower.h"
 #include "libreyolo/models/blocks/transformer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::owlv2 {
 
 namespace {
 
@@ -196,4 +196,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 Family OwlV2() { return {"owlv2", SizesOf(kSizes), Infer, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::owlv2

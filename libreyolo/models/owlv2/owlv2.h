@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::owlv2 {
 
 Family OwlV2();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::owlv2
 
 #endif  // LIBREYOLO_MODELS_OWLV2_OWLV2_H_

@@ -8,7 +8,7 @@
 #include "libreyolo/base/results.h"
 #include "libreyolo/models/blocks/maps.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ppocr {
 
 namespace {
 
@@ -133,4 +133,4 @@ std::vector<Value> PaddleHgNet(const Scope& s, Value images, bool lines) {
   return lines ? std::vector{OneRow(x)} : maps;
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ppocr

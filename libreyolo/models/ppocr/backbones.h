@@ -7,7 +7,7 @@
 
 #include "libreyolo/graph/layers.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ppocr {
 
 std::vector<graph::Value> LcNet(const graph::Scope& s, graph::Value images, bool lines);
 std::vector<graph::Value> PaddleHgNet(const graph::Scope& s, graph::Value images, bool lines);
@@ -16,6 +16,6 @@ std::vector<graph::Value> PaddleHgNet(const graph::Scope& s, graph::Value images
 // clipped.
 graph::Value ChannelGate(const graph::Scope& s, graph::Value x, float slope);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ppocr
 
 #endif  // LIBREYOLO_MODELS_PPOCR_BACKBONES_H_

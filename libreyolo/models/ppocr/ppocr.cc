@@ -19,7 +19,7 @@
 #include "libreyolo/models/ppocr/backbones.h"
 #include "libreyolo/tasks/ocr/read.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ppocr {
 
 namespace {
 
@@ -176,4 +176,4 @@ Family PpOcr() {
           Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ppocr

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::ppocr {
 
 Family PpOcr();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::ppocr
 
 #endif  // LIBREYOLO_MODELS_PPOCR_PPOCR_H_

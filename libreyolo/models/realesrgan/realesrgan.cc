@@ -6,7 +6,7 @@
 #include "libreyolo/models/blocks/dense_maps.h"
 #include "libreyolo/models/blocks/maps.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::realesrgan {
 
 namespace {
 
@@ -72,4 +72,4 @@ Family RealEsrgan() {
       Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::realesrgan

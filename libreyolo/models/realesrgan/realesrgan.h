@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::realesrgan {
 
 Family RealEsrgan();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::realesrgan
 
 #endif  // LIBREYOLO_MODELS_REALESRGAN_REALESRGAN_H_

@@ -8,7 +8,7 @@
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/weights/renaming.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::resnet {
 
 namespace {
 
@@ -67,4 +67,4 @@ Family ResNetClassifier() {
   return {"resnet", SizesOf(kSizes, {TaskId::kClassify}), nullptr, Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::resnet

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::resnet {
 
 Family ResNetClassifier();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::resnet
 
 #endif  // LIBREYOLO_MODELS_RESNET_RESNET_H_

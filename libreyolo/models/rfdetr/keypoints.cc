@@ -14,7 +14,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/models/blocks/transformer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rfdetr {
 
 namespace {
 
@@ -195,4 +195,4 @@ absl::Status DecodeKeypoints(const std::vector<int>& counts, int most, const Raw
   return absl::OkStatus();
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rfdetr

@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "libreyolo/models/blocks/proposals.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rfdetr {
 
 // By column of the class head. A first column without any is the background.
 std::vector<int> KeypointCounts(const Config& config);
@@ -21,6 +21,6 @@ void KeypointDecoder(const graph::Scope& s, ProposedQueries queries, const Memor
 absl::Status DecodeKeypoints(const std::vector<int>& counts, int most, const RawOutputs& raw,
                              const PredictOptions& options, Results& results);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rfdetr
 
 #endif  // LIBREYOLO_MODELS_RFDETR_KEYPOINTS_H_

@@ -12,7 +12,7 @@
 #include "libreyolo/models/rfdetr/upstream.h"
 #include "libreyolo/tasks/shapes.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rfdetr {
 namespace {
 
 using namespace graph;
@@ -152,4 +152,4 @@ Family RfDetr() {
   return family;
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rfdetr

@@ -3,10 +3,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rfdetr {
 
 Family RfDetr();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rfdetr
 
 #endif  // LIBREYOLO_MODELS_RFDETR_RFDETR_H_

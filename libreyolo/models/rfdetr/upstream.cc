@@ -3,7 +3,7 @@
 #include <cmath>
 #include "absl/strings/match.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rfdetr {
 
 namespace {
 
@@ -62,4 +62,4 @@ std::optional<Recognized> RecognizeRfDetr(const StateDict& tensors, const Clues&
                                                                        : "detect"};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rfdetr

@@ -6,13 +6,13 @@
 
 #include "libreyolo/weights/recognizer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rfdetr {
 
 inline constexpr char kPositionTable[] =
     "backbone.0.encoder.encoder.embeddings.position_embeddings";
 
 std::optional<Recognized> RecognizeRfDetr(const StateDict& tensors, const Clues& clues);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rfdetr
 
 #endif  // LIBREYOLO_MODELS_RFDETR_UPSTREAM_H_

@@ -10,7 +10,7 @@
 #include "libreyolo/models/rtdetr/upstream.h"
 #include "libreyolo/tasks/shapes.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rtdetr {
 namespace {
 
 using namespace graph;
@@ -165,4 +165,4 @@ Family RtDetrV2() {
   return family;
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rtdetr

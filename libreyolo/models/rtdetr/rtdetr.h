@@ -3,11 +3,11 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rtdetr {
 
 Family RtDetr();
 Family RtDetrV2();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rtdetr
 
 #endif  // LIBREYOLO_MODELS_RTDETR_RTDETR_H_

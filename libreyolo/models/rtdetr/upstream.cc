@@ -2,7 +2,7 @@
 
 #include "re2/re2.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rtdetr {
 
 namespace {
 
@@ -60,4 +60,4 @@ std::optional<Recognized> RecognizeRtDetrV2(const StateDict& tensors, const Clue
   return Recognize(true, tensors, clues);
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rtdetr

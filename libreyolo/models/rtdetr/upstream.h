@@ -6,11 +6,11 @@
 
 #include "libreyolo/weights/recognizer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::rtdetr {
 
 std::optional<Recognized> RecognizeRtDetr(const StateDict& tensors, const Clues& clues);
 std::optional<Recognized> RecognizeRtDetrV2(const StateDict& tensors, const Clues& clues);
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::rtdetr
 
 #endif  // LIBREYOLO_MODELS_RTDETR_UPSTREAM_H_

@@ -14,7 +14,7 @@
 #include "libreyolo/tasks/dense/maps.h"
 #include "libreyolo/weights/renaming.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::segformer {
 
 namespace {
 
@@ -143,4 +143,4 @@ Family SegFormer() {
   return {"segformer", SizesOf(kSizes, {TaskId::kSemantic}), nullptr, Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::segformer

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::segformer {
 
 Family SegFormer();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::segformer
 
 #endif  // LIBREYOLO_MODELS_SEGFORMER_SEGFORMER_H_

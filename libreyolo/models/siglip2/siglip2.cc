@@ -14,7 +14,7 @@
 #include "libreyolo/models/blocks/text_tower.h"
 #include "libreyolo/models/blocks/transformer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::siglip2 {
 
 namespace {
 
@@ -129,4 +129,4 @@ Family SigLip2() {
           Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::siglip2

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::siglip2 {
 
 Family SigLip2();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::siglip2
 
 #endif  // LIBREYOLO_MODELS_SIGLIP2_SIGLIP2_H_

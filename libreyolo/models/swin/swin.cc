@@ -11,7 +11,7 @@
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/weights/renaming.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::swin {
 
 namespace {
 
@@ -70,4 +70,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 
 Family Swin() { return {"swin", SizesOf(kSizes, {TaskId::kClassify}), nullptr, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::swin

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::swin {
 
 Family Swin();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::swin
 
 #endif  // LIBREYOLO_MODELS_SWIN_SWIN_H_

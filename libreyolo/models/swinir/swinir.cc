@@ -7,7 +7,7 @@
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/models/blocks/swin.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::swinir {
 
 namespace {
 
@@ -63,4 +63,4 @@ Family SwinIr() {
   return {"swinir", SizesOf(kSizes, {TaskId::kRestore}), nullptr, Define, Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::swinir

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::swinir {
 
 Family SwinIr();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::swinir
 
 #endif  // LIBREYOLO_MODELS_SWINIR_SWINIR_H_

@@ -7,7 +7,7 @@
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/weights/renaming.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::teed {
 
 namespace {
 
@@ -75,4 +75,4 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 
 Family Teed() { return {"teed", {{"t", 352, TaskId::kEdge}}, nullptr, Define, Recognize}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::teed

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::teed {
 
 Family Teed();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::teed
 
 #endif  // LIBREYOLO_MODELS_TEED_TEED_H_

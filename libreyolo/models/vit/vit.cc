@@ -12,7 +12,7 @@
 #include "libreyolo/models/blocks/vit.h"
 #include "libreyolo/weights/renaming.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::vit {
 
 namespace {
 
@@ -102,4 +102,4 @@ Family Deit() {
   return {"deit", SizesOf(kDeitSizes, {TaskId::kClassify}), nullptr, Define<true>, Recognize<true>};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::vit

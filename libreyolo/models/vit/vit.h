@@ -4,11 +4,11 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::vit {
 
 Family Vit();
 Family Deit();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::vit
 
 #endif  // LIBREYOLO_MODELS_VIT_VIT_H_

@@ -11,7 +11,7 @@
 #include "libreyolo/weights/renaming.h"
 #include "re2/re2.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::yolo9 {
 namespace {
 
 using Layer = std::pair<std::string_view, std::string_view>;
@@ -108,4 +108,4 @@ std::optional<Recognized> RecognizeYolo9P2(const StateDict& tensors, const Clues
   return Recognized{SizeOf(tensors), SideOf(tensors, "head.cv3.0.2.weight")};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::yolo9

@@ -8,7 +8,7 @@
 #include "libreyolo/models/blocks/dense_head.h"
 #include "libreyolo/models/yolo9/upstream.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::yolo9 {
 namespace {
 
 using namespace graph;
@@ -255,4 +255,4 @@ Family Yolo9P2() {
       "yolo9_p2", {{"t", 640}, {"s", 640}}, InferConfig, Define<Variant::kP2>, RecognizeYolo9P2};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::yolo9

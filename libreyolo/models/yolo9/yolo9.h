@@ -3,12 +3,12 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::yolo9 {
 
 Family Yolo9();
 Family Yolo9EndToEnd();
 Family Yolo9P2();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::yolo9
 
 #endif  // LIBREYOLO_MODELS_YOLO9_YOLO9_H_

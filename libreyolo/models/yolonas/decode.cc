@@ -12,7 +12,7 @@
 #include "libreyolo/tasks/detect/nms.h"
 #include "libreyolo/tasks/shapes.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::yolonas {
 
 namespace {
 
@@ -85,4 +85,4 @@ absl::Status DecodeNasRotated(const RawOutputs& raw, const PredictOptions& optio
   return absl::OkStatus();
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::yolonas

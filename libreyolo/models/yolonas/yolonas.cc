@@ -13,7 +13,7 @@
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/models/yolonas/decode.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::yolonas {
 
 namespace {
 
@@ -217,4 +217,4 @@ Family YoloNas() {
   return family;
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::yolonas

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::yolonas {
 
 Family YoloNas();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::yolonas
 
 #endif  // LIBREYOLO_MODELS_YOLONAS_YOLONAS_H_

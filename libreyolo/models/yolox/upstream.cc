@@ -1,6 +1,6 @@
 #include "libreyolo/models/yolox/upstream.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::yolox {
 
 std::optional<Recognized> RecognizeYolox(const StateDict& tensors, const Clues&) {
   const int64_t stem = SideOf(tensors, "backbone.backbone.stem.conv.conv.weight");
@@ -10,4 +10,4 @@ std::optional<Recognized> RecognizeYolox(const StateDict& tensors, const Clues&)
       SideOf(tensors, "head.cls_preds.0.weight")};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::yolox

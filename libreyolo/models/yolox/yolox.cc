@@ -8,7 +8,7 @@
 #include "libreyolo/models/blocks/dense_head.h"
 #include "libreyolo/models/yolox/upstream.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::yolox {
 namespace {
 
 using namespace graph;
@@ -135,4 +135,4 @@ Definition Define(const Config& config) {
 
 Family Yolox() { return {"yolox", SizesOf(kSizes), nullptr, Define, RecognizeYolox}; }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::yolox

@@ -3,10 +3,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::yolox {
 
 Family Yolox();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::yolox
 
 #endif  // LIBREYOLO_MODELS_YOLOX_YOLOX_H_

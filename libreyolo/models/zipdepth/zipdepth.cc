@@ -9,7 +9,7 @@
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/models/blocks/transformer.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::zipdepth {
 
 namespace {
 
@@ -144,4 +144,4 @@ Family ZipDepth() {
           Recognize};
 }
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::zipdepth

@@ -4,10 +4,10 @@
 
 #include "libreyolo/models/family.h"
 
-namespace libreyolo::models {
+namespace libreyolo::models::zipdepth {
 
 Family ZipDepth();
 
-}  // namespace libreyolo::models
+}  // namespace libreyolo::models::zipdepth
 
 #endif  // LIBREYOLO_MODELS_ZIPDEPTH_ZIPDEPTH_H_

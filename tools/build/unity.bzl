@@ -1,0 +1,18 @@
+"""Joins a library's sources into one translation unit: a unity build.
+
+Most of a small file's compile time goes into instantiating the same templates as its neighbours do.
+"""
+
+def _unity_source_impl(ctx):
+    out = ctx.actions.declare_file(ctx.label.name + ".cc")
+    ctx.actions.write(out, "".join(['#include "%s"\n' % file.path for file in ctx.files.srcs if file.extension == "cc"]))
+    return [
+        DefaultInfo(files = depset([out])),
+        CcInfo(compilation_context = cc_common.create_compilation_context(headers = depset(ctx.files.srcs))),
+    ]
+
+unity_source = rule(
+    doc = "As a source it is the joined file, and as a dependency the files that this includes.",
+    implementation = _unity_source_impl,
+    attrs = {"srcs": attr.label_list(allow_files = True)},
+)
