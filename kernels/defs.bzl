@@ -82,7 +82,7 @@ def gated_kernel(name, hdrs, slots, implementation = "highway", testonly = False
     ly_binary(
         name = name + "_checker",
         srcs = [name + "_checker.cc"],
-        copts = ["-O0", "-U_FORTIFY_SOURCE"],
+        cold = True,
         deps = [name, Label("//kernels/gate:checker")],
         **shared
     )

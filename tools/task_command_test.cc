@@ -21,11 +21,8 @@ class TaskCommand : public ::testing::Test {
   ~TaskCommand() override { fs::remove_all(folder_); }
 
   void Write(std::string_view name, std::string_view task) const {
-    const auto& family = *std::ranges::find(models::Families(), name, &models::Family::name);
-    const auto& size =
-        *std::ranges::find(family.sizes, TaskIdOf(task), &models::Family::Size::task);
-    EXPECT_OK(WriteCheckpoint(folder_ / "m.pt",
-                              SeededCheckpoint(Shortened(SmallModel(family, size, 5, 256)))));
+    EXPECT_OK(
+        WriteCheckpoint(folder_ / "m.pt", SeededCheckpoint(QuickModel(name, TaskIdOf(task), 256))));
     WriteVocabularies(folder_);
     EXPECT_OK(WriteImage(folder_ / "x.png", SeededImage({60, 90})));
   }

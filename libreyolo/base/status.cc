@@ -12,8 +12,9 @@ constexpr std::string_view kOptionPayload = "libreyolo/option";
 
 absl::Status WithMessage(const absl::Status& status, std::string_view message) {
   absl::Status reworded(status.code(), message);
-  status.ForEachPayload(
-      [&](std::string_view key, const absl::Cord& payload) { reworded.SetPayload(key, payload); });
+  status.ForEachPayload([&](std::string_view key, const absl::Cord& payload) {
+    reworded.SetPayload(key, absl::Cord(std::string(payload)));
+  });
   return reworded;
 }
 

@@ -209,6 +209,18 @@ std::vector<Label> Dataset::LabelsOf(const Sample& sample, ImageSize size) const
   return labels;
 }
 
+std::vector<Detection> Dataset::ObjectsOf(const Sample& sample, ImageSize size) const {
+  std::vector<Detection> objects;
+  for (const Label& label : LabelsOf(sample, size)) {
+    if (label.crowd) continue;
+    objects.push_back(
+        {{static_cast<float>(label.x), static_cast<float>(label.y),
+          static_cast<float>(label.x + label.width), static_cast<float>(label.y + label.height)},
+         1});
+  }
+  return objects;
+}
+
 void Faults::Add(const absl::Status& fault) {
   if (fault.ok() || ++count_ > kListed) return;
   listed_ = listed_.ok() ? fault

@@ -54,6 +54,8 @@ struct Dataset {
 
   // In pixels of the upright image.
   std::vector<Label> LabelsOf(const Sample& sample, ImageSize size) const;
+  // Their boxes, without crowds, as a perfect detector of one class would give them.
+  std::vector<Detection> ObjectsOf(const Sample& sample, ImageSize size) const;
 };
 
 // Gathers what is wrong with a dataset, so that the user can mend it all at once.

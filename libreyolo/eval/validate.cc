@@ -63,16 +63,8 @@ absl::Status Predict(const Model& model, const Dataset& dataset, const Sample& s
   visit.unreadable = image.status();
   if (!image.ok()) return absl::OkStatus();
   PredictOptions predict = options.predict;
-  if (LooksAtRegions(model) && !predict.regions) {  // It is given the labelled boxes.
-    predict.regions.emplace();
-    for (const Label& label : dataset.LabelsOf(sample, image->size())) {
-      if (!label.crowd)
-        predict.regions->push_back({{static_cast<float>(label.x), static_cast<float>(label.y),
-                                     static_cast<float>(label.x + label.width),
-                                     static_cast<float>(label.y + label.height)},
-                                    1});
-    }
-  }
+  if (LooksAtRegions(model) && !predict.regions)  // It is given the labelled boxes.
+    predict.regions = dataset.ObjectsOf(sample, image->size());
   LY_ASSIGN_OR_RETURN(const Results results, model.Predict(*image, predict));
   visit.speed = results.speed;
   visit.image = {&sample, dataset.LabelsOf(sample, image->size()), results.detections};

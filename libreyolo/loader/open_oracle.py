@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from libreyolo.models.autoconvert import autoconvert_upstream_checkpoint
 from libreyolo.utils.serialization import validate_checkpoint_metadata
@@ -78,7 +79,9 @@ def write(folder: Path) -> None:
 
 
 def assert_same(got: Any, want: Any, where: str) -> None:
-    if isinstance(want, torch.Tensor):
+    if isinstance(want, np.ndarray | np.generic):
+        assert got == "<stand-in>", where
+    elif isinstance(want, torch.Tensor):
         assert (got.dtype, got.shape) == (want.dtype, want.shape), where
         bits = [t.detach().flatten().clone().view(torch.uint8) for t in (got, want)]
         assert torch.equal(*bits), where

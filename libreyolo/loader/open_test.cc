@@ -176,6 +176,24 @@ TEST(ModelFiles, SavesAndConvertsAsPythonDoes) {
   RunOracle({"check", folder});
 }
 
+// A stand-in cannot be saved, so the copy has a mark there, which the oracle holds to a NumPy
+// object.
+PyValue WithStandInsMarked(const PyValue& value) {
+  if (const auto* object = value.As<PyObject>(); object && object->kind == PyObject::Kind::kStandIn)
+    return "<stand-in>";
+  if (const auto* sequence = value.As<PySequence>()) {
+    PySequence marked = *sequence;
+    for (PyValue& item : marked.items) item = WithStandInsMarked(item);
+    return marked;
+  }
+  if (const auto* dictionary = value.As<PyDict>()) {
+    PyDict marked;
+    for (const auto& [key, item] : *dictionary) marked.Append(key, WithStandInsMarked(item));
+    return marked;
+  }
+  return value;
+}
+
 TEST(TorchFiles, EqualPyTorchsOrSayWhatTheyAre) {
   SKIP_WITHOUT_SHARED();
   SKIP_WITHOUT_ORACLE();
@@ -188,7 +206,7 @@ TEST(TorchFiles, EqualPyTorchsOrSayWhatTheyAre) {
       EXPECT_THAT(ReadTorchFile(path), FailsWith(kRefused.at(path.filename())));
     } else if (!fs::is_directory(path)) {
       ASSERT_OK_AND_ASSIGN(const TorchFile file, ReadTorchFile(path, {.allow_stand_ins = true}));
-      EXPECT_OK(WriteTorchFile(copies / path.filename(), file.value));
+      EXPECT_OK(WriteTorchFile(copies / path.filename(), WithStandInsMarked(file.value)));
     }
   }
   EXPECT_EQ(std::distance(fs::directory_iterator(copies), {}), 9);

@@ -223,7 +223,7 @@ absl::Status Outputs::SaveTiled(Frame& frame, const std::vector<Rect>& tiles) co
           R"({"model":%s,"size":%s,"image_source":%s,"original_size":[%d,%d],"num_tiles":%d,)"
           R"("tile_size":%d,"overlap_ratio":%g,"num_detections":%d,"conf":%g,"iou":%g})"
           "\n",
-          JsonText(run.family), JsonText(run.size), JsonText(Label(frame.source->location)),
+          JsonText(run.family), JsonText(run.size), JsonText(DisplayName(frame.source->location)),
           grid.width(), grid.height(), tiles.size(), run.tiling.side, run.tiling.overlap_ratio,
           frame.results.detections.size(), run.options.conf, run.options.iou));
 }

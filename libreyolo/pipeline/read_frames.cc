@@ -69,8 +69,8 @@ class Reader {
  private:
   void Deliver(int64_t index, MaybeImage image) {
     const Source& source = sources_.items[index];
-    Frame frame = {&source,
-                   image ? image->status() : About(Label(source.location), ReadVideo(source))};
+    Frame frame = {
+        &source, image ? image->status() : About(DisplayName(source.location), ReadVideo(source))};
     if (image && image->ok()) {
       frame.image = *std::move(*image);
       frame.stem = source.stem;
@@ -120,7 +120,7 @@ class Reader {
           return std::ssize(bytes) > kMaxImageFileBytes ? TooLarge() : absl::OkStatus();
         });
     if (is_video()) return std::nullopt;
-    return About(Label(source.location), status.ok() ? DecodeImage(bytes) : status);
+    return About(DisplayName(source.location), status.ok() ? DecodeImage(bytes) : status);
   }
 
   VideoInput InputOf(const Source& source) const {
@@ -157,8 +157,8 @@ class Reader {
     double dropped_at = 0, pause = 0;
     for (int64_t frames_at_drop = 0; !stopped_(); pause = std::min(2 * pause, 4.0)) {
       if (std::exchange(frames_at_drop, position.frames) != position.frames) {
-        Warn(absl::StrCat(Label(source.location), ": the stream dropped after ", position.frames,
-                          " frames; reconnecting."));
+        Warn(absl::StrCat(DisplayName(source.location), ": the stream dropped after ",
+                          position.frames, " frames; reconnecting."));
         dropped_at = Now();
         pause = 0.125;
       } else if (Now() - dropped_at >= options_.reconnect_seconds) {

@@ -112,7 +112,7 @@ class Finder {
   absl::Status AddUrl(const std::string& item, const Url& url) {
     if (!IsStream(url) && url.scheme != "http" && url.scheme != "https") {
       return absl::UnimplementedError(
-          absl::StrCat(Label(item), ": ", url.scheme,
+          absl::StrCat(DisplayName(item), ": ", url.scheme,
                        ":// is not supported. Use a path, http(s)://, rtsp:// or rtmp://."));
     }
     const std::string stem = fs::path(url.path).stem();
@@ -240,7 +240,7 @@ class Finder {
 
 }  // namespace
 
-std::string Label(std::string_view location) {
+std::string DisplayName(std::string_view location) {
   const Url url(location);
   if (url.scheme.empty()) return std::string(location);
   return absl::StrCat(url.scheme, "://", url.credentials.substr(0, url.credentials.find(':')),

@@ -27,7 +27,7 @@ struct Source {
 };
 
 // `location` as it may be shown: without a password, and for a stream without its query.
-std::string Label(std::string_view location);
+std::string DisplayName(std::string_view location);
 
 struct Sources {
   std::vector<Source> items;

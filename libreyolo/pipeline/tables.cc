@@ -27,7 +27,7 @@ std::string CsvText(std::string_view text) {
 
 std::string CsvRows(const Frame& frame) {
   const std::string start =
-      CsvText(Label(frame.source->location)) +
+      CsvText(DisplayName(frame.source->location)) +
       (frame.clip.empty() ? ",," : absl::StrFormat(",%d,%.3f", frame.index, frame.seconds));
   std::string rows;
   for (size_t i = 0; const Detection& detection : frame.results.detections) {
@@ -110,7 +110,7 @@ class CocoTable final : public FrameSink {
   static std::string_view Separator(int64_t id) { return id == 1 ? "\n" : ",\n"; }
 
   std::string FileName(const std::string& location) const {
-    if (root_.empty() || !Url(location).scheme.empty()) return Label(location);
+    if (root_.empty() || !Url(location).scheme.empty()) return DisplayName(location);
     return fs::absolute(location).lexically_normal().lexically_relative(root_);
   }
 

@@ -1,14 +1,12 @@
 #include "libreyolo/quantize/accuracy.h"
 
 #include <algorithm>
-#include <string>
-#include <vector>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/base/warning.h"
 #include "libreyolo/eval/headline.h"
-#include "libreyolo/quantize/calibrate.h"
+#include "libreyolo/quantize/images.h"
 #include "libreyolo/validate.h"
 
 namespace libreyolo::quantize {
@@ -28,20 +26,11 @@ absl::StatusOr<AccuracyMeter> AccuracyMeter::Make(const Model& float_model,
   if (!meter.metric_.empty()) return meter;
 
   meter.metric_ = task.similarity;
-  LY_ASSIGN_OR_RETURN(const std::vector<std::string> files,
-                      ImageFiles(data, "val", float_model.loaded()));
-  for (const std::string& file : files) {
-    const absl::StatusOr<Image> image = ReadImage(file);
-    if (!image.ok()) {
-      Warn(absl::StrCat("Skipped ", image.status().message()));
-      continue;
-    }
-    LY_RETURN_IF_ERROR(About(file, meter.unlabelled_.Add(float_model, *image)));
-    if (meter.unlabelled_.size() == kMostUnlabelledImages) break;
-  }
-  if (meter.unlabelled_.size() == 0)
-    return absl::FailedPreconditionError(
-        absl::StrCat(data.string(), ": it has no readable image."));
+  LY_ASSIGN_OR_RETURN(const ImageSet images, ImageSet::Open(data, "val", float_model.loaded()));
+  const auto add = [&](TrialImage image) {
+    return meter.unlabelled_.Add(float_model, std::move(image));
+  };
+  LY_RETURN_IF_ERROR(images.ForEach(kMostUnlabelledImages, add).status());
   return meter;
 }
 

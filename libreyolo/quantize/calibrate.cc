@@ -2,40 +2,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/elementwise/elementwise.h"
-#include "libreyolo/base/io/file_names.h"
-#include "libreyolo/base/io/walk.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/data/dataset.h"
 #include "libreyolo/graph/evaluate.h"
 
 namespace libreyolo::quantize {
-
-absl::StatusOr<std::vector<std::string>> ImageFiles(const std::filesystem::path& source,
-                                                    const std::string& split,
-                                                    const ModelParts& model) {
-  const TaskId task = model.task->id;
-  // These datasets keep their labels in images or beside them, in a layout of their own.
-  if (!FindsBoxes(task)) {
-    for (const std::string& name : {split, std::string("val")}) {
-      if (absl::StatusOr<SplitImages> listed = ListSplit(source, name, task); listed.ok())
-        return std::move(listed->images);
-    }
-  }
-  std::vector<std::string> files;
-  std::error_code absent;
-  if (std::filesystem::is_directory(source, absent) &&
-      !std::filesystem::exists(source / "data.yaml", absent)) {
-    Walk(source, [&](const std::string& path, Entry entry) {
-      if (entry == Entry::kFile && HasImageExtension(path)) files.push_back(path);
-    });
-    return files;
-  }
-  LY_ASSIGN_OR_RETURN(
-      const Dataset dataset,
-      LoadDataset(source, HasSplit(source, split) ? split : "val", model.info.names));
-  for (const Sample& sample : dataset.samples) files.push_back(sample.path);
-  return files;
-}
 
 Calibrator::Calibrator(const LoadedModel& model, graph::QuantizedModules modules,
                        const quant::Observer& observer)

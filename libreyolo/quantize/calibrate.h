@@ -2,7 +2,6 @@
 #ifndef LIBREYOLO_QUANTIZE_CALIBRATE_H_
 #define LIBREYOLO_QUANTIZE_CALIBRATE_H_
 
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -14,12 +13,6 @@
 #include "quant/observer.h"
 
 namespace libreyolo::quantize {
-
-// The images of a folder, or of a dataset's `split` if it has that and else of its val split. Some
-// may be unreadable.
-absl::StatusOr<std::vector<std::string>> ImageFiles(const std::filesystem::path& source,
-                                                    const std::string& split,
-                                                    const ModelParts& model);
 
 // A runner for the model's own prediction, so it sees the inputs that deployment sees. The modules'
 // weights are rounded, and their inputs are left as they are.

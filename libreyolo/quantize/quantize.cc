@@ -11,6 +11,7 @@
 #include "libreyolo/loader/loader.h"
 #include "libreyolo/quantize/accuracy.h"
 #include "libreyolo/quantize/calibrate.h"
+#include "libreyolo/quantize/images.h"
 #include "libreyolo/quantize/sensitivity.h"
 #include "libreyolo/runtime/loaded_model.h"
 #include "libreyolo/runtime/runners.h"
@@ -130,12 +131,13 @@ class Job {
   // Also keeps the first images as probes.
   absl::Status Calibrate() {
     const quant::Recipe& recipe = *manifest_.recipe;
-    const ImageSize size = source_.info.input_size;
     if (options_.calib.empty() || recipe.cast) {
       LY_ASSIGN_OR_RETURN(const Image sample, DecodeImage(SampleImageFile()));
-      return probes_.Add(model_, TrialView(source_, sample, size));
+      return probes_.Add(model_,
+                         {Image::CopyOf(TrialView(source_, sample, source_.info.input_size))});
     }
-    LY_ASSIGN_OR_RETURN(const auto files, quantize::ImageFiles(options_.calib, "train", source_));
+    LY_ASSIGN_OR_RETURN(const quantize::ImageSet images,
+                        quantize::ImageSet::Open(options_.calib, "train", source_));
     std::optional<quantize::Calibrator> calibrator;
     if (recipe.calibrated()) {
       const quant::Observer observer(algorithm_, InputQuantizer(recipe, quant::Range())->code);
@@ -143,28 +145,17 @@ class Job {
     }
     const int64_t probes =
         std::clamp(kProbeParameters / source_.info.parameters, kLeastProbes, kMostProbes);
-    const int64_t wanted = calibrator ? options_.samples : probes;
-    const auto use = [&](const ImageView& image) {
-      if (calibrator) LY_RETURN_IF_ERROR(source_.Predict(*calibrator, image, {}).status());
-      return probes_.size() < probes ? probes_.Add(model_, image) : absl::OkStatus();
-    };
-    ProgressBar bar("Calibrating", std::min(wanted, std::ssize(files)));
-    for (const std::string& file : files) {
-      const absl::StatusOr<Image> image = ReadImage(file);
-      const absl::Status status =
-          image.ok() ? About(file, use(TrialView(source_, *image, size))) : image.status();
-      if (!image.ok() || absl::IsInvalidArgument(status)) {  // The fault lies with this image.
-        Warn(absl::StrCat("Skipped ", status.message()));
-        continue;
-      }
-      if (absl::IsDataLoss(status)) return Invalid(status.message());
-      LY_RETURN_IF_ERROR(status);
+    const int wanted = calibrator ? options_.samples : static_cast<int>(probes);
+    ProgressBar bar("Calibrating", std::min(wanted, images.size()));
+    const absl::StatusOr<int> used = images.ForEach(wanted, [&](quantize::TrialImage trial) {
       bar.Advance();
-      if (++samples_ == wanted) break;
-    }
-    if (samples_ == 0)
-      return absl::FailedPreconditionError(
-          absl::StrCat(options_.calib.string(), ": it has no readable image to calibrate on."));
+      if (calibrator)
+        LY_RETURN_IF_ERROR(
+            source_.Predict(*calibrator, trial.image, {.regions = trial.regions}).status());
+      return probes_.size() < probes ? probes_.Add(model_, std::move(trial)) : absl::OkStatus();
+    });
+    if (absl::IsDataLoss(used.status())) return Invalid(used.status().message());
+    LY_ASSIGN_OR_RETURN(samples_, used);
     if (calibrator) ranges_ = calibrator->Result();
     return absl::OkStatus();
   }

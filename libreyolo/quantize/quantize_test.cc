@@ -8,7 +8,7 @@
 #include "libreyolo/checkpoint/reader.h"
 #include "libreyolo/export.h"
 #include "libreyolo/image/encode.h"
-#include "libreyolo/quantize/sensitivity.h"
+#include "libreyolo/tasks/tasks.h"
 #include "libreyolo/testing/seeded_model.h"
 #include "libreyolo/testing/testing.h"
 #include "quant/observer.h"
@@ -70,6 +70,11 @@ class Quantizing : public ::testing::Test {
     return model.Predict(image_, {.conf = 0, .iou = 1, .max_det = count}).value().detections;
   }
 
+  double Disagreement(const Model& want, const Model& got) const {
+    const Results wanted = {.original_size = image_.size(), .detections = Detect(want)};
+    return 1 - TaskOf(wanted).distance(wanted, {.detections = Detect(got, 300)})->similarity;
+  }
+
   void ExpectInterchange(const Model& model, const std::vector<std::string>& recipes);
 
   const fs::path folder_ = NewTempDir();
@@ -107,10 +112,8 @@ TEST_F(Quantizing, Int8RunsInIntegersAndAsItsOnnxExportDoes) {
       150);
   ASSERT_OK_AND_ASSIGN(const Exported exported, Export(result.model, {.out = folder_}));
   EXPECT_EQ(exported.path.filename(), "float_int8.onnx");
-  EXPECT_LT(
-      quantize::Disagreement(Detect(result.model), Detect(Model::Load(exported.path).value(), 300)),
-      0.1);
-  EXPECT_LT(quantize::Disagreement(Detect(model), Detect(result.model, 300)), 0.1);
+  EXPECT_LT(Disagreement(result.model, Model::Load(exported.path).value()), 0.1);
+  EXPECT_LT(Disagreement(model, result.model), 0.1);
 }
 
 TEST_F(Quantizing, KeepsSensitiveModulesOfAFamilyWithNoList) {

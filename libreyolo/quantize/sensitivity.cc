@@ -12,7 +12,10 @@ namespace libreyolo::quantize {
 namespace {
 
 // Without suppression, whose ties would drown small differences.
-PredictOptions ProbeOptions(int max_det) { return {.conf = 0.005, .iou = 1, .max_det = max_det}; }
+absl::StatusOr<Results> Probe(const Model& model, const TrialImage& trial, int max_det) {
+  return model.Predict(trial.image,
+                       {.conf = 0.005, .iou = 1, .max_det = max_det, .regions = trial.regions});
+}
 
 struct RankedModule {
   double sensitivity = 0;
@@ -23,23 +26,24 @@ struct RankedModule {
 
 }  // namespace
 
-absl::Status ProbeSet::Add(const Model& float_model, const ImageView& image) {
-  LY_ASSIGN_OR_RETURN(Results results, float_model.Predict(image, ProbeOptions(30)));
+absl::Status ProbeSet::Add(const Model& float_model, TrialImage image) {
+  LY_ASSIGN_OR_RETURN(Results results, Probe(float_model, image, 30));
   if (!float_model.loaded().task->distance(results, results).ok()) return absl::OkStatus();
-  images_.push_back(Image::CopyOf(image));
+  images_.push_back(std::move(image));
   wanted_.push_back(std::move(results));
   return absl::OkStatus();
 }
 
 absl::StatusOr<double> ProbeSet::SimilarityOf(const Model& model) const {
-  const absl::StatusOr<std::vector<Results>> got =
-      model.PredictBatch(std::vector<ImageView>(images_.begin(), images_.end()), ProbeOptions(300));
-  if (absl::IsDataLoss(got.status())) return 0;
-  LY_RETURN_IF_ERROR(got.status());
+  std::vector<absl::StatusOr<Results>> got(images_.size());
+  model.loaded().pool().ParallelFor(size(),
+                                    [&](int64_t i) { got[i] = Probe(model, images_[i], 300); });
   double sum = 0;
-  for (size_t i = 0; i < wanted_.size(); ++i) {
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (absl::IsDataLoss(got[i].status())) return 0;
+    LY_RETURN_IF_ERROR(got[i].status());
     LY_ASSIGN_OR_RETURN(const Distance distance,
-                        model.loaded().task->distance(wanted_[i], (*got)[i]));
+                        model.loaded().task->distance(wanted_[i], *got[i]));
     sum += distance.similarity;
   }
   return sum / size();

@@ -7,8 +7,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "libreyolo/image/image.h"
 #include "libreyolo/model.h"
+#include "libreyolo/quantize/images.h"
 #include "libreyolo/quantize/states.h"
 
 namespace libreyolo::quantize {
@@ -17,7 +17,7 @@ namespace libreyolo::quantize {
 class ProbeSet {
  public:
   // Leaves the image out if the float model's result holds nothing to compare.
-  absl::Status Add(const Model& float_model, const ImageView& image);
+  absl::Status Add(const Model& float_model, TrialImage image);
 
   int size() const { return static_cast<int>(images_.size()); }
 
@@ -26,7 +26,7 @@ class ProbeSet {
   absl::StatusOr<double> SimilarityOf(const Model& model) const;
 
  private:
-  std::vector<Image> images_;
+  std::vector<TrialImage> images_;
   std::vector<Results> wanted_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "libreyolo/tasks/detect/nms.h"
 
@@ -84,10 +83,12 @@ absl::StatusOr<Distance> ObjectDistance(std::span<const Detection> want,
 double RelativeError(std::span<const float> want, std::span<const float> got, double least_spread) {
   if (want.size() != got.size()) return INFINITY;
   const auto count = static_cast<double>(want.size());
-  const double mean = std::accumulate(want.begin(), want.end(), 0.0) / count;
+  double mean = 0;
+  for (const float value : want) mean += std::isinf(value) ? 0 : value / count;
   double error = 0;
   double spread = 0;
   for (size_t i = 0; i < want.size(); ++i) {
+    if (std::isinf(want[i]) && got[i] == want[i]) continue;  // A logit that is masked out.
     error += std::abs(double{got[i]} - want[i]);
     spread += std::abs(want[i] - mean);
   }

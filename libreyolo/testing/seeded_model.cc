@@ -104,6 +104,12 @@ SeededModel Shortened(SeededModel model) {
   return model;
 }
 
+SeededModel QuickModel(std::string_view name, TaskId task, int side) {
+  const auto& family = *std::ranges::find(models::Families(), name, &models::Family::name);
+  const auto& size = *std::ranges::find(family.sizes, task, &models::Family::Size::task);
+  return Shortened(SmallModel(family, size, 5, side));
+}
+
 void WriteVocabularies(const std::filesystem::path& folder) {
   ABSL_CHECK_OK(WriteFile(
       folder / "merges.txt",

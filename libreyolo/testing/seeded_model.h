@@ -27,6 +27,10 @@ inline constexpr std::string_view kCoreDetectors[] = {"yolo9", "yolox",    "deim
 SeededModel SmallModel(const models::Family& family, const models::Family::Size& size, int classes,
                        int side);
 
+// The smallest size of a family for one task, made as quick to run as SmallModel and Shortened
+// allow.
+SeededModel QuickModel(std::string_view family, TaskId task, int side);
+
 // For a family that is slow at any input size: fewer layers, patches or queries, and a small
 // vocabulary.
 SeededModel Shortened(SeededModel model);

@@ -2,6 +2,7 @@
 #ifndef LIBREYOLO_TESTING_TESTING_H_
 #define LIBREYOLO_TESTING_TESTING_H_
 
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -24,6 +25,8 @@
 
 #define SKIP_WITHOUT_SHARED() \
   if (::libreyolo::SharedDir().empty()) GTEST_SKIP() << "LIBREYOLO_SHARED is not set"
+#define SKIP_UNLESS_SLOW() \
+  if (!std::getenv("LIBREYOLO_TEST_SLOW")) GTEST_SKIP() << "LIBREYOLO_TEST_SLOW is not set"
 #define SKIP_WITHOUT_ORACLE() \
   if (::libreyolo::OraclePython().empty()) GTEST_SKIP() << "LIBREYOLO_ORACLE is not set"
 

@@ -25,6 +25,9 @@ COPTS = [
     "-DHWY_DISABLED_TARGETS=(%s)" % "|".join(_UNUSED_SIMD_TARGETS),
 ]
 
+# For code that runs once in a job. It compiles in little more than half the time.
+COLD_COPTS = ["-O1"]
+
 TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]
 
 def _if_precompiling(items):
@@ -48,9 +51,15 @@ def _with_header(name, copts):
 def _if_unity(joined, apart):
     return select({Label("//tools/build:without_unity"): apart, "//conditions:default": joined})
 
-def _library(name, copts = [], implementation_deps = [], **kwargs):
-    options, header = _with_header("for_libraries", copts)
-    native.cc_library(name = name, copts = _copts(copts) + options, implementation_deps = implementation_deps + header, linkstatic = True, **kwargs)
+def _library(name, cold = False, copts = [], implementation_deps = [], **kwargs):
+    options, header = _with_header("for_cold_code" if cold else "for_libraries", copts)
+    native.cc_library(
+        name = name,
+        copts = _copts((COLD_COPTS if cold else []) + copts) + options,
+        implementation_deps = implementation_deps + header,
+        linkstatic = True,
+        **kwargs
+    )
 
 def _sources_of(part):
     label = native.package_relative_label(part)
@@ -64,7 +73,7 @@ def ly_library(name, srcs = [], parts = [], implementation_deps = [], **kwargs):
       srcs: Its sources and private headers.
       parts: ly_part targets, whose sources are compiled with these.
       implementation_deps: As for cc_library.
-      **kwargs: For cc_library.
+      **kwargs: For cc_library, and `cold = True` for code whose speed does not matter.
     """
     if not parts and len([file for file in srcs if str(file).endswith(".cc")]) < 2:
         _library(name, srcs = srcs, implementation_deps = implementation_deps, **kwargs)
@@ -83,8 +92,9 @@ def ly_simd_library(name, copts = [], deps = [], **kwargs):
     """A library whose sources Highway compiles once per instruction set."""
     _library(name = name, copts = ["-O3"] + copts, deps = deps + [Label("//third_party:highway")], **kwargs)
 
-def ly_binary(name, copts = [], **kwargs):
-    native.cc_binary(name = name, copts = _copts(copts), **kwargs)
+def ly_binary(name, cold = False, copts = [], deps = [], **kwargs):
+    options, header = _with_header("for_cold_code", copts) if cold else ([], [])
+    native.cc_binary(name = name, copts = _copts((COLD_COPTS if cold else []) + copts) + options, deps = deps + header, **kwargs)
 
 def ly_test(name, copts = [], deps = [], size = "small", **kwargs):
     """A GoogleTest program. Its own code is not optimised, which makes it compile three times as fast."""

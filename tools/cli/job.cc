@@ -41,7 +41,7 @@ std::string SourceAsShown(const Arguments& arguments) {
   if (!arguments.Has("source")) return SampleSource().items[0].location;
   std::string text = arguments.Text("source");
   for (const std::string& item : SourceItems(arguments))
-    absl::StrReplaceAll({{item, Label(item)}}, &text);
+    absl::StrReplaceAll({{item, DisplayName(item)}}, &text);
   return text;
 }
 
@@ -171,8 +171,8 @@ absl::Status Detect(const Model& model, const PredictOptions& options, const Job
     absl::StatusOr<std::vector<Results>> results = predict(images);
     if (absl::IsInvalidArgument(results.status())) {  // A batch knows its images by number alone.
       for (const Frame* frame : frames) {
-        LY_RETURN_IF_ERROR(
-            About(Label(frame->source->location), model.Predict(frame->image, options).status()));
+        LY_RETURN_IF_ERROR(About(DisplayName(frame->source->location),
+                                 model.Predict(frame->image, options).status()));
       }
     }
     LY_RETURN_IF_ERROR(results.status());

@@ -21,7 +21,7 @@ PyValue Counted(const PyDict& dictionary) {
 }
 
 // What is shown of a value: no tensor, no long dictionary, and only strings as keys.
-PyValue Summary(const PyValue& value) {
+PyValue Abridged(const PyValue& value) {
   if (const auto* tensor = value.As<Tensor>()) {
     const PySequence shape = {{tensor->shape().begin(), tensor->shape().end()},
                               PySequence::Kind::kTuple};
@@ -32,13 +32,13 @@ PyValue Summary(const PyValue& value) {
   if (const auto* sequence = value.As<PySequence>()) {
     if (sequence->kind == PySequence::Kind::kSet) return value.Repr();
     PySequence list;
-    for (const PyValue& item : sequence->items) list.items.push_back(Summary(item));
+    for (const PyValue& item : sequence->items) list.items.push_back(Abridged(item));
     return list;
   }
   if (const auto* dictionary = value.As<PyDict>()) {
     if (dictionary->size() > kMaxShownEntries) return Counted(*dictionary);
     PyDict shown;
-    for (const auto& [key, item] : *dictionary) shown.Set(key.Str(), Summary(item));
+    for (const auto& [key, item] : *dictionary) shown.Set(key.Str(), Abridged(item));
     return shown;
   }
   return value.As<PyObject>() || value.As<PyBytes>() ? value.Repr() : value;
@@ -52,7 +52,7 @@ PyDict MetadataOf(const PyValue& checkpoint) {
     const bool is_trainers = name == "train_model" || name == "ema" || name == "optimizer";
     if (name == "model") continue;
     metadata.Append(
-        name, is_trainers && value.As<PyDict>() ? Counted(*value.As<PyDict>()) : Summary(value));
+        name, is_trainers && value.As<PyDict>() ? Counted(*value.As<PyDict>()) : Abridged(value));
   }
   return metadata;
 }

@@ -141,13 +141,14 @@ Json Report::Tail() const {
   Json tail = Json::object();
   if (!run_.output_path.empty()) tail["output_path"] = run_.output_path;
   for (const auto& [source, status] : failures_) {
-    tail["failed"].push_back({{"path", Label(source->location)}, {"message", status.message()}});
+    tail["failed"].push_back(
+        {{"path", DisplayName(source->location)}, {"message", status.message()}});
   }
   return tail;
 }
 
 void Report::PrintJson(const Frame& frame) {
-  Json result = {{"path", Label(frame.source->location)},
+  Json result = {{"path", DisplayName(frame.source->location)},
                  {"original_shape", Shape(frame.results.original_size)}};
   if (!run_.stream && !frame.clip.empty()) AddPosition(frame, result);
   Json detections = DetectionsOf(frame, run_.stream);
@@ -170,7 +171,7 @@ std::string Report::Line(const Frame& frame) const {
                                 ? absl::StrCat("image ", sources_begun_, "/", sources_.items.size())
                                 : absl::StrFormat("frame %d (%.2f s)", frame.index, frame.seconds);
   const auto [preprocess, forward, postprocess] = frame.results.speed;
-  return absl::StrFormat("%s %s: %dx%d %s, %.1f ms", place, Label(frame.source->location),
+  return absl::StrFormat("%s %s: %dx%d %s, %.1f ms", place, DisplayName(frame.source->location),
                          frame.results.original_size.width, frame.results.original_size.height,
                          Counts(frame), preprocess + forward + postprocess);
 }

@@ -17,7 +17,7 @@
 namespace libreyolo::cli {
 namespace {
 
-Options Keys() {
+Options ValKeys() {
   return Joined(
       {ModelKeys(),
        {{.key = "data", .help = "A dataset YAML, a COCO JSON file or a folder.", .required = true},
@@ -36,7 +36,7 @@ Options Keys() {
 
 std::string ConfigYaml(const Arguments& arguments) {
   std::string yaml;
-  for (const Option& option : Keys()) {
+  for (const Option& option : ValKeys()) {
     const std::string& text = arguments.Text(option.key);
     absl::StrAppendFormat(
         &yaml, "%s: %s\n", option.key,
@@ -154,7 +154,7 @@ Command ValCommand() {
   return {.name = "val",
           .summary = "Score a model on a labelled dataset.",
           .example = "model=LibreYOLOXn.pt data=data.yaml save_plots=true",
-          .options = Keys(),
+          .options = ValKeys(),
           .run = RunVal};
 }
 

@@ -17,6 +17,7 @@ OBJECTS := $(SOURCES:%=build/%.o)
 
 run: gpu_check
 	./gpu_check parity
+	./gpu_check tf32
 	./gpu_check speed build | $(PYTHON) peer.py build
 
 sanitize: gpu_check

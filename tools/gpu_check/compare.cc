@@ -1,58 +1,164 @@
 #include "tools/gpu_check/compare.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <utility>
 
 #include "absl/strings/str_format.h"
-#include "libreyolo/models/families.h"
-#include "libreyolo/testing/seeded_model.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/graph/ops.h"
+#include "libreyolo/image/encode.h"
+#include "libreyolo/quantize.h"
+#include "libreyolo/runtime/runners.h"
+#include "libreyolo/tasks/tasks.h"
+#include "tools/parity/task_cases.h"
 
 namespace libreyolo::gpu_check {
 
-double Agreement(const Results& want, const Results& got, double slack) {
-  const auto found = std::ranges::count_if(want.detections, [&](const Detection& a) {
-    const double reach = slack * (1 + std::max(std::abs(a.box.width()), std::abs(a.box.height())));
-    return std::ranges::any_of(got.detections, [&](const Detection& b) {
-      return a.class_id == b.class_id && std::abs(a.confidence - b.confidence) <= slack &&
-             std::max({std::abs(a.box.x1 - b.box.x1), std::abs(a.box.y1 - b.box.y1),
-                       std::abs(a.box.x2 - b.box.x2), std::abs(a.box.y2 - b.box.y2)}) <= reach;
-    });
-  });
-  return static_cast<double>(found) /
-         static_cast<double>(std::max<size_t>(want.detections.size(), 1));
+const Precision kFp32 = {"fp32", {.device = "cuda"}, 1e-3};
+const Precision kTf32 = {"tf32", {.device = "cuda"}, 0.02};  // As many bits as fp16.
+const Precision kFp16 = {"fp16", {.half = true, .device = "cuda"}, 0.02};
+const Precision kBf16 = {"bf16", {.half = true, .device = "cuda", .bf16 = true}, 0.16};
+
+namespace {
+
+namespace fs = std::filesystem;
+
+// A checkpoint in a folder of its own, which goes with it.
+struct TemporaryCheckpoint {
+  explicit TemporaryCheckpoint(const SeededModel& model)
+      : file(WriteTemporary(SeededCheckpoint(model))) {}
+  ~TemporaryCheckpoint() { fs::remove_all(file.parent_path()); }
+
+  const fs::path file;
+};
+
+std::string TitleOf(const SeededModel& model) {
+  return absl::StrFormat("%s-%s (%s)", model.family, model.config.size, NameOf(model.config.task));
 }
 
-std::vector<Verdict> CompareFamilies(bool with_half) {
-  // Seeded weights are full of near ties, which half precision decides otherwise.
-  const struct {
-    const char* name;
-    LoadOptions options;
-    double slack, least;
-  } kPrecisions[] = {{"fp32", {.device = "cuda"}, 1e-3, 0.95},
-                     {"fp16", {.half = true, .device = "cuda"}, 0.05, 0.7},
-                     {"bf16", {.half = true, .device = "cuda", .bf16 = true}, 0.2, 0.7}};
-  const Image image = SeededImage({150, 220});
-  std::vector<Verdict> verdicts;
-  for (const models::Family& family : models::Families()) {
-    if (std::ranges::count(kCoreDetectors, family.name) == 0) continue;
-    const std::string size(family.sizes[0].name);
-    const std::filesystem::path file =
-        WriteTemporary(SeededCheckpoint({std::string(family.name), {size, 5}, {160, 160}}));
-    const Results want =
-        *Model::Load(file)->Predict(image, {.conf = 0.001, .iou = 1, .max_det = 40});
-    for (const auto& [name, options, slack, least] :
-         std::span(kPrecisions).first(with_half ? 3 : 1)) {
-      const absl::StatusOr<Model> model = Model::Load(file, options);
-      const absl::StatusOr<Results> got =
-          model.ok() ? model->Predict(image, {.conf = 0.001, .iou = 1}) : model.status();
-      const double share = got.ok() ? Agreement(want, *got, slack) : 0;
-      verdicts.push_back(
-          {absl::StrFormat("%s-%s in %s: %.0f%% of the CPU's detections%s%s", family.name, size,
-                           name, 100 * share, got.ok() ? "" : "; ", got.status().message()),
-           share >= least});
+graph::Graph WithFixedSelection(const graph::Graph& source) {
+  graph::Graph fixed = source.EmptyCopy();
+  std::vector<graph::NodeId> scores;
+  for (graph::NodeId id = 0; id < source.size(); ++id) {
+    if (source[id].op != graph::Op::kTopIndices) {
+      fixed.Add(source[id]);
+      continue;
     }
-    std::filesystem::remove_all(file.parent_path());
+    scores.push_back(source[id].inputs[0]);
+    const int count = static_cast<int>(source[id].dims.back().fixed());
+    const int candidates = static_cast<int>(source[scores.back()].dims.back().fixed());
+    Indices(fixed, count, [&](int i) { return i * candidates / count; });  // It takes the same id.
+  }
+  for (const graph::Port& output : source.outputs())
+    fixed.AddOutput(output.name, graph::Value(fixed, output.node));
+  for (const graph::NodeId id : scores)
+    fixed.AddOutput(absl::StrFormat("scores_%d", id), graph::Value(fixed, id));
+  return fixed;
+}
+
+absl::StatusOr<Model> LoadWithFixedSelection(const fs::path& file, const LoadOptions& options) {
+  LY_ASSIGN_OR_RETURN(Model model, Model::Load(file, options));
+  if (model.info().takes_classes) {
+    LY_ASSIGN_OR_RETURN(model, model.WithClasses({"cat", "hat"}));
+  }
+  ModelParts parts = model.loaded();
+  for (models::Network& network : parts.definition.networks) {
+    network.build = [build = network.build](ImageSize size, graph::Mode mode) {
+      return WithFixedSelection(build(size, mode));
+    };
+  }
+  return MakeModel(std::move(parts));
+}
+
+absl::StatusOr<double> LargestError(const Model& on_cpu, const fs::path& file,
+                                    const LoadOptions& options) {
+  LY_ASSIGN_OR_RETURN(const Model on_gpu, LoadWithFixedSelection(file, options));
+  const ImageSize size = on_cpu.info().input_size;
+  PredictOptions predict = {.conf = 0, .max_det = 1};
+  if (on_cpu.info().takes_prompts) predict.prompts = {{.inside = {{50, 60}}}};
+  ComparingRunner both(on_cpu.loaded(), on_gpu.loaded(), size);
+  const Image image = SeededImage({150, 220});
+  LY_RETURN_IF_ERROR(
+      on_cpu.loaded().Predict(both, TrialView(on_cpu.loaded(), image, size), predict).status());
+  return both.largest_error();
+}
+
+std::vector<Verdict> CompareFile(const std::string& title, const fs::path& file,
+                                 std::span<const Precision> precisions) {
+  const Model on_cpu = LoadWithFixedSelection(file, {}).value();
+  std::vector<Verdict> verdicts;
+  for (const auto& [name, options, tolerance] : precisions) {
+    const absl::StatusOr<double> error = LargestError(on_cpu, file, options);
+    const std::string outcome = error.ok() ? absl::StrFormat("error %.2g of %g", *error, tolerance)
+                                           : std::string(error.status().message());
+    verdicts.push_back(
+        {absl::StrFormat("%s in %s: %s", title, name, outcome), error.ok() && *error <= tolerance});
   }
   return verdicts;
+}
+
+}  // namespace
+
+std::vector<SeededModel> CoreDetectors() {
+  std::vector<SeededModel> models;
+  for (const std::string_view family : kCoreDetectors)
+    models.push_back(QuickModel(family, TaskId::kDetect, 160));
+  return models;
+}
+
+std::vector<SeededModel> OtherFamilies() {
+  std::vector<SeededModel> models;
+  for (const parity::TaskCase& one : parity::TaskCases()) {
+    if (one.smallest && IsRun(one, DeclarationsOf(one.model))) models.push_back(one.model);
+  }
+  return models;
+}
+
+std::vector<Verdict> CompareOutputs(const SeededModel& model,
+                                    std::span<const Precision> precisions) {
+  return CompareFile(TitleOf(model), TemporaryCheckpoint(model).file, precisions);
+}
+
+std::vector<Verdict> CompareQuantized() {
+  std::vector<Verdict> verdicts;
+  // Where inputs are rounded, the last bit of a sum can move one to the next code.
+  for (const auto& [family, recipe, tolerance] : {std::tuple("yolo9", "int8", 0.05),
+                                                  {"deimv2", "int8", 0.05},
+                                                  {"deimv2", "fp8", 0.16},
+                                                  {"deimv2", "w4a16", kFp32.tolerance}}) {
+    const SeededModel seeded = QuickModel(family, TaskId::kDetect, 160);
+    const TemporaryCheckpoint source(seeded);
+    const fs::path folder = source.file.parent_path();
+    ABSL_CHECK_OK(WriteImage(folder / "photos/a.png", SeededImage({150, 220})));
+    const Quantized prepared =
+        Quantize(*Model::Load(source.file),
+                 {.recipe = recipe, .calib = folder / "photos", .keep_high_precision = {{"head"}}})
+            .value();
+    ABSL_CHECK_OK(Finalize(prepared.model, "fp32")->Save(folder / "final.pt"));
+    const Precision precision = {recipe, kFp32.options, tolerance};
+    verdicts.push_back(CompareFile(TitleOf(seeded), folder / "final.pt", {&precision, 1})[0]);
+  }
+  return verdicts;
+}
+
+double Agreement(const Results& want, const Results& got, double tolerance) {
+  const absl::StatusOr<Distance> distance = TaskOf(want).distance(want, got);
+  return distance.ok() ? distance->ShareWithin({100 * tolerance, tolerance}) : 0;
+}
+
+Verdict CompareDetections(const SeededModel& model) {
+  const TemporaryCheckpoint checkpoint(model);
+  const Image image = SeededImage({150, 220});
+  const Results want =
+      *Model::Load(checkpoint.file)->Predict(image, {.conf = 0.001, .iou = 1, .max_det = 40});
+  const absl::StatusOr<Model> on_gpu = Model::Load(checkpoint.file, kFp32.options);
+  const absl::StatusOr<Results> got =
+      on_gpu.ok() ? on_gpu->Predict(image, {.conf = 0.001, .iou = 1}) : on_gpu.status();
+  const double share = got.ok() ? Agreement(want, *got, 1e-3) : 0;
+  return {absl::StrFormat("%s finds %.0f%% of the CPU's detections. %s", TitleOf(model),
+                          100 * share, got.status().message()),
+          share >= 0.95};
 }
 
 }  // namespace libreyolo::gpu_check

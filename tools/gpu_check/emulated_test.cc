@@ -3,6 +3,7 @@
 #include "libreyolo/base/gpu_memory.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/quantize.h"
+#include "libreyolo/testing/planted_fault.h"
 #include "libreyolo/testing/seeded_model.h"
 #include "libreyolo/testing/testing.h"
 #include "tools/gpu_check/compare.h"
@@ -21,10 +22,37 @@ class EmulatedGpu : public ::testing::Test {
   const Image image_ = SeededImage({150, 220});
 };
 
-TEST_F(EmulatedGpu, EveryFamilyGivesTheCpusDetections) {
-  for (const auto& [what, passed] : CompareFamilies(true)) {
+void ExpectPassed(const std::vector<Verdict>& verdicts) {
+  for (const auto& [what, passed] : verdicts) {
     std::cout << what << "\n";
     EXPECT_TRUE(passed) << what;
+  }
+}
+
+TEST_F(EmulatedGpu, TheCoreDetectorsGiveTheCpusResults) {
+  for (const SeededModel& model : CoreDetectors()) {
+    ExpectPassed(CompareOutputs(model, std::array{kFp32, kFp16, kBf16}));
+    ExpectPassed({CompareDetections(model)});
+  }
+}
+
+TEST_F(EmulatedGpu, TheOtherFamiliesGiveTheCpusResults) {
+  SKIP_UNLESS_SLOW();
+  for (const SeededModel& model : OtherFamilies())
+    ExpectPassed(CompareOutputs(model, std::array{kFp32, kFp16, kBf16}));
+}
+
+TEST_F(EmulatedGpu, QuantizedModelsGiveTheCpusResults) { ExpectPassed(CompareQuantized()); }
+
+TEST_F(EmulatedGpu, TheComparisonNoticesAFaultInAnyOutputAndPrecision) {
+  PlantedFault fault("cuda", "cuda");
+  const SeededModel model = QuickModel("deimv2", TaskId::kDetect, 160);
+  for (const int output : {0, 1, 2}) {  // Logits, boxes, and the scores before the top-k.
+    fault.on_outputs = [=](std::span<const View> outputs) {
+      ChangeElements(outputs[output], 0, [](float value, int64_t) { return 1.15f * value; });
+    };
+    for (const auto& [what, passed] : CompareOutputs(model, std::array{kFp32, kFp16, kBf16}))
+      EXPECT_FALSE(passed) << what;
   }
 }
 

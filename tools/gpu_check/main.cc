@@ -1,6 +1,7 @@
 // Checks the CUDA path on a GPU, and times it. Without a GPU, checks what the host can.
 //
-//   gpu_check parity     kernels, whole models and a training step
+//   gpu_check parity     kernels, whole models and a training step, with TF32 turned off
+//   gpu_check tf32       whole models with TF32, as they run by default
 //   gpu_check speed DIR  prints our times as JSON, and leaves the models in DIR for peer.py
 #include <iostream>
 
@@ -59,16 +60,31 @@ Verdict CompareTrainingStep(const std::string& family, const std::string& size, 
           std::abs(got / want - 1) < (autocast ? 0.15 : 0.01)};
 }
 
-int Parity(bool has_gpu) {
+std::vector<Verdict> CompareAllFamilies(const std::vector<Precision>& precisions) {
   std::vector<Verdict> verdicts;
+  for (const std::vector<SeededModel>& models : {CoreDetectors(), OtherFamilies()}) {
+    for (const SeededModel& model : models)
+      std::ranges::copy(CompareOutputs(model, precisions), std::back_inserter(verdicts));
+  }
+  return verdicts;
+}
+
+std::vector<Verdict> Parity(bool has_gpu) {
+  std::vector<Verdict> verdicts =
+      CompareAllFamilies(has_gpu ? std::vector{kFp32, kFp16, kBf16} : std::vector{kFp32});
   for (const auto& [slot, fault] : kernels::TryCudaKernels(96))
     verdicts.push_back({slot + " " + fault, fault.empty()});
-  for (const Verdict& verdict : CompareFamilies(has_gpu)) verdicts.push_back(verdict);
+  for (const SeededModel& model : CoreDetectors()) verdicts.push_back(CompareDetections(model));
+  std::ranges::copy(CompareQuantized(), std::back_inserter(verdicts));
   for (const bool autocast : {false, true}) {
     if (!has_gpu) break;
     verdicts.push_back(CompareTrainingStep("yolox", "n", {0}, autocast));
     verdicts.push_back(CompareTrainingStep("deimv2", "atto", {0}, autocast));
   }
+  return verdicts;
+}
+
+int Report(const std::vector<Verdict>& verdicts, bool has_gpu) {
   for (const auto& [what, passed] : verdicts)
     absl::PrintF("%s  %s\n", passed ? "ok    " : "FAILED", what);
   const auto passed = std::ranges::count(verdicts, true, &Verdict::passed);
@@ -145,7 +161,8 @@ int Speed(bool has_gpu, const std::filesystem::path& folder) {
 
 int main(int argc, char** argv) {
   using namespace libreyolo;
-  if (argc <= 2) setenv("NVIDIA_TF32_OVERRIDE", "0", 1);  // TF32 has only ten bits.
+  const bool tf32 = argc == 2 && argv[1] == std::string_view("tf32");
+  if (argc <= 2 && !tf32) setenv("NVIDIA_TF32_OVERRIDE", "0", 1);  // TF32 has only ten bits.
   EnableTorch();
   const Accelerators found = SurveyAccelerators();
   const bool has_gpu = !found.gpus.empty();
@@ -153,5 +170,7 @@ int main(int argc, char** argv) {
             << (has_gpu ? found.gpus[0].name : "no GPU: " + found.why_none) << "\n";
   if (argc > 2) return gpu_check::Speed(has_gpu, argv[2]);
   if (!has_gpu) gpu::EmulateGpu();
-  return gpu_check::Parity(has_gpu);
+  return gpu_check::Report(
+      tf32 ? gpu_check::CompareAllFamilies({gpu_check::kTf32}) : gpu_check::Parity(has_gpu),
+      has_gpu);
 }

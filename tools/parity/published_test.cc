@@ -85,9 +85,10 @@ TEST_F(Published, Bert) {
     tensors.Set(absl::StrReplaceAll(name.Str(), {{".gamma", ".weight"}, {".beta", ".bias"}}),
                 *tensor.As<Tensor>());
   }
+  static constexpr Preprocessing kNoPreprocessing;
   struct OneNetwork final : Runner {
     OneNetwork(const StateDict& tensors, ThreadPool& threads)
-        : Runner(tensors, threads, {}, false) {}
+        : Runner({tensors, kNoPreprocessing, threads}) {}
 
     absl::Status Run(int, ImageSize size, Fill fill, Read read) override {
       const auto build = [](ImageSize input) {

@@ -44,7 +44,8 @@ def numbers(values: Any) -> list[float]:
 
 def samples(values: Any) -> list[float]:
     flat = np.asarray(values).ravel()
-    return numbers([flat[(i * 1_000_003 + i * i * 7) % flat.size] for i in range(SAMPLES)])
+    places = range(SAMPLES) if flat.size <= SAMPLES else [i * 1_000_003 + i * i * 7 for i in range(SAMPLES)]
+    return numbers([flat[place % flat.size] for place in places])
 
 
 def tensors_in(value: Any) -> Iterator[Any]:

@@ -16,7 +16,7 @@
 #include "libreyolo/base/files.h"
 #include "libreyolo/checkpoint/writer.h"
 #include "libreyolo/export.h"
-#include "libreyolo/runtime/loaded_model.h"
+#include "libreyolo/runtime/runners.h"
 #include "libreyolo/tasks/segment/masks.h"
 #include "libreyolo/testing/testing.h"
 #include "libreyolo/torch.h"
@@ -33,11 +33,13 @@ using Facts = std::map<std::string, std::vector<double>>;
 
 constexpr int kSamples = 48;
 
+// Every one of a few values, or a scattered choice of many.
 template <class Value>
 std::vector<double> Samples(const std::vector<Value>& values) {
   std::vector<double> samples;
   for (size_t i = 0; i < kSamples && !values.empty(); ++i)
-    samples.push_back(values[(i * 1'000'003 + i * i * 7) % values.size()]);
+    samples.push_back(
+        values[(values.size() <= kSamples ? i : i * 1'000'003 + i * i * 7) % values.size()]);
   return samples;
 }
 
@@ -89,25 +91,45 @@ double RangeOf(const std::vector<double>& values) {
   return std::ranges::max(values) - std::ranges::min(values);
 }
 
-double Distance(const std::vector<double>& got, const std::vector<double>& want) {
+double LargestDifference(const std::vector<double>& got, const std::vector<double>& want) {
   double worst = got.size() == want.size() ? 0 : HUGE_VAL;
   for (size_t i = 0; i < got.size() && i < want.size(); ++i)
     worst = std::isnan(got[i]) ? HUGE_VAL : std::max(worst, std::abs(got[i] - want[i]));
   return worst;
 }
 
+// Pixels for places, and a count of pixels for masks.
+double ToleranceOf(const std::string& key, const std::vector<double>& values) {
+  if (key == "boxes" || key == "keypoints" || key == "rotated") return 0.15;
+  if (key == "masks") return 8;
+  if (key == "restored") return 1;
+  return key == "map" || key == "embedding" ? 1e-3 * RangeOf(values) : 1e-3;
+}
+
+// Says why a record of a whole-image result could be matched without the right model, if it could.
+std::string WeaknessOf(const Facts& facts) {
+  for (const std::string key :
+       {"probabilities", "map", "class_map", "restored", "segment_map", "embedding"}) {
+    if (!facts.contains(key)) continue;
+    const std::vector<double>& values = facts.at(key);
+    const double tolerance = ToleranceOf(key, values);
+    for (const double constant : values) {
+      const auto near = [&](double value) { return std::abs(value - constant) <= 2 * tolerance; };
+      if (std::ranges::count_if(values, near) > kSamples - 5) return key + " is nearly constant";
+    }
+    const auto clipped = [](double level) { return level == 0 || level == 255; };
+    if (key == "restored" && std::ranges::count_if(values, clipped) > kSamples / 4)
+      return key + " is saturated";
+  }
+  return "";
+}
+
 void ExpectFacts(const Facts& got, const Facts& want) {
   ASSERT_FALSE(want.empty());
   EXPECT_EQ(got.size(), want.size());
   for (const auto& [key, values] : want) {
-    // Pixels for places, and a count of pixels for masks.
-    const double slack = key == "boxes" || key == "keypoints" || key == "rotated" ? 0.15
-                         : key == "masks"                                         ? 8
-                         : key == "restored"                                      ? 1
-                         : key == "map" || key == "embedding" ? 1e-3 * RangeOf(values)
-                                                              : 1e-3;
     ASSERT_TRUE(got.contains(key)) << key;
-    EXPECT_LE(Distance(got.at(key), values), slack)
+    EXPECT_LE(LargestDifference(got.at(key), values), ToleranceOf(key, values))
         << key << "\n got " << Json(got.at(key)).dump().substr(0, 200) << "\nwant "
         << Json(values).dump().substr(0, 200);
   }
@@ -126,9 +148,14 @@ std::vector<PredictOptions> Questions(const TaskCase& one, const ModelInfo& info
           {.conf = 0, .points_per_side = 2}};
 }
 
-class Tasks : public ::testing::TestWithParam<TaskCase> {
+Json RecordOf(const TaskCase& one) {
+  return Json::parse(
+      ReadFile("tools/parity/recorded/tasks/" + one.name + ".json", 1 << 22).value_or("{}"));
+}
+
+class Records : public ::testing::TestWithParam<TaskCase> {
  protected:
-  ~Tasks() override { fs::remove_all(folder_); }
+  ~Records() override { fs::remove_all(folder_); }
 
   // Python gives more outputs than we do, and in its own order.
   void ExpectRawOutputs(const Model& model) const {
@@ -137,17 +164,24 @@ class Tasks : public ::testing::TestWithParam<TaskCase> {
         definition.text || definition.encode ? 1 : std::ssize(definition.networks);
     for (int network = 0; network < take_images; ++network) {
       const ImageSize size = network == 0 ? model_.imgsz : definition.networks[network].usual_size;
-      ASSERT_OK_AND_ASSIGN(
-          const auto outputs, RawOutputsOf(model, network, size, [&](float* input) {
-            for (int y = 0; y < size.height; ++y) {
-              for (int x = 0; x < size.width; ++x) {
-                for (int c = 0; c < 3; ++c)
-                  *input++ =
-                      static_cast<float>((7 * y + 13 * x + 29 * c + 5 * (x / 8) * (y / 8)) % 61) /
-                      60;
-              }
-            }
-          }));
+      const auto pattern = [&](float* input) {
+        for (int y = 0; y < size.height; ++y) {
+          for (int x = 0; x < size.width; ++x) {
+            for (int c = 0; c < 3; ++c)
+              *input++ =
+                  static_cast<float>((7 * y + 13 * x + 29 * c + 5 * (x / 8) * (y / 8)) % 61) / 60;
+          }
+        }
+      };
+      std::vector<std::vector<float>> outputs;
+      ASSERT_OK(SessionRunner(model.loaded(), size)
+                    .Run(network, size, pattern, [&](std::span<const View> views) {
+                      for (const View& view : views) {
+                        const Tensor copy = CopyOf(view);
+                        outputs.emplace_back(copy.floats().begin(), copy.floats().end());
+                      }
+                      return absl::OkStatus();
+                    }));
       for (size_t i = 0; i < outputs.size(); ++i) {
         double nearest = HUGE_VAL;
         for (const Json& theirs : recorded_["raw"]) {
@@ -160,7 +194,8 @@ class Tasks : public ::testing::TestWithParam<TaskCase> {
             want.push_back(theirs_there);
           }
           if (want.size() > kSamples / 2)
-            nearest = std::min(nearest, Distance(got, want) / theirs["range"].get<double>());
+            nearest =
+                std::min(nearest, LargestDifference(got, want) / theirs["range"].get<double>());
         }
         EXPECT_LE(nearest, 1e-3) << "output " << i << ", of " << outputs[i].size() << " values";
       }
@@ -168,13 +203,12 @@ class Tasks : public ::testing::TestWithParam<TaskCase> {
   }
 
   const SeededModel& model_ = GetParam().model;
-  const Json recorded_ = Json::parse(
-      ReadFile("tools/parity/recorded/tasks/" + GetParam().name + ".json", 1 << 22).value_or("{}"));
+  const Json recorded_ = RecordOf(GetParam());
   const graph::Declarations declarations_ = DeclarationsOf(model_);
   const fs::path folder_ = NewTempDir();
 };
 
-TEST_P(Tasks, HasPythonsParameters) {
+TEST_P(Records, HavePythonsParameters) {
   ASSERT_TRUE(recorded_.contains("digest")) << "Run tools/parity/record_tasks.py.";
   uint64_t digest = 0;
   for (const graph::Parameter& parameter : declarations_.parameters) {
@@ -187,17 +221,37 @@ TEST_P(Tasks, HasPythonsParameters) {
     }
   }
   EXPECT_EQ(digest, recorded_["digest"]);
-  const models::Definition definition =
-      models::FindFamily(model_.family, model_.config.size).value()->define(model_.config);
+  const models::Definition definition = DefinitionOf(model_);
   for (const Json& name : recorded_["others"])
     EXPECT_TRUE(definition.IsUnused(name.get<std::string>())) << name;
 }
 
-TEST_P(Tasks, GivesPythonsResults) {
-  if (!IsRun(GetParam(), declarations_)) GTEST_SKIP() << "checked by its parameters alone";
-  if (!GetParam().smallest && !std::getenv("LIBREYOLO_TEST_SLOW"))
-    GTEST_SKIP() << "LIBREYOLO_TEST_SLOW is not set";
-  ASSERT_TRUE(recorded_.contains("facts"));
+TEST_P(Records, HaveTellingResultsUnlessTheModelIsTooLargeToRun) {
+  ASSERT_EQ(recorded_.contains("facts"), IsRun(GetParam(), declarations_));
+  EXPECT_EQ(WeaknessOf(recorded_.value("facts", Facts())), "");
+}
+
+TEST(Weakness, IsFoundInFlatAndSaturatedRecords) {
+  std::vector<double> ramp(kSamples), halves(kSamples);
+  for (int i = 0; i < kSamples; ++i) {
+    ramp[i] = 5 * i + 1;
+    halves[i] = 255 * (i % 2);
+  }
+  EXPECT_EQ(WeaknessOf({{"restored", ramp}}), "");
+  EXPECT_EQ(WeaknessOf({{"restored", halves}}), "restored is saturated");
+  for (double& value : ramp) value = 0.2 + value * 4e-6;
+  EXPECT_EQ(WeaknessOf({{"probabilities", ramp}}), "probabilities is nearly constant");
+  EXPECT_EQ(WeaknessOf({{"class_map", std::vector(kSamples, 1.0)}}),
+            "class_map is nearly constant");
+}
+
+// The cases that have recorded results, which are all but the largest models.
+class RecordedResults : public Records {};
+
+TEST_P(RecordedResults, AreGivenOnEveryBackEnd) {
+  if (!GetParam().smallest) {
+    SKIP_UNLESS_SLOW();
+  }
   ASSERT_EQ(recorded_["facts"].contains("segments"), model_.config.task == TaskId::kPanoptic);
   const Checkpoint checkpoint = SeededCheckpoint(model_);
   ASSERT_OK(WriteCheckpoint(folder_ / "model.pt", checkpoint));
@@ -209,7 +263,7 @@ TEST_P(Tasks, GivesPythonsResults) {
     ASSERT_OK_AND_ASSIGN(Model model, Model::Load(folder_ / "model.pt",
                                                   {.backend = way == "torch" ? "torch" : "cpu"}));
     if (way == "onnx") {
-      const absl::StatusOr<Exported> exported = Export(model, {.out = folder_});
+      const absl::StatusOr<Exported> exported = Export(model, {.out = folder_, .verify = true});
       if (model.loaded().definition.networks.size() > 1) {
         EXPECT_THAT(exported, FailsWith("several networks"));
         break;
@@ -227,17 +281,20 @@ TEST_P(Tasks, GivesPythonsResults) {
       for (const auto& [key, values] : FactsOf(results))
         std::ranges::copy(values, std::back_inserter(facts[key]));
     }
-    // These exports take one size, where their checkpoints follow the image.
-    if (way != "onnx" || !model.loaded().definition.predict) ExpectFacts(facts, recorded_["facts"]);
+    // These exports take one size where their checkpoints follow the image, or round a crop
+    // otherwise.
+    using enum TaskId;
+    const TaskId task = model_.config.task;
+    const bool fits_images_otherwise = task == kDepth || task == kNormal || task == kRestore ||
+                                       task == kClassify || task == kEmbed;
+    if (way != "onnx" || !fits_images_otherwise) ExpectFacts(facts, recorded_["facts"]);
     if (HasFailure()) return;
   }
 }
 
-TEST_P(Tasks, IsRecognisedWithoutMetadata) {
-  if (!GetParam().smallest || !IsRun(GetParam(), declarations_))
-    GTEST_SKIP() << "only the smallest size is tried";
-  if (model_.family == "siglip2" && model_.config.task == TaskId::kEmbed)
-    GTEST_SKIP() << "its tensors are the classifier's";
+class ForeignFiles : public Records {};
+
+TEST_P(ForeignFiles, AreRecognisedWithoutMetadata) {
   WriteVocabularies(folder_);
   PyDict weights;
   for (const auto& [name, tensor] : InitializeParameters(declarations_, 1))
@@ -245,18 +302,36 @@ TEST_P(Tasks, IsRecognisedWithoutMetadata) {
   PyDict file = model_.config.extras;
   file.Set("model", weights);
   const fs::path foreign =
-      folder_ / (model_.family + "_" + model_.config.size +
-                 (model_.family == "eomt" ? "_" + model_.config.task : "") + ".pth");
+      folder_ /
+      (model_.family + "_" + model_.config.size +
+       (model_.family == "eomt" ? "_" + std::string(NameOf(model_.config.task)) : "") + ".pth");
   ASSERT_OK(WriteTorchFile(foreign, file));
   const CapturedWarnings quiet;
   ASSERT_OK_AND_ASSIGN(const Model model, Model::Load(foreign));
   EXPECT_EQ(model.info().family, model_.family);
   EXPECT_EQ(model.info().size, model_.config.size);
-  EXPECT_EQ(model.info().task, model_.config.task);
+  EXPECT_EQ(model.info().task, NameOf(model_.config.task));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Tasks, ::testing::ValuesIn(TaskCases()),
-                         [](const auto& test) { return test.param.name; });
+std::vector<TaskCase> CasesWithResults() {
+  std::vector<TaskCase> cases = TaskCases();
+  std::erase_if(cases, [](const TaskCase& one) { return !RecordOf(one).contains("facts"); });
+  return cases;
+}
+
+// SigLIP 2's embedder has the tensors of its classifier, so no file can be told to be one.
+std::vector<TaskCase> CasesToRecognise() {
+  std::vector<TaskCase> cases = CasesWithResults();
+  std::erase_if(cases, [](const TaskCase& one) {
+    return !one.smallest || one.name.starts_with("siglip2_embed");
+  });
+  return cases;
+}
+
+constexpr auto kNameOfCase = [](const auto& test) { return test.param.name; };
+INSTANTIATE_TEST_SUITE_P(, Records, ::testing::ValuesIn(TaskCases()), kNameOfCase);
+INSTANTIATE_TEST_SUITE_P(, RecordedResults, ::testing::ValuesIn(CasesWithResults()), kNameOfCase);
+INSTANTIATE_TEST_SUITE_P(, ForeignFiles, ::testing::ValuesIn(CasesToRecognise()), kNameOfCase);
 
 }  // namespace
 

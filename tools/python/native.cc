@@ -197,8 +197,8 @@ class Frames {
     }
     Frame& frame = frames[0];
     Check(frame.status);
-    return nb::make_tuple(ArrayOf(std::move(frame.image)), Text(Label(frame.source->location)),
-                          Text(frame.source->stem),
+    return nb::make_tuple(ArrayOf(std::move(frame.image)),
+                          Text(DisplayName(frame.source->location)), Text(frame.source->stem),
                           frame.clip.empty() ? std::nullopt : std::optional(frame.index),
                           frame.seconds, frame.fps);
   }

@@ -16,30 +16,31 @@ using namespace graph;
 
 namespace {
 
-constexpr int kWidth = 768;
-constexpr float kEps = 1e-12f;
+constexpr int kBertWidth = 768;
+constexpr float kBertEps = 1e-12f;
 
 }  // namespace
 
 // Each row of the input is a token's embedding, and then its row of the mask.
 Value Bert(const Scope& s, int tokens, int layers, int vocabulary) {
   const Scope tables = s / "embeddings";
-  Embedding(tables / "word_embeddings", vocabulary, kWidth);
-  Embedding(tables / "position_embeddings", 512, kWidth);
-  const Value type = Slice(Embedding(tables / "token_type_embeddings", 2, kWidth), 0, 0, 1);
-  const Value input = Input(s.graph(), "tokens", {1, tokens, kWidth + tokens}),
-              mask = Reshape(Features(input, kWidth, kWidth + tokens), {1, 1, tokens, tokens});
-  Value x = LayerNorm(tables / "LayerNorm", Features(input, 0, kWidth) + type, kEps);
+  Embedding(tables / "word_embeddings", vocabulary, kBertWidth);
+  Embedding(tables / "position_embeddings", 512, kBertWidth);
+  const Value type = Slice(Embedding(tables / "token_type_embeddings", 2, kBertWidth), 0, 0, 1);
+  const Value input = Input(s.graph(), "tokens", {1, tokens, kBertWidth + tokens}),
+              mask =
+                  Reshape(Features(input, kBertWidth, kBertWidth + tokens), {1, 1, tokens, tokens});
+  Value x = LayerNorm(tables / "LayerNorm", Features(input, 0, kBertWidth) + type, kBertEps);
   for (int i = 0; i < layers; ++i) {
     const Scope at = s / "encoder.layer" / i;
     x = x + ProjectedAttention(
                 at / "attention", x, x, x,
                 {.heads = 12, .names = {"self.query", "self.key", "self.value", "output.dense"}},
                 mask);
-    x = LayerNorm(at / "attention.output.LayerNorm", x, kEps);
-    x = x +
-        Linear(at / "output.dense", Gelu(Linear(at / "intermediate.dense", x, 4 * kWidth)), kWidth);
-    x = LayerNorm(at / "output.LayerNorm", x, kEps);
+    x = LayerNorm(at / "attention.output.LayerNorm", x, kBertEps);
+    x = x + Linear(at / "output.dense", Gelu(Linear(at / "intermediate.dense", x, 4 * kBertWidth)),
+                   kBertWidth);
+    x = LayerNorm(at / "output.LayerNorm", x, kBertEps);
   }
   return x;
 }

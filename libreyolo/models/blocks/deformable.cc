@@ -14,10 +14,8 @@ using namespace graph;
 
 namespace {
 
-constexpr int kWidth = kDeformableWidth;
-
 Value Positions(Value map, const EncoderOptions& options) {
-  const int rows = map.height(), columns = map.width(), half = kWidth / 2;
+  const int rows = map.height(), columns = map.width(), half = kDeformableWidth / 2;
   const auto waves = [&](int length, Shape shape) {
     return Expand(Table(map.graph(), std::move(shape),
                         [&](int i) {
@@ -30,7 +28,7 @@ Value Positions(Value map, const EncoderOptions& options) {
                   {rows, columns, half});
   };
   return Reshape(Concat({waves(rows, {rows, 1, half}), waves(columns, {1, columns, half})}, 2),
-                 {1, rows * columns, kWidth});
+                 {1, rows * columns, kDeformableWidth});
 }
 
 }  // namespace
@@ -47,9 +45,9 @@ std::pair<Memory, Value> ProjectLevels(const Scope& s, Value by_level,
   std::vector<Value> levels, tables;
   for (int i = 0; i < options.levels; ++i) {
     const Scope at = s / i;
-    levels.push_back(GroupNorm(at / 1, i < std::ssize(maps)
-                                           ? BiasedConv(at / 0, maps[i], kWidth)
-                                           : BiasedConv(at / 0, maps.back(), kWidth, 3, 2)));
+    levels.push_back(GroupNorm(
+        at / 1, i < std::ssize(maps) ? BiasedConv(at / 0, maps[i], kDeformableWidth)
+                                     : BiasedConv(at / 0, maps.back(), kDeformableWidth, 3, 2)));
     tables.push_back(Positions(levels[i], options) + Slice(by_level, 0, i, i + 1));
   }
   return {Memory(levels), Concat(tables)};
@@ -58,7 +56,8 @@ std::pair<Memory, Value> ProjectLevels(const Scope& s, Value by_level,
 Memory DeformableEncoder(const Scope& s, const std::vector<Value>& maps,
                          const EncoderOptions& options) {
   const Value by_level =
-      (s / "transformer").DeclareParameter("level_embed", {options.levels, kWidth}, {-1, 1});
+      (s / "transformer")
+          .DeclareParameter("level_embed", {options.levels, kDeformableWidth}, {-1, 1});
   auto [memory, positions] = ProjectLevels(s / "input_proj", by_level, maps, options);
   const Value centres = CentresOf(memory);
   for (int i = 0; i < kDeformableLayers; ++i) {
@@ -80,7 +79,7 @@ Value DeformableDecoderLayer(const Scope& s, Value x, Value positions, Value pla
 
 Value Candidates(const Scope& s, const Memory& memory, const Anchors& anchors) {
   return LayerNorm(s / "enc_output_norm",
-                   Linear(s / "enc_output", memory.tokens * anchors.valid, kWidth));
+                   Linear(s / "enc_output", memory.tokens * anchors.valid, kDeformableWidth));
 }
 
 }  // namespace libreyolo::models

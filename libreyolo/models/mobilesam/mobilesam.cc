@@ -116,7 +116,7 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family MobileSam() {
-  return {"mobilesam", {{"tiny", kSamSide, "segment"}}, nullptr, Define, Recognize};
+  return {"mobilesam", {{"tiny", kSamSide, TaskId::kSegment}}, nullptr, Define, Recognize};
 }
 
 }  // namespace libreyolo::models::mobilesam
