@@ -86,7 +86,7 @@ def gated_kernel(name, hdrs, slots, implementation = "highway", testonly = False
         deps = [name, Label("//kernels/gate:checker")],
         **shared
     )
-    _program_test(name = name + "_parity_test", program = name + "_checker", args = ["--test"], size = "small", tags = tags + ["parity"])
+    _program_test(name = name + "_parity_test", program = name + "_checker", args = ["--test"], size = "small", tags = tags + ["parity"], visibility = visibility)
 
     # As a source and not a tool, the checker links the very objects that will ship.
     native.genrule(

@@ -75,9 +75,10 @@ TEST(Dataset, FindsMattesInTheFolderThatTheYamlNames) {
   Image white({1, 1});
   std::fill_n(white.row(0), 3, 255);
   ASSERT_OK(WriteImage(folder / "cut/outs/a.1.png", white));
-  ASSERT_OK_AND_ASSIGN(const SplitImages split, ListSplit(folder / "data.yaml", "val", "matte"));
+  ASSERT_OK_AND_ASSIGN(const SplitImages split,
+                       ListSplit(folder / "data.yaml", "val", TaskId::kMatte));
   ASSERT_EQ(split.images.size(), 1u);
-  ASSERT_OK_AND_ASSIGN(const auto matte, ReadLabelMap(split, split.images[0], "matte", 1));
+  ASSERT_OK_AND_ASSIGN(const auto matte, ReadLabelMap(split, split.images[0], TaskId::kMatte, 1));
   EXPECT_THAT(matte.values, ElementsAre(1));
 }
 
@@ -87,7 +88,8 @@ TEST(Dataset, NeedsNoSplitInAYamlForText) {
     const fs::path folder = NewTempDir();
     ASSERT_OK(WriteFile(folder / "data.yaml", yaml));
     ASSERT_OK(WriteFile(folder / image, ""));
-    ASSERT_OK_AND_ASSIGN(const SplitImages split, ListSplit(folder / "data.yaml", "val", "ocr"));
+    ASSERT_OK_AND_ASSIGN(const SplitImages split,
+                         ListSplit(folder / "data.yaml", "val", TaskId::kOcr));
     EXPECT_THAT(split.images, ElementsAre(::testing::EndsWith(image)));
   }
 }

@@ -42,8 +42,9 @@ graph::Declarations Varied(graph::Declarations declarations) {
   return declarations;
 }
 
-// Otherwise Grounding DINO's scores would all be 0 or 1, and EoMT's masks too unsure and too much
-// on top of each other to be segments.
+// Brings results into a range where errors show. Otherwise Grounding DINO's scores would all be 0
+// or 1, SigLIP's all alike, and restored images all black and white. EoMT's masks would be too
+// unsure and too much on top of each other to give segments or more than one class.
 void Temper(const Checkpoint& checkpoint) {
   const auto values = [&](const std::string& name) {
     return checkpoint.tensors.Find(name)->floats();
@@ -55,6 +56,19 @@ void Temper(const Checkpoint& checkpoint) {
   };
   if (checkpoint.family == "grounding_dino") scale("decoder.layer_norm", 0.04f);
   if (checkpoint.family == "eomt") scale("class_predictor", 6);
+  if (TaskIdOf(checkpoint.task) == TaskId::kSemantic && checkpoint.family == "eomt") {
+    for (float& value : values("query.weight")) value *= 10;
+    scale("mask_head.fc3", 30);
+  }
+  if (checkpoint.family == "siglip2" && TaskIdOf(checkpoint.task) == TaskId::kClassify)
+    values("logit_scale")[0] = 7;
+  if (checkpoint.family == "nafnet") scale("ending", 0.004f);
+  if (checkpoint.family == "realesrgan" && checkpoint.size != "x4t") {
+    scale("conv_last", 0.002f);
+    std::ranges::fill(values("conv_last.bias"), 0.5f);
+  }
+  if (checkpoint.family == "swinir")
+    scale(checkpoint.size == "s" ? "upsample.0" : "conv_last", 0.08f);
   if (TaskIdOf(checkpoint.task) == TaskId::kPanoptic) {
     values("upscale_block.block.1.layernorm2d.weight")[0] = 0;
     values("upscale_block.block.1.layernorm2d.bias")[0] = 1;

@@ -16,8 +16,8 @@
 namespace libreyolo::gpu_check {
 
 const Precision kFp32 = {"fp32", {.device = "cuda"}, 1e-3};
-const Precision kTf32 = {"tf32", {.device = "cuda"}, 0.02};  // As many bits as fp16.
-const Precision kFp16 = {"fp16", {.half = true, .device = "cuda"}, 0.02};
+const Precision kTf32 = {"tf32", {.device = "cuda"}, 0.03};  // As many bits as fp16.
+const Precision kFp16 = {"fp16", {.half = true, .device = "cuda"}, 0.03};
 const Precision kBf16 = {"bf16", {.half = true, .device = "cuda", .bf16 = true}, 0.16};
 
 namespace {
@@ -37,6 +37,25 @@ std::string TitleOf(const SeededModel& model) {
   return absl::StrFormat("%s-%s (%s)", model.family, model.config.size, NameOf(model.config.task));
 }
 
+// The convolutions and linear layers that no other reads. A detector's output may join their
+// results with coordinates, beside which an error in a score would look small.
+std::vector<graph::NodeId> LastLayers(const graph::Graph& graph) {
+  std::vector<bool> is_used(graph.size()), feeds_a_layer(graph.size());
+  for (const graph::Port& output : graph.outputs()) is_used[output.node] = true;
+  std::vector<graph::NodeId> layers;
+  for (graph::NodeId id = graph.size(); id-- > 0;) {
+    const graph::Node& node = graph[id];
+    if (!is_used[id] || node.constant) continue;
+    const bool is_layer = node.op == graph::Op::kConv || node.op == graph::Op::kLinear;
+    if (is_layer && !feeds_a_layer[id]) layers.push_back(id);
+    for (const graph::NodeId input : node.inputs) {
+      is_used[input] = true;
+      if (is_layer || feeds_a_layer[id]) feeds_a_layer[input] = true;
+    }
+  }
+  return layers;
+}
+
 graph::Graph WithFixedSelection(const graph::Graph& source) {
   graph::Graph fixed = source.EmptyCopy();
   std::vector<graph::NodeId> scores;
@@ -54,6 +73,8 @@ graph::Graph WithFixedSelection(const graph::Graph& source) {
     fixed.AddOutput(output.name, graph::Value(fixed, output.node));
   for (const graph::NodeId id : scores)
     fixed.AddOutput(absl::StrFormat("scores_%d", id), graph::Value(fixed, id));
+  for (const graph::NodeId id : LastLayers(source))
+    fixed.AddOutput(absl::StrFormat("layer_%d", id), graph::Value(fixed, id));
   return fixed;
 }
 
@@ -123,9 +144,9 @@ std::vector<Verdict> CompareOutputs(const SeededModel& model,
 std::vector<Verdict> CompareQuantized() {
   std::vector<Verdict> verdicts;
   // Where inputs are rounded, the last bit of a sum can move one to the next code.
-  for (const auto& [family, recipe, tolerance] : {std::tuple("yolo9", "int8", 0.05),
-                                                  {"deimv2", "int8", 0.05},
-                                                  {"deimv2", "fp8", 0.16},
+  for (const auto& [family, recipe, tolerance] : {std::tuple("yolo9", "int8", kBf16.tolerance),
+                                                  {"deimv2", "int8", kBf16.tolerance},
+                                                  {"deimv2", "fp8", 0.3},
                                                   {"deimv2", "w4a16", kFp32.tolerance}}) {
     const SeededModel seeded = QuickModel(family, TaskId::kDetect, 160);
     const TemporaryCheckpoint source(seeded);

@@ -31,7 +31,8 @@ std::vector<SeededModel> CoreDetectors();
 std::vector<SeededModel> OtherFamilies();
 
 // Compares the networks' outputs. Seeded weights are full of near ties, so each top-k takes a fixed
-// selection on both sides, and the scores that it would have ranked are compared too.
+// selection on both sides, and the scores that it would have ranked are compared too. So are the
+// last layers' own outputs.
 std::vector<Verdict> CompareOutputs(const SeededModel& model,
                                     std::span<const Precision> precisions);
 

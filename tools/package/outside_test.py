@@ -1,8 +1,8 @@
 """Uses the project from outside its checkout, as its users do. It runs Bazel, so it is no Bazel test.
 
-usage: python3 tools/package/outside_test.py [-v] [Archive | Wheel | Manual | Consumers ...]
+usage: python3 tools/package/outside_test.py [-v] [Archive | Wheel | Manual | Released | Consumers ...]
 
-LIBREYOLO_TEST_SLOW=1 adds what takes minutes: a second consumer, pip from git, the additions and Ray.
+LIBREYOLO_TEST_SLOW=1 adds what takes minutes: the Bazel consumers, pip from git, the additions and Ray.
 What is fetched through git is the last commit.
 """
 
@@ -21,6 +21,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / "bazel-bin"
 slow = unittest.skipUnless(os.environ.get("LIBREYOLO_TEST_SLOW"), "LIBREYOLO_TEST_SLOW is not set")
+SHARED = os.environ.get("LIBREYOLO_SHARED")
 WORK = Path()
 
 
@@ -150,19 +151,24 @@ class Archive(unittest.TestCase):
         assert_needs_no_cache(self.command, "predict", "model=model.pt", "source=clip.mp4", "backend=torch")
 
 
-class Wheel(unittest.TestCase):
-    @staticmethod
-    def environment(name, *packages):
-        run(sys.executable, "-m", "venv", name)
-        run(WORK / name / "bin/pip", "install", *packages)
-        return WORK / name / "bin"
+def environment(name, *packages):
+    run(sys.executable, "-m", "venv", name)
+    run(WORK / name / "bin/pip", "install", *packages)
+    return WORK / name / "bin"
 
+
+@functools.cache
+def environment_with_wheel():
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT)
+    return environment("venv", *WORK.glob("*.whl"), "pillow")
+
+
+class Wheel(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT)
-        cls.bin = cls.environment("venv", *WORK.glob("*.whl"), "pillow")
+        cls.bin = environment_with_wheel()
 
-    def test_the_main_job(self):
+def test_the_main_job(self):
         assert_prints_detections(self.bin / "python", ROOT / "examples/python/detect.py")
         self.assertEqual(labels_of([self.bin / "libreyolo"]), expected_labels())
         assert_needs_no_cache(self.bin / "python", "-c", "import libreyolo_cpp")
@@ -191,7 +197,7 @@ class Wheel(unittest.TestCase):
     @slow
     def test_from_git(self):
         assert_prints_detections(
-            self.environment("from_git", f"git+file://{ROOT}") / "python", ROOT / "examples/python/detect.py"
+            environment("from_git", f"git+file://{ROOT}") / "python", ROOT / "examples/python/detect.py"
         )
 
     @slow
@@ -208,6 +214,39 @@ class Wheel(unittest.TestCase):
             self.bin / "python",
             ROOT / "examples/ray/predict_folder_test.py",
         )
+
+
+class Released(unittest.TestCase):
+    """The promises of earlier releases that //compatibility:replay_test cannot check inside Bazel."""
+
+    def test_our_python_callers(self):
+        for caller in ROOT.glob("compatibility/*/caller.py"):
+            folder = WORK / caller.parent.name
+            shutil.unpack_archive(caller.with_name("stored.tar.xz"), folder)
+            run(environment_with_wheel() / "python", "-I", caller, cwd=folder)
+
+    @unittest.skipUnless(SHARED, "LIBREYOLO_SHARED is not set")
+    def test_the_shared_replies(self):
+        build("//tools:libreyolo", "//tools:libreyolo-torch")
+        run(sys.executable, f"{SHARED}/released/check.py", BIN / "tools/libreyolo")
+
+    @unittest.skipUnless(SHARED, "LIBREYOLO_SHARED is not set")
+    def test_the_shared_programs(self):
+        inputs = [f"{SHARED}/data/weights/LibreYOLOXn.pt", min(Path(SHARED).glob("data/coco_val/val2017/*"))]
+        releases = list(Path(SHARED).glob("released/*/programs"))
+        self.assertTrue(releases)
+        for programs in releases:
+            # As a repository beside this one, they reuse what is built already.
+            folder = shutil.copytree(programs, WORK / programs.parent.name, copy_function=shutil.copyfile)
+            folder.chmod(0o755)
+            (folder / "WORKSPACE").touch()
+            build(f"--override_repository=released={folder}", "@released//:all")
+            for program in (
+                [BIN / "external/released/consumer"],
+                [BIN / "external/released/consumer_c"],
+                [environment_with_wheel() / "python", "-I", folder / "consumer.py"],
+            ):
+                self.assertEqual(run(*program, *inputs).split()[-1], "OK")
 
 
 class Manual(unittest.TestCase):
@@ -273,6 +312,7 @@ class Manual(unittest.TestCase):
                 self.assertTrue((page.parent / link).exists(), f"{page.name}: {link}")
 
 
+@slow
 class Consumers(unittest.TestCase):
     """Bazel's own rule sets are replaced by stand-ins, so that nothing comes from its registry."""
 
@@ -286,10 +326,7 @@ class Consumers(unittest.TestCase):
             .replace('path = "../.."', f'remote = "file://{ROOT}", commit = "{commit}"')
         )
         (folder / file).write_text(text)
-        if not os.environ.get("LIBREYOLO_TEST_SLOW"):  # Unoptimised, it compiles in far less time.
-            with open(folder / ".bazelrc", "a") as settings:
-                settings.write("build --per_file_copt=.*@-O0,-U_FORTIFY_SOURCE\n")
-        self.addCleanup(run, ROOT / "bazelw", "clean", "--expunge", cwd=folder)
+                self.addCleanup(run, ROOT / "bazelw", "clean", "--expunge", cwd=folder)
         return folder
 
     def workspace(self, first=""):
@@ -317,7 +354,6 @@ class Consumers(unittest.TestCase):
         self.assertIn("class_4", run(folder / "bazel-bin/class_names", "model.pt"))
         self.assertEqual(run(folder / "bazel-bin/show_kernels"), "expectation: running_sums\npool: highway\n")
 
-    @slow
     def test_an_abseil_of_its_own_is_used(self):
         prefix = Path(
             run(
@@ -350,7 +386,6 @@ class Consumers(unittest.TestCase):
             "libreyolo_libraries//:absl", run(ROOT / "bazelw", "cquery", "deps(//:class_names)", cwd=folder)
         )
 
-    @slow
     def test_bzlmod(self):
         folder = self.example("bzlmod", "MODULE.bazel", "local_path_override(\n", "git_override(")
         modules = WORK / "modules"

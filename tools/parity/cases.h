@@ -15,6 +15,7 @@ namespace libreyolo::parity {
 
 struct Case {
   std::string family, size;
+  bool smallest = false;  // Of its family.
 
   std::string name() const { return family + "_" + size; }
   friend void PrintTo(const Case& one, std::ostream* out) { *out << one.name(); }
@@ -29,7 +30,8 @@ inline std::vector<Case> AllCases() {
   for (const models::Family& family : models::Families()) {
     for (const auto& size : family.sizes) {
       if (IsCoreDetector(family, size))
-        cases.push_back({std::string(family.name), std::string(size.name)});
+        cases.push_back(
+            {std::string(family.name), std::string(size.name), &size == &family.sizes[0]});
     }
   }
   return cases;

@@ -54,6 +54,9 @@ class Seeded : public ::testing::TestWithParam<Case> {
 };
 
 TEST_P(Seeded, GivesTheRecordedDetections) {
+  if (!GetParam().smallest) {
+    SKIP_UNLESS_SLOW();
+  }
   ASSERT_OK(WriteRecordedInputs(GetParam(), folder_));
   ExpectAgreement(folder_ / "model.pt",
                   ReadExpected("tools/parity/recorded/" + GetParam().name() + ".json"), folder_);

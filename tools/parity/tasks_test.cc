@@ -138,7 +138,7 @@ void ExpectFacts(const Facts& got, const Facts& want) {
 // As record_tasks.py asks.
 std::vector<PredictOptions> Questions(const TaskCase& one, const ModelInfo& info) {
   if (!info.takes_prompts)
-    return {{.conf = info.task == TaskId::kOcr ? 0 : 0.01,
+    return {{.conf = one.model.config.task == TaskId::kOcr ? 0 : 0.01,
              .max_det = info.takes_classes ? 12 : 4,
              .text_threshold = TextThresholdFor(one)}};
   const Box box = {30, 20, 180, 120};
