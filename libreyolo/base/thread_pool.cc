@@ -1,9 +1,13 @@
 #include "libreyolo/base/thread_pool.h"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <exception>
 #include <mutex>
 #include <system_error>
@@ -58,108 +62,285 @@ class alignas(64) Share {
   std::atomic<uint64_t> range_ = 0;
 };
 
+constexpr int kMaxWorkers = 1024;
+
+// The team whose job this thread is working on, if any.
+thread_local const void* current_team = nullptr;
+
 }  // namespace
 
-class ThreadPool::Team {
- public:
-  explicit Team(int threads) : shares_(threads) {
-    try {
-      for (int i = 1; i < threads; ++i) workers_.emplace_back([this, i] { Serve(i); });
-    } catch (const std::system_error&) {
-      // The threads that did start take over the other shares.
-    }
-  }
+// What one pool is doing. A worker that was late may still look at it after the job has ended, or
+// during the next one, so the team keeps it for as long as it has workers.
+struct ThreadPool::Job {
+  explicit Job(int threads) : shares(threads) {}
 
-  ~Team() {
-    stopping_ = true;
-    Announce();
-    for (std::thread& worker : workers_) worker.join();
-  }
+  int threads() const { return static_cast<int>(shares.size()); }
 
-  int size() const { return static_cast<int>(shares_.size()); }
-
-  // Returns false, having done nothing, if the team is busy.
-  bool TryRun(int64_t count, const absl::FunctionRef<void(int64_t)>& task) {
-    if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    task_ = &task;
-    flush_denormals_ = DenormalsFlushed();
-    unfinished_.store(count, std::memory_order_relaxed);
-    for (int i = 0; i < size(); ++i)
-      shares_[i].Assign(count * i / size(), count * (i + 1) / size());
-    Announce();
-    Work(0);
-    // Waits for tasks, not threads: a worker that never got a core delays nobody.
-    while (!SpinUntil([this] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
-    }
-    const std::exception_ptr failure = std::exchange(failure_, nullptr);
-    busy_.store(false, std::memory_order_release);
-    if (failure) std::rethrow_exception(failure);
-    return true;
-  }
-
- private:
-  void Announce() {
-    ++announcements_;
-    if (sleepers_ > 0) {
-      const std::lock_guard lock(mutex_);
-      wake_.notify_all();
-    }
-  }
-
-  void Serve(int self) {
-    for (uint64_t seen = 0; !stopping_;) {
-      const auto announced = [&] { return announcements_ != seen; };
-      if (!SpinUntil(announced)) {
-        std::unique_lock lock(mutex_);
-        ++sleepers_;
-        wake_.wait(lock, announced);
-        --sleepers_;
-      }
-      seen = announcements_;
-      Work(self);
-    }
-  }
-
-  // A job cannot end while a thread holds one of its indices, so only then is `task_` read.
-  void Work(int self) {
+  // Does tasks until none is left or `carry_on` says no. The job cannot end while a thread holds
+  // one of its indices, so only then are `task` and `flush_denormals` read.
+  template <class CarryOn>
+  void Work(int seat, CarryOn carry_on) {
     int64_t done = 0;
-    for (int offset = 0; offset < size(); ++offset) {
-      Share& share = shares_[(self + offset) % size()];
-      for (int64_t index; (index = share.Take(offset == 0)) >= 0; ++done) {
-        if (done == 0 && self != 0) SetDenormalsFlushed(flush_denormals_);
+    for (int offset = 0; offset < threads(); ++offset) {
+      Share& share = shares[(seat + offset) % threads()];
+      while (carry_on()) {
+        const int64_t index = share.Take(/*from_front=*/offset == 0);
+        if (index < 0) break;
+        if (done++ == 0 && seat != 0) SetDenormalsFlushed(flush_denormals);
         try {
-          (*task_)(index);
+          (*task)(index);
         } catch (...) {
-          const std::lock_guard lock(mutex_);
-          if (!failure_) failure_ = std::current_exception();
+          if (!failed.exchange(true)) failure = std::current_exception();
         }
       }
     }
-    if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
+    if (done > 0) unfinished.fetch_sub(done, std::memory_order_release);
   }
 
-  std::vector<Share> shares_;
-  std::vector<std::thread> workers_;
-  alignas(64) std::atomic<uint64_t> announcements_ = 0;
-  const absl::FunctionRef<void(int64_t)>* task_ = nullptr;
-  bool flush_denormals_ = false;  // The caller's mode, so that results do not depend on the thread.
-  std::atomic<bool> stopping_ = false;
-  alignas(64) std::atomic<int64_t> unfinished_ = 0;
-  alignas(64) std::atomic<bool> busy_ = false;
-  std::atomic<int> sleepers_ = 0;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::exception_ptr failure_;
+  std::vector<Share> shares;  // By seat. The caller has seat 0.
+  const absl::FunctionRef<void(int64_t)>* task = nullptr;
+  bool flush_denormals = false;  // The caller's mode, so that results do not depend on the thread.
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+  alignas(64) std::atomic<int64_t> unfinished = 0;
+
+  // Only the caller uses these.
+  alignas(64) std::atomic<bool> busy = false;
+  std::vector<int> helpers;  // The workers in seats 1 and up.
+  int first_choice = 0;      // The worker that had seat 1 last, whose cache may still be useful.
+  bool has_pool = true;      // Otherwise another pool of its size may take it over.
 };
 
-ThreadPool::ThreadPool(int threads) : team_(std::make_unique<Team>(std::max(threads, 1))) {}
+// Workers, and the jobs that they serve. A caller recruits workers for its job and dismisses them
+// after it, so a worker that no job wants stays asleep.
+class ThreadPool::Team {
+ public:
+  explicit Team(int threads) : threads_(threads) {
+    [[maybe_unused]] static const int registered =
+        pthread_atfork([] { TheTeams().mutex.lock(); }, [] { TheTeams().mutex.unlock(); },
+                       [] {
+                         for (Team* team : TheTeams().all) team->ForgetParentsThreads();
+                         TheTeams().mutex.unlock();
+                       });
+    const std::lock_guard lock(TheTeams().mutex);
+    TheTeams().all.push_back(this);
+  }
 
-ThreadPool::~ThreadPool() = default;
+  ~Team() {
+    {
+      const std::lock_guard lock(TheTeams().mutex);
+      std::erase(TheTeams().all, this);
+    }
+    stopping_ = true;
+    for (int i = 0; i < worker_count_; ++i) workers_[i]->Wake();
+    for (int i = 0; i < worker_count_; ++i) workers_[i]->thread.join();
+  }
 
-int ThreadPool::threads() const { return team_->size(); }
+  // It lasts while any pool uses it.
+  static std::shared_ptr<Team> OfProcess() {
+    const auto fresh = std::make_shared<Team>(DefaultThreadCount());  // This takes the lock too.
+    const std::lock_guard lock(TheTeams().mutex);
+    if (std::shared_ptr<Team> existing = TheTeams().shared.lock()) return existing;
+    TheTeams().shared = fresh;
+    return fresh;
+  }
+
+  // A pool that asks for more threads than there are cores gets them.
+  Job* AddPool(int threads) {
+    const std::lock_guard lock(TheTeams().mutex);
+    threads_ = std::max<int>(threads_, threads);
+    for (Job& job : jobs_) {
+      if (job.threads() == threads && !std::exchange(job.has_pool, true)) return &job;
+    }
+    jobs_.emplace_back(threads).helpers.reserve(threads);
+    return &jobs_.back();
+  }
+
+  void RemovePool(Job& job) {
+    const std::lock_guard lock(TheTeams().mutex);
+    job.has_pool = false;
+  }
+
+  void Run(Job& job, int64_t count, const absl::FunctionRef<void(int64_t)>& task) {
+    const Caller caller(*this);
+    if (job.threads() == 1 || job.busy.exchange(true, std::memory_order_acquire)) {
+      for (int64_t index = 0; index < count; ++index) task(index);
+      return;
+    }
+    job.task = &task;
+    job.flush_denormals = DenormalsFlushed();
+    job.unfinished.store(count, std::memory_order_relaxed);
+    for (int i = 0; i < job.threads(); ++i)
+      job.shares[i].Assign(count * i / job.threads(), count * (i + 1) / job.threads());
+    job.Work(0, [&] {
+      TakeFairShare(job);  // Between tasks, since other callers come and go during a long job.
+      return true;
+    });
+    // Waits for tasks, not threads: a worker that never got a core delays nobody.
+    while (!SpinUntil([&] { return job.unfinished.load(std::memory_order_acquire) == 0; })) {
+    }
+    while (!job.helpers.empty()) Dismiss(job);
+    const std::exception_ptr failure = std::exchange(job.failure, nullptr);
+    if (failure) job.failed = false;
+    job.busy.store(false, std::memory_order_release);
+    if (failure) std::rethrow_exception(failure);
+  }
+
+ private:
+  struct alignas(64) Worker {
+    void Wake() {
+      ++calls;
+      if (!asleep) return;
+      const std::lock_guard lock(mutex);
+      wake.notify_one();
+    }
+
+    std::atomic<Job*> job = nullptr;  // Null while it is free.
+    std::atomic<int> seat = 1;
+    std::atomic<uint64_t> calls = 0;
+    std::atomic<bool> asleep = false;
+    std::mutex mutex;
+    std::condition_variable wake;
+    std::thread thread;
+  };
+
+  // One lock for all that is rare. A fork holds it, so the child finds no change half made.
+  struct Teams {
+    std::mutex mutex;
+    std::vector<Team*> all;
+    std::weak_ptr<Team> shared;
+  };
+  static Teams& TheTeams() {
+    static auto* const teams = new Teams;
+    return *teams;
+  }
+
+  // Counts this thread as one that has a job.
+  class Caller {
+   public:
+    explicit Caller(Team& team) : team_(team), outer_(std::exchange(current_team, &team)) {
+      team_.callers_.fetch_add(1, std::memory_order_relaxed);
+    }
+    ~Caller() {
+      team_.callers_.fetch_sub(1, std::memory_order_relaxed);
+      current_team = outer_;
+    }
+
+   private:
+    Team& team_;
+    const void* outer_;
+  };
+
+  void TakeFairShare(Job& job) {
+    const int callers = std::max(callers_.load(std::memory_order_relaxed), 1);
+    const int threads =
+        std::clamp(threads_.load(std::memory_order_relaxed) / callers, 1, job.threads());
+    while (std::ssize(job.helpers) >= threads) Dismiss(job);
+    int next = job.helpers.empty() ? job.first_choice : job.helpers.back() + 1;
+    while (std::ssize(job.helpers) + 1 < threads) {
+      const int worker = ClaimWorker(job, next);
+      if (worker < 0) return;
+      if (job.helpers.empty()) job.first_choice = worker;
+      job.helpers.push_back(worker);
+      workers_[worker]->seat.store(static_cast<int>(job.helpers.size()), std::memory_order_relaxed);
+      workers_[worker]->Wake();
+      next = worker + 1;
+    }
+  }
+
+  void Dismiss(Job& job) {
+    workers_[job.helpers.back()]->job.store(nullptr, std::memory_order_release);
+    job.helpers.pop_back();
+  }
+
+  // Returns the first free worker from `first` on, starting one if need be, or else -1.
+  int ClaimWorker(Job& job, int first) {
+    do {
+      const int count = worker_count_.load(std::memory_order_acquire);
+      for (int i = 0; i < count; ++i) {
+        const int worker = (first + i) % count;
+        Job* none = nullptr;
+        if (workers_[worker]->job.compare_exchange_strong(none, &job)) return worker;
+      }
+    } while (StartWorker());
+    return -1;
+  }
+
+  bool StartWorker() {
+    const auto is_complete = [&] {
+      return worker_count_ >= std::min(threads_ - 1, most_workers_.load());
+    };
+    if (is_complete()) return false;
+    const std::lock_guard lock(TheTeams().mutex);
+    if (is_complete()) return false;
+    try {
+      auto worker = std::make_unique<Worker>();
+      worker->thread = std::thread([this, &self = *worker] { Serve(self); });
+      workers_[worker_count_] = std::move(worker);
+      ++worker_count_;
+      return true;
+    } catch (const std::exception&) {
+      most_workers_ = worker_count_.load();  // The threads that did start do the work.
+      return false;
+    }
+  }
+
+  void Serve(Worker& self) {
+    current_team = this;
+    for (uint64_t seen = 0; !stopping_;) {
+      const auto called = [&] { return self.calls != seen; };
+      if (!SpinUntil(called)) {
+        std::unique_lock lock(self.mutex);
+        self.asleep = true;
+        self.wake.wait(lock, called);
+        self.asleep = false;
+      }
+      seen = self.calls;
+      Job* const job = self.job.load(std::memory_order_acquire);
+      if (!job) continue;
+      job->Work(self.seat.load(std::memory_order_relaxed),
+                [&] { return self.job.load(std::memory_order_relaxed) == job; });
+    }
+  }
+
+  // In a forked child, only the thread that forked exists. The others' objects cannot be destroyed.
+  void ForgetParentsThreads() {
+    for (int i = 0; i < worker_count_; ++i) static_cast<void>(workers_[i].release());
+    worker_count_ = 0;
+    callers_ = 0;
+    for (Job& job : jobs_) {
+      job.helpers.clear();
+      job.busy = false;
+    }
+  }
+
+  std::atomic<int> threads_;  // How many may work at once, callers included.
+  std::atomic<int> most_workers_ = kMaxWorkers;
+  std::atomic<int> worker_count_ = 0;
+  std::array<std::unique_ptr<Worker>, kMaxWorkers> workers_;
+  std::deque<Job> jobs_;
+  std::atomic<bool> stopping_ = false;
+  alignas(64) std::atomic<int> callers_ = 0;
+};
+
+ThreadPool::ThreadPool(std::shared_ptr<Team> team, int threads) : team_(std::move(team)) {
+  if (team_) job_ = team_->AddPool(std::max(threads, 1));
+}
+
+ThreadPool::ThreadPool(int threads)
+    : ThreadPool(threads > 1 ? std::make_shared<Team>(threads) : nullptr, threads) {}
+
+ThreadPool ThreadPool::Shared(int threads) { return ThreadPool(Team::OfProcess(), threads); }
+
+ThreadPool::~ThreadPool() {
+  if (team_) team_->RemovePool(*job_);
+}
+
+int ThreadPool::threads() const { return job_ ? job_->threads() : 1; }
 
 void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
-  if (count > 1 && count <= UINT32_MAX && threads() > 1 && team_->TryRun(count, task)) return;
+  if (team_ && count > 1 && count <= UINT32_MAX && current_team != team_.get())
+    return team_->Run(*job_, count, task);
   for (int64_t index = 0; index < count; ++index) task(index);
 }
 

@@ -80,7 +80,9 @@ graph::Graph ModelParts::Build(ImageSize size, int network) const {
 }
 
 LoadedModel::LoadedModel(ModelParts parts, std::unique_ptr<Executable> exported)
-    : ModelParts(std::move(parts)), names_(NamesOfResults(*this)), pool_(info.threads) {
+    : ModelParts(std::move(parts)),
+      names_(NamesOfResults(*this)),
+      pool_(ThreadPool::Shared(info.threads)) {
   if (exported) executables_.push_back(std::move(exported));
   const Backend backend = BackendNamed(device.is_gpu() ? "cuda" : options.backend).value();
   while (executables_.size() < definition.networks.size()) {

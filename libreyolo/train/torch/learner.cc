@@ -11,6 +11,7 @@
 #include "libreyolo/backends/torch/functions.h"
 #include "libreyolo/backends/torch/interpreter.h"
 #include "libreyolo/backends/torch/session.h"
+#include "libreyolo/base/cpu.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/train/torch/losses.h"
 #include "libreyolo/train/torch/peers.h"
@@ -56,7 +57,10 @@ class TorchLearner : public Learner {
         settings_(options_.settings),
         device_(aten::ToAten(options_.device)),
         type_(options_.float64 ? at::kDouble : at::kFloat) {
-    if (settings_.threads > 0) at::set_num_threads(settings_.threads);
+    // LibTorch's own default ignores a container's CPU quota, but obeys OMP_NUM_THREADS.
+    at::set_num_threads(settings_.threads > 0
+                            ? settings_.threads
+                            : std::min(at::get_num_threads(), DefaultThreadCount()));
     const c10::DeviceGuard on_device(device_);
     int64_t size = 0;
     const auto place = [&](const std::string& name) {
