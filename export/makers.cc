@@ -60,15 +60,14 @@ absl::StatusOr<Json> CallMaker(const Format& format, const char* action, const f
   return Json::parse(reply);
 }
 
-class Converted : public Executable, public Session {
+class ConvertedSession : public Session {
  public:
-  Converted(const Format& format, fs::path folder) : format_(format), folder_(std::move(folder)) {}
-
-  absl::Status Use(ImageSize size, ThreadPool&, User use) override {
-    image_ = Tensor::Zeros(DType::kFloat32, {1, size.height, size.width, 3});
-    inputs_ = {{image_.floats().data(),
+  ConvertedSession(const Format& format, fs::path folder, std::span<const int64_t> input)
+      : format_(format),
+        folder_(std::move(folder)),
+        image_(Tensor::Zeros(DType::kFloat32, {1, input[2], input[3], 3})) {
+    inputs_ = {{image_.dtype(), image_.bytes().data(),
                 Layout::RowMajor(image_.shape()).Permuted(std::array{0, 3, 1, 2})}};
-    return use(*this);
   }
 
   absl::Status Run(ThreadPool&, std::span<double>) override {
@@ -80,7 +79,7 @@ class Converted : public Executable, public Session {
     outputs_.clear();
     auto* next = reinterpret_cast<float*>(results_.data());
     for (const Json& shape : reply["shapes"]) {
-      outputs_.push_back({next, Layout::RowMajor(shape.get<Shape>())});
+      outputs_.push_back(TensorView::Of({next, Layout::RowMajor(shape.get<Shape>())}));
       next += ElementCount(outputs_.back().layout.shape);
     }
     return absl::OkStatus();
@@ -91,6 +90,19 @@ class Converted : public Executable, public Session {
   fs::path folder_;
   Tensor image_;
   std::string results_;
+};
+
+class Converted : public Executable {
+ public:
+  Converted(const Format& format, fs::path folder) : format_(format), folder_(std::move(folder)) {}
+
+  absl::StatusOr<std::unique_ptr<Session>> NewSession(InputShapes inputs, ThreadPool&) override {
+    return std::make_unique<ConvertedSession>(format_, folder_, inputs[0]);
+  }
+
+ private:
+  const Format& format_;
+  const fs::path folder_;
 };
 
 }  // namespace

@@ -11,17 +11,18 @@ namespace {
 void ExpectOutput(const std::filesystem::path& path, const Tensor& want, float tolerance) {
   ThreadPool pool(1);
   ASSERT_OK_AND_ASSIGN(const OpenedExport opened, ort::Open(path, 1));
-  ASSERT_OK(opened.executable->Use({6, 8}, pool, [&](Session& session) {
-    const Tensor input = OperatorInput(1);
-    for (int i = 0; i < 3 * 48; ++i)
-      session.inputs()[0].data()[i % 48 * 3 + i / 48] = input.floats()[i];
-    LY_RETURN_IF_ERROR(session.Run(pool, {}));
-    const View& got = session.outputs()[0];
-    EXPECT_EQ(ElementCount(got.layout.shape) / got.layout.shape[0], want.size());
-    EXPECT_THAT(std::span(got.data(), want.size()),
-                ::testing::Pointwise(::testing::FloatNear(tolerance), want.floats()));
-    return absl::OkStatus();
-  }));
+  const int64_t shape[] = {1, 3, 6, 8};
+  const std::span<const int64_t> inputs[] = {shape};
+  ASSERT_OK_AND_ASSIGN(const std::unique_ptr<Session> session,
+                       opened.executable->NewSession(inputs, pool));
+  const Tensor input = OperatorInput(1);
+  for (int i = 0; i < 3 * 48; ++i)
+    session->inputs()[0].floats()[i % 48 * 3 + i / 48] = input.floats()[i];
+  ASSERT_OK(session->Run(pool, {}));
+  const View& got = session->FloatOutputs()[0];
+  EXPECT_EQ(ElementCount(got.layout.shape) / got.layout.shape[0], want.size());
+  EXPECT_THAT(std::span(got.data(), want.size()),
+              ::testing::Pointwise(::testing::FloatNear(tolerance), want.floats()));
 }
 
 TEST(Onnx, AgreesWithTheCpuBackEndOnEveryOperator) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "absl/log/absl_check.h"
 #include "absl/strings/str_cat.h"
 
 namespace libreyolo {
@@ -19,6 +20,22 @@ Registered& TheRegistered() {
 }
 
 }  // namespace
+
+float* TensorView::floats() const {
+  ABSL_CHECK(dtype == DType::kFloat32);
+  return reinterpret_cast<float*>(base) + layout.offset;
+}
+
+View TensorView::AsFloats() const { return {floats() - layout.offset, layout}; }
+
+std::span<const View> Session::FloatOutputs() {
+  float_outputs_.resize(outputs_.size());
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    float_outputs_[i].base = outputs_[i].floats() - outputs_[i].layout.offset;
+    float_outputs_[i].layout = outputs_[i].layout;  // Reuses the vectors' memory.
+  }
+  return float_outputs_;
+}
 
 void RegisterBackend(std::string_view name, Backend backend) {
   const std::lock_guard lock(TheRegistered().mutex);

@@ -3,7 +3,9 @@
 #define LIBREYOLO_BACKENDS_BACKEND_H_
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,6 +22,27 @@
 #include "libreyolo/image/preprocess.h"
 
 namespace libreyolo {
+
+namespace cpu {
+class PackedLayers;
+}  // namespace cpu
+
+// The shape of each of a network's inputs, in order. It owns nothing.
+using InputShapes = std::span<const std::span<const int64_t>>;
+
+// A window on memory of any element type. It owns nothing.
+struct TensorView {
+  DType dtype = DType::kFloat32;
+  std::byte* base = nullptr;
+  Layout layout;  // In elements.
+
+  static TensorView Of(const View& view) {
+    return {DType::kFloat32, reinterpret_cast<std::byte*>(view.base), view.layout};
+  }
+  // These require kFloat32.
+  float* floats() const;
+  View AsFloats() const;
+};
 
 struct StepInfo {
   std::string name;
@@ -51,43 +74,77 @@ class Session {
 
   // In the order of the graph's. Four-dimensional inputs are dense and channels last, and others
   // row-major. A run may overwrite the inputs, and writing the inputs may overwrite the outputs.
-  const std::vector<View>& inputs() const { return inputs_; }
-  const std::vector<View>& outputs() const { return outputs_; }
+  const std::vector<TensorView>& inputs() const { return inputs_; }
+  const std::vector<TensorView>& outputs() const { return outputs_; }
+  // The outputs, which must all be kFloat32, until the next run. Allocates nothing once warm.
+  std::span<const View> FloatOutputs();
+  // The host memory that this session alone keeps.
+  int64_t bytes() const { return bytes_; }
   // Empty if the back end does not time its steps.
   const std::vector<StepInfo>& steps() const { return steps_; }
 
   // If given, `step_ms` receives the time of each step.
   virtual absl::Status Run(ThreadPool& pool, std::span<double> step_ms) = 0;
 
-  // Fills in the detections and the speed, without inputs() or outputs(). Fails with Unimplemented
-  // if the host has to do that.
-  virtual absl::Status Detect(const DetectionJob&, Results&) {
+  // Takes a job for each image of the batch, and fills in its detections and speed without
+  // inputs() or outputs(). Fails with Unimplemented if the host has to do that.
+  virtual absl::Status Detect(std::span<const DetectionJob>, std::span<Results>) {
     return absl::UnimplementedError("this back end leaves decoding to the host.");
   }
 
  protected:
-  std::vector<View> inputs_, outputs_;
+  std::vector<TensorView> inputs_, outputs_;
   std::vector<StepInfo> steps_;
+  int64_t bytes_ = 0;
+
+ private:
+  std::vector<View> float_outputs_;
 };
 
-// A network with its weights, for every input size that it allows. Thread-safe.
+// A network with its weights, for every input shape that it allows. Thread-safe.
 class Executable {
  public:
   virtual ~Executable() = default;
 
-  // Lends `use` a session for one image.
-  using User = absl::FunctionRef<absl::Status(Session&)>;
-  virtual absl::Status Use(ImageSize size, ThreadPool& pool, User use) = 0;
+  // The session must not outlive this object. `pool` may help to prepare it. SessionCache is what
+  // keeps sessions for reuse.
+  virtual absl::StatusOr<std::unique_ptr<Session>> NewSession(InputShapes inputs,
+                                                              ThreadPool& pool) = 0;
 };
 
 struct NetworkSource {
-  std::function<graph::Graph(ImageSize)> build;
+  // The graph holds for any batch, which is the first axis of the first input.
+  std::function<graph::Graph(InputShapes)> build;
   StateDict parameters;
   int threads = 1;
   bool half = false;
   Device device;
   bool bf16 = false;       // What `half` means on a GPU, in place of fp16.
   bool finalized = false;  // Lets a GPU multiply in fp8.
+  // Optional. Networks with the same parameters and options that share this pack each layer once.
+  std::shared_ptr<cpu::PackedLayers> shared_layers;
+};
+
+// What the sessions of one network share whatever their batch, for as long as any of them lives.
+template <class Part>
+class SharedAcrossBatches {
+ public:
+  // Thread-safe. `make` returns a shared pointer, and runs under the lock.
+  template <class Make>
+  std::shared_ptr<Part> Get(InputShapes inputs, Make make) {
+    Shape key;
+    for (const std::span<const int64_t> shape : inputs)
+      key.insert(key.end(), shape.begin() + 1, shape.end());
+    const std::lock_guard lock(mutex_);
+    std::erase_if(parts_, [](const auto& entry) { return entry.second.expired(); });
+    std::shared_ptr<Part> part = parts_[key].lock();
+    if (!part) parts_[key] = part = make();
+    return part;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<Shape, std::weak_ptr<Part>> parts_;
 };
 
 using Backend = std::unique_ptr<Executable> (*)(NetworkSource network);

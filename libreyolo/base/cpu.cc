@@ -1,6 +1,7 @@
 #include "libreyolo/base/cpu.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -62,6 +63,16 @@ int DefaultThreadCount() {
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(std::thread::hardware_concurrency());
   return std::max(1, std::min(cores, CpuQuota().value_or(cores)));
+}
+
+int64_t MemoryLimit() {
+  int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  for (const char* file :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    int64_t limit = 0;
+    if (std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
 }
 
 bool DenormalsFlushed() { return (FloatMode() & kFlushBits) == kFlushBits; }

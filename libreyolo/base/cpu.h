@@ -2,6 +2,7 @@
 #ifndef LIBREYOLO_BASE_CPU_H_
 #define LIBREYOLO_BASE_CPU_H_
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 
@@ -13,6 +14,9 @@ int DefaultThreadCount();
 // The tightest CPU quota of this process's control groups (v1 or v2), rounded up to whole cores.
 // `root` is where /proc and /sys are found.
 std::optional<int> CpuQuota(const std::filesystem::path& root = "/");
+
+// The bytes of memory that the machine has, or that this process's container may use if fewer.
+int64_t MemoryLimit();
 
 // Whether this thread treats denormal floats as zero. They can slow arithmetic a hundredfold.
 bool DenormalsFlushed();

@@ -16,15 +16,15 @@ namespace {
 absl::StatusOr<std::vector<Shape>> OutputShapes(Executable& network, ImageSize size) {
   std::vector<Shape> shapes;
   ThreadPool pool(1);
-  LY_RETURN_IF_ERROR(network.Use(size, pool, [&](Session& session) {
-    std::fill_n(session.inputs()[0].data(), int64_t{3} * size.height * size.width, 0.5f);
-    LY_RETURN_IF_ERROR(session.Run(pool, {}));
-    for (const View& output : session.outputs()) {
-      Shape& shape = shapes.emplace_back(output.layout.shape);
-      if (!shape.empty()) shape[0] = std::min<int64_t>(shape[0], 1);
-    }
-    return absl::OkStatus();
-  }));
+  const Shape input = {1, 3, size.height, size.width};
+  const std::span<const int64_t> inputs[] = {input};
+  LY_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, network.NewSession(inputs, pool));
+  std::fill_n(session->inputs()[0].floats(), ElementCount(input), 0.5f);
+  LY_RETURN_IF_ERROR(session->Run(pool, {}));
+  for (const TensorView& output : session->outputs()) {
+    Shape& shape = shapes.emplace_back(output.layout.shape);
+    if (!shape.empty()) shape[0] = std::min<int64_t>(shape[0], 1);
+  }
   return shapes;
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/builtin.h"
+#include "libreyolo/backends/cpu/backend.h"
 #include "libreyolo/base/cpu.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
@@ -133,6 +134,7 @@ absl::StatusOr<Model> ModelFromCheckpoint(Checkpoint checkpoint, const std::file
     const auto vocabulary = std::make_shared<Vocabulary>(*parts.definition.text, path);
     parts.tokenizer = [vocabulary] { return vocabulary->Tokenizer(); };
   }
+  if (parts.info.takes_classes) parts.shared_layers = cpu::NewPackedLayers();
   return MakeModel(std::move(parts));
 }
 

@@ -44,9 +44,9 @@ void Calibrator::PlanFor(ImageSize input) {
 
 absl::Status Calibrator::Run(int, ImageSize input, Fill fill, Read read) {
   if (!plan_ || input != planned_size_) PlanFor(input);
-  fill(plan_->inputs()[0].data());
+  fill(plan_->inputs()[0].floats());
   LY_RETURN_IF_ERROR(plan_->Run(pool, {}));
-  const std::span<const View> outputs = plan_->outputs();
+  const std::span<const View> outputs = plan_->FloatOutputs();
   const size_t own_outputs = outputs.size() - watched_modules_.size();
   std::vector<float> values;
   for (size_t i = 0; i < watched_modules_.size(); ++i) {

@@ -1,12 +1,11 @@
 #include "libreyolo/runtime/loaded_model.h"
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "libreyolo/backends/cpu/plan_cache.h"
+#include "libreyolo/backends/cpu/backend.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
@@ -64,9 +63,7 @@ std::shared_ptr<const std::vector<std::string>> NamesOfResults(const ModelParts&
 
 absl::StatusOr<Backend> BackendNamed(std::string_view name) {
   if (name != "cpu") return FindBackend(name);
-  return Backend([](NetworkSource network) -> std::unique_ptr<Executable> {
-    return std::make_unique<cpu::PlanCache>(std::move(network));
-  });
+  return Backend(cpu::MakeExecutable);
 }
 
 ImageSize ModelParts::UsualSize(int network) const {
@@ -83,13 +80,16 @@ LoadedModel::LoadedModel(ModelParts parts, std::unique_ptr<Executable> exported)
     : ModelParts(std::move(parts)),
       names_(NamesOfResults(*this)),
       pool_(ThreadPool::Shared(info.threads)) {
-  if (exported) executables_.push_back(std::move(exported));
+  if (exported) sessions_.emplace_back(std::move(exported));
   const Backend backend = BackendNamed(device.is_gpu() ? "cuda" : options.backend).value();
-  while (executables_.size() < definition.networks.size()) {
-    const int network = static_cast<int>(executables_.size());
-    executables_.push_back(
-        backend({[=, this](ImageSize size) { return Build(size, network); }, parameters,
-                 info.threads, options.half, device, options.bf16, manifest.finalized}));
+  while (sessions_.size() < definition.networks.size()) {
+    const int network = static_cast<int>(sessions_.size());
+    const auto build = [=, this](InputShapes inputs) {
+      return Build({static_cast<int>(inputs[0][2]), static_cast<int>(inputs[0][3])}, network);
+    };
+    sessions_.emplace_back(
+        backend({build, parameters, info.threads, options.half, device, options.bf16,
+                 manifest.finalized, network == 0 ? shared_layers : nullptr}));
   }
 }
 
@@ -128,11 +128,10 @@ absl::StatusOr<Results> LoadedModel::Predict(const ImageView& image,
     return prompted.Predict(image, options);
   }
   Results results = EmptyResults(image.size());
-  if (device.is_gpu() && (definition.anchors || definition.queries)) {
-    const absl::Status status = Use(
-        0, size, [&](Session& session) { return DetectOnGpu(session, image, options, results); });
+  if (decodes_on_gpu()) {
+    const absl::Status status = DetectOnGpu({&image, 1}, size, options, {&results, 1});
     if (status.ok()) return results;
-    if (!absl::IsUnimplemented(status)) return NameInError(status);
+    if (!absl::IsUnimplemented(status)) return status;
   }
   LY_RETURN_IF_ERROR(WithRunner(size, results.speed, [&](Runner& runner) {
     return definition.predict(runner, image, options, results);
@@ -147,8 +146,12 @@ absl::StatusOr<Results> LoadedModel::Predict(Runner& runner, const ImageView& im
   return results;
 }
 
-absl::Status LoadedModel::Use(int network, ImageSize size, Executable::User use) const {
-  return Guarded([&] { return executables_[network]->Use(size, pool_, use); });
+absl::Status LoadedModel::Use(int network, ImageSize size, SessionCache::User use,
+                              int batch) const {
+  // Every family builds a network from a height and a width, even one that takes tokens.
+  const int64_t shape[] = {batch, 3, size.height, size.width};
+  const std::span<const int64_t> inputs[] = {shape};
+  return Guarded([&] { return sessions_[network].Use(inputs, pool_, use); });
 }
 
 absl::Status LoadedModel::WithRunner(ImageSize size, Speed& speed,
@@ -163,36 +166,6 @@ absl::Status LoadedModel::WithRunner(ImageSize size, Speed& speed,
 absl::Status LoadedModel::NameInError(const absl::Status& status) const {
   if (status.ok()) return status;  // A warm prediction must not allocate for the name.
   return About(info.path.empty() ? "model" : info.path.string(), status);
-}
-
-absl::Status LoadedModel::DetectOnGpu(Session& session, const ImageView& image,
-                                      const PredictOptions& options, Results& results) const {
-  using enum DetectionJob::Rows;
-  const std::optional<QueryDecoding>& queries = definition.queries;
-  const auto class_of = [&](int column) {
-    const int id = queries ? queries->ClassOf(column) : column;
-    if (id < 0 && queries->skips_gaps) return DetectionJob::kUnwanted;
-    if (id < 0 && queries->softmax) return DetectionJob::kNoClass;  // Never a query's best.
-    return options.classes.empty() || std::ranges::count(options.classes, id) > 0
-               ? id
-               : DetectionJob::kUnwanted;
-  };
-  DetectionJob job = {.image = image,
-                      .preprocessing = definition.preprocessing,
-                      .class_of = class_of,
-                      .max_candidates = options.max_det,
-                      .options = options};
-  if (queries) {
-    job.rows = queries->softmax ? kQuerySoftmax : kQuerySigmoid;
-    job.max_candidates = std::min(options.max_det, queries->most);
-    job.boxes_first = queries->boxes_first;
-  } else {
-    const bool corners = definition.anchors->layout == RowLayout::kCorners;
-    job.rows = corners ? kCorners : kCentreSizeObjectness;
-    job.row_axis = definition.anchors->anchor_axis;
-    job.max_candidates = corners ? std::max(options.max_det, kMaxCornerCandidates) : INT_MAX;
-  }
-  return session.Detect(job, results);
 }
 
 }  // namespace libreyolo

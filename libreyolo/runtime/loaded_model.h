@@ -3,6 +3,7 @@
 #define LIBREYOLO_RUNTIME_LOADED_MODEL_H_
 
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -16,6 +17,7 @@
 #include "libreyolo/model.h"
 #include "libreyolo/models/family.h"
 #include "libreyolo/quantize/states.h"
+#include "libreyolo/runtime/session_cache.h"
 #include "libreyolo/tasks/task.h"
 
 namespace libreyolo {
@@ -39,6 +41,8 @@ struct ModelParts {
 
   // For a model that reads text. The first call reads the vocabulary. Thread-safe.
   std::function<absl::StatusOr<const text::Tokenizer*>()> tokenizer;
+  // Set for a model that takes classes, so that all its variants pack the image network once.
+  std::shared_ptr<cpu::PackedLayers> shared_layers;
   bool has_classes = false;  // Set by Model::WithClasses.
 
   bool awaits_classes() const { return info.takes_classes && !has_classes; }
@@ -67,8 +71,12 @@ class LoadedModel : public ModelParts {
   absl::StatusOr<Results> Predict(Runner& runner, const ImageView& image,
                                   const PredictOptions& options) const;
 
+  // Equals a Predict for each image. An error names the image by its number.
+  absl::StatusOr<std::vector<Results>> PredictBatch(std::span<const ImageView> images,
+                                                    const PredictOptions& options) const;
+
   // Lends `use` a session of one network.
-  absl::Status Use(int network, ImageSize size, Executable::User use) const;
+  absl::Status Use(int network, ImageSize size, SessionCache::User use, int batch = 1) const;
   // Gives `work` a runner on the model's back end, and adds the times of its runs to `speed`.
   absl::Status WithRunner(ImageSize size, Speed& speed,
                           absl::FunctionRef<absl::Status(Runner&)> work) const;
@@ -79,14 +87,21 @@ class LoadedModel : public ModelParts {
   absl::StatusOr<Model> WithOwnClasses() const;
 
  private:
-  absl::Status DetectOnGpu(Session& session, const ImageView& image, const PredictOptions& options,
-                           Results& results) const;
+  // Fails with Unimplemented unless this is a detector on a GPU that can do all of the work.
+  absl::Status DetectOnGpu(std::span<const ImageView> images, ImageSize size,
+                           const PredictOptions& options, std::span<Results> results) const;
+  absl::StatusOr<std::vector<Results>> DetectInBatches(std::span<const ImageView> images,
+                                                       ImageSize size,
+                                                       const PredictOptions& options) const;
+  bool decodes_on_gpu() const {
+    return device.is_gpu() && (definition.anchors || definition.queries);
+  }
   absl::Status NameInError(const absl::Status& status) const;
 
   const std::shared_ptr<const std::vector<std::string>> names_;
   mutable ThreadPool pool_;
-  std::vector<std::unique_ptr<Executable>> executables_;  // One for each network.
-  mutable std::atomic<ImageSize> last_rounded_;           // The size that was last warned about.
+  mutable std::deque<SessionCache> sessions_;    // One for each network.
+  mutable std::atomic<ImageSize> last_rounded_;  // The size that was last warned about.
   mutable std::mutex own_classes_mutex_;
   mutable std::optional<Model> with_own_classes_;
 };

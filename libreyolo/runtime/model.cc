@@ -31,27 +31,7 @@ absl::StatusOr<Results> Model::Predict(const std::filesystem::path& image,
 
 absl::StatusOr<std::vector<Results>> Model::PredictBatch(std::span<const ImageView> images,
                                                          const PredictOptions& options) const {
-  LY_RETURN_IF_ERROR(InputSize(options).status());
-  // An image for each thread needs no barrier between layers, and no data passes between cores.
-  // Inside the job the pool is taken, so each prediction stays on its thread. The images that are
-  // left over have all the threads in turn.
-  const int threads = loaded_->pool().threads();
-  const int64_t side_by_side = std::ssize(images) / threads * threads;
-  std::vector<absl::StatusOr<Results>> outcomes(images.size());
-  const auto predict = [&](int64_t i) { outcomes[i] = Predict(images[i], options); };
-  loaded_->pool().ParallelFor(side_by_side, predict);
-  for (int64_t i = side_by_side; i < std::ssize(images); ++i) predict(i);
-
-  std::vector<Results> all;
-  for (absl::StatusOr<Results>& outcome : outcomes) {
-    if (!outcome.ok()) return About(absl::StrCat("image ", all.size()), outcome.status());
-    if (std::ssize(all) < side_by_side) {
-      auto& [preprocess, forward, postprocess] = outcome->speed;
-      for (double* ms : {&preprocess, &forward, &postprocess}) *ms /= threads;
-    }
-    all.push_back(*std::move(outcome));
-  }
-  return all;
+  return loaded_->PredictBatch(images, options);
 }
 
 absl::StatusOr<std::vector<LayerProfile>> Model::Profile(const ImageView& image, int runs,
@@ -72,7 +52,8 @@ absl::StatusOr<std::vector<LayerProfile>> Model::Profile(const ImageView& image,
     std::vector<double> step_ms(session.steps().size());
     std::vector<std::vector<double>> samples(step_ms.size());
     for (int run = 0; run < runs; ++run) {
-      Preprocess(image, loaded_->definition.preprocessing, size, session.inputs()[0].data(), pool);
+      Preprocess(image, loaded_->definition.preprocessing, size, session.inputs()[0].floats(),
+                 pool);
       LY_RETURN_IF_ERROR(session.Run(pool, step_ms));
       for (size_t i = 0; i < step_ms.size(); ++i) samples[i].push_back(step_ms[i]);
     }

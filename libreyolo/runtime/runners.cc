@@ -13,11 +13,11 @@ absl::Status SessionRunner::Run(int network, ImageSize input, Fill fill, Read re
   speed_.preprocess_ms += watch_.LapMs();
   return model_.Use(network, input, [&](Session& session) {
     watch_.LapMs();  // Planning belongs to no stage.
-    fill(session.inputs()[0].data());
+    fill(session.inputs()[0].floats());
     speed_.preprocess_ms += watch_.LapMs();
     LY_RETURN_IF_ERROR(session.Run(pool, {}));
     speed_.forward_ms += watch_.LapMs();
-    const absl::Status status = read(session.outputs());
+    const absl::Status status = read(session.FloatOutputs());
     speed_.postprocess_ms += watch_.LapMs();
     return status;
   });

@@ -128,10 +128,10 @@ Tensor RunOnCpu(const Graph& graph, const Tensor& input) {
   ThreadPool pool(1);
   cpu::Weights none({});
   cpu::Plan plan(graph, static_cast<int>(input.shape()[0]), none, pool);
-  Copy(View::Of(input), plan.inputs()[0]);
+  Copy(View::Of(input), plan.inputs()[0].AsFloats());
   ABSL_CHECK_OK(plan.Run(pool, {}));
   const Tensor output = Tensor::Zeros(DType::kFloat32, plan.outputs()[0].layout.shape);
-  Copy(plan.outputs()[0], View::Of(output));
+  Copy(plan.FloatOutputs()[0], View::Of(output));
   return output;
 }
 

@@ -13,21 +13,22 @@ const PlantedFault* current_fault = nullptr;
 
 class HookedSession : public Session {
  public:
-  explicit HookedSession(Session& inner) : inner_(inner) {
-    inputs_ = inner.inputs();
-    steps_ = inner.steps();
+  explicit HookedSession(std::unique_ptr<Session> inner) : inner_(std::move(inner)) {
+    inputs_ = inner_->inputs();
+    steps_ = inner_->steps();
   }
 
   absl::Status Run(ThreadPool& pool, std::span<double> step_ms) override {
-    if (current_fault->on_inputs) current_fault->on_inputs(inputs_);
-    LY_RETURN_IF_ERROR(inner_.Run(pool, step_ms));
-    outputs_ = inner_.outputs();
-    if (current_fault->on_outputs) current_fault->on_outputs(outputs_);
+    const View input = inputs_[0].AsFloats();
+    if (current_fault->on_inputs) current_fault->on_inputs({&input, 1});
+    LY_RETURN_IF_ERROR(inner_->Run(pool, step_ms));
+    outputs_ = inner_->outputs();
+    if (current_fault->on_outputs) current_fault->on_outputs(FloatOutputs());
     return absl::OkStatus();
   }
 
  private:
-  Session& inner_;
+  const std::unique_ptr<Session> inner_;
 };
 
 }  // namespace
@@ -37,11 +38,10 @@ class PlantedFault::HookedExecutable : public Executable {
   explicit HookedExecutable(NetworkSource source)
       : inner_(current_fault->inner_(std::move(source))) {}
 
-  absl::Status Use(ImageSize size, ThreadPool& pool, User use) override {
-    return inner_->Use(size, pool, [&](Session& session) {
-      HookedSession hooked(session);
-      return use(hooked);
-    });
+  absl::StatusOr<std::unique_ptr<Session>> NewSession(InputShapes inputs,
+                                                      ThreadPool& pool) override {
+    LY_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, inner_->NewSession(inputs, pool));
+    return std::make_unique<HookedSession>(std::move(session));
   }
 
  private:

@@ -96,6 +96,22 @@ TEST_F(EmulatedGpu, KeepsTheGraphsOfFourSizes) {
   EXPECT_EQ(model.info().device, "cuda:0");
 }
 
+TEST_F(EmulatedGpu, ABatchRunsAsOneAndEqualsItsImagesAlone) {
+  std::vector<Image> images;
+  for (int i = 0; i < 5; ++i) images.push_back(SeededImage({90 + 20 * i, 160}, i));
+  for (const SeededModel& seeded : {SeededModel(), {"yolo9", {"t", 3}}, {"deimv2", {"atto", 3}}}) {
+    gpu_.captures = 0;
+    const auto [on_host, on_gpu] = Both(seeded);
+    const std::vector<Results> batch =
+        *on_gpu.PredictBatch(std::vector<ImageView>(images.begin(), images.end()), {.conf = 0.001});
+    EXPECT_EQ(gpu_.captures, 2);  // For four images and for one.
+    for (size_t i = 0; i < images.size(); ++i)
+      EXPECT_EQ(
+          Agreement(*on_host.Predict(images[i], {.conf = 0.001, .max_det = 20}), batch[i], 1e-3), 1)
+          << seeded.family << " " << i;
+  }
+}
+
 TEST_F(EmulatedGpu, StaysUsableAfterRunningOutOfMemory) {
   const Model model = Both().second;
   gpu_.out_of_memory = true;

@@ -3,7 +3,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "kernels/builtin.h"
-#include "libreyolo/backends/cpu/plan_cache.h"
+#include "libreyolo/backends/cpu/plan.h"
 #include "libreyolo/base/files.h"
 #include "libreyolo/checkpoint/reader.h"
 #include "libreyolo/image/encode.h"
@@ -91,16 +91,13 @@ TEST_F(Published, Bert) {
         : Runner({tensors, kNoPreprocessing, threads}) {}
 
     absl::Status Run(int, ImageSize size, Fill fill, Read read) override {
-      const auto build = [](ImageSize input) {
-        graph::Graph graph(graph::Mode::kInfer);
-        graph.AddOutput("states", models::Bert(graph::Scope(graph) / "bert", input.width));
-        return graph;
-      };
-      return cpu::PlanCache({build, parameters}).Use(size, pool, [&](Session& session) {
-        fill(session.inputs()[0].data());
-        LY_RETURN_IF_ERROR(session.Run(pool, {}));
-        return read(session.outputs());
-      });
+      graph::Graph graph(graph::Mode::kInfer);
+      graph.AddOutput("states", models::Bert(graph::Scope(graph) / "bert", size.width));
+      cpu::Weights weights(parameters);
+      cpu::Plan plan(graph, 1, weights, pool);
+      fill(plan.inputs()[0].floats());
+      LY_RETURN_IF_ERROR(plan.Run(pool, {}));
+      return read(plan.FloatOutputs());
     }
   };
   kernels::RegisterBuiltinKernels();

@@ -8,12 +8,12 @@
 namespace libreyolo::cpu {
 
 struct ArenaBuffer {
-  int64_t floats = 0;
+  int64_t bytes = 0;
   int first_step = 0, last_step = 0;  // Both included.
-  int64_t offset = 0;                 // In floats.
+  int64_t offset = 0;                 // In bytes.
 };
 
-// Sets each offset, to a multiple of a cache line, and returns the floats that the block needs.
+// Sets each offset, to a multiple of a cache line, and returns the bytes that the block needs.
 int64_t ArrangeArena(std::span<ArenaBuffer> buffers);
 
 }  // namespace libreyolo::cpu

@@ -24,7 +24,8 @@ graph::Graph Optimized(const graph::Graph& source, KernelSet kernels) {
 std::vector<ArenaBuffer> LiveRanges(const Schedule& schedule) {
   std::vector<ArenaBuffer> buffers;
   for (const Schedule::Buffer& buffer : schedule.buffers) {
-    buffers.push_back({buffer.constant ? 0 : buffer.floats, INT_MAX, INT_MIN});
+    buffers.push_back(
+        {buffer.constant ? 0 : buffer.floats * ElementSize(DType::kFloat32), INT_MAX, INT_MIN});
   }
   int step = 0;
   const auto touch = [&](const Place& place) {
@@ -51,14 +52,15 @@ Plan::Plan(const graph::Graph& source, int batch, Weights& weights, ThreadPool& 
   const Schedule schedule = MakeSchedule(graph, fusion, batch);
 
   std::vector<ArenaBuffer> buffers = LiveRanges(schedule);
-  arena_ = Tensor::Uninitialized(DType::kFloat32, {ArrangeArena(buffers)});
+  arena_ = Tensor::Uninitialized(DType::kUInt8, {ArrangeArena(buffers)});
+  bytes_ = arena_.size();
   std::vector<float*> bases;
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (const std::optional<graph::NodeId> constant = schedule.buffers[i].constant) {
       constants_.push_back(graph::Evaluate(graph, *constant, weights.parameters()).ToFloat32());
       bases.push_back(constants_.back().floats().data());
     } else {
-      bases.push_back(arena_.floats().data() + buffers[i].offset);
+      bases.push_back(reinterpret_cast<float*>(arena_.bytes().data() + buffers[i].offset));
     }
   }
   const auto resolve = [&](const std::vector<Place>& places) {
@@ -66,8 +68,8 @@ Plan::Plan(const graph::Graph& source, int batch, Weights& weights, ThreadPool& 
     for (const Place& place : places) views.push_back({bases[place.buffer], place.layout});
     return views;
   };
-  inputs_ = resolve(schedule.inputs);
-  outputs_ = resolve(schedule.outputs);
+  for (const View& input : resolve(schedule.inputs)) inputs_.push_back(TensorView::Of(input));
+  for (const View& output : resolve(schedule.outputs)) outputs_.push_back(TensorView::Of(output));
 
   steps_.resize(schedule.steps.size());
   calls_.resize(schedule.steps.size());

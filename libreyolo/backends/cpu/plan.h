@@ -12,15 +12,13 @@ namespace libreyolo::cpu {
 
 // A graph made ready to run at one batch size: a list of kernel calls and the memory that they
 // work in.
-class Plan final : public Session {
+class Plan : public Session {
  public:
   // `weights` must outlive the plan. `pool` packs those that no earlier plan has packed.
   Plan(const graph::Graph& graph, int batch, Weights& weights, ThreadPool& pool);
 
   // Cannot fail, and allocates nothing once warm.
   absl::Status Run(ThreadPool& pool, std::span<double> step_ms) override;
-
-  int64_t arena_bytes() const { return std::ssize(arena_.bytes()); }
 
  private:
   Tensor arena_;

@@ -6,7 +6,7 @@
 
 #include "kernels/common/test_data.h"
 #include "kernels/elementwise/elementwise.h"
-#include "libreyolo/backends/cpu/plan_cache.h"
+#include "libreyolo/backends/cpu/plan.h"
 #include "libreyolo/graph/evaluate.h"
 #include "libreyolo/graph/layers.h"
 #include "libreyolo/graph/parameters.h"
@@ -32,10 +32,10 @@ std::vector<Tensor> RunPlan(const Graph& graph, Weights& weights, const std::vec
                             int batch) {
   ThreadPool pool(2);
   Plan plan(graph, batch, weights, pool);
-  for (size_t i = 0; i < inputs.size(); ++i) Copy(View::Of(inputs[i]), plan.inputs()[i]);
+  for (size_t i = 0; i < inputs.size(); ++i) Copy(View::Of(inputs[i]), plan.inputs()[i].AsFloats());
   EXPECT_OK(plan.Run(pool, {}));
   std::vector<Tensor> outputs;
-  for (const View& output : plan.outputs()) outputs.push_back(RowMajor(output));
+  for (const View& output : plan.FloatOutputs()) outputs.push_back(RowMajor(output));
   return outputs;
 }
 
@@ -257,45 +257,6 @@ TEST(Plan, CutsLongUnfusedAttentionIntoRunsThatShareTheirKeys) {
   const Plan plan(layer(false), 1, none, pool);
   EXPECT_EQ(std::ranges::count(plan.steps(), "matmul", &StepInfo::kernel), 2 * 4 * 2);
   EXPECT_EQ(std::ranges::count(plan.steps(), Shape{1, 1, 4, 2050}, &StepInfo::output_shape), 2);
-}
-
-TEST(PlanCache, FollowsTheRegistryWhileEarlierPlansStayUsable) {
-  PlanCache cache({[](ImageSize) {
-                     Graph graph;
-                     const Value x = Input(graph, "x", {Dim::Batch(), 1, 1, 1});
-                     graph.AddOutput("y", Conv(Scope(graph) / "conv", x, 2, {}));
-                     return graph;
-                   },
-                   [] {
-                     StateDict parameters;
-                     parameters.Set("conv.weight",
-                                    Tensor::FromFloats({2, 1, 1, 1}, std::vector<float>{3, 4}));
-                     parameters.Set("conv.bias", Tensor::Zeros(DType::kFloat32, {2}));
-                     return parameters;
-                   }()});
-  ThreadPool pool(1);
-  const auto runs_on_reference = [&](const PlanCache::Loan& plan) {
-    *plan->inputs()[0].data() = 2;
-    EXPECT_OK(plan->Run(pool, {}));
-    EXPECT_THAT(RowMajor(plan->outputs()[0]).floats(), ::testing::ElementsAre(6, 8));
-    return plan->steps()[0].kernel == "reference";
-  };
-  PlanCache::Loan earlier = cache.Borrow({}, pool);
-  EXPECT_FALSE(runs_on_reference(cache.Borrow({}, pool)));
-
-  kernels::ConvSlot().Register({"mine", kernels::ReferenceConv});
-  EXPECT_TRUE(runs_on_reference(cache.Borrow({}, pool)));
-  EXPECT_FALSE(runs_on_reference(earlier));
-  earlier.reset();
-  EXPECT_TRUE(runs_on_reference(cache.Borrow({}, pool)));
-  kernels::ConvSlot().Unregister("mine");
-  EXPECT_FALSE(runs_on_reference(cache.Borrow({}, pool)));
-
-  setenv("LIBREYOLO_KERNELS", "off", 1);
-  kernels::ClearCache();
-  EXPECT_TRUE(runs_on_reference(cache.Borrow({}, pool)));
-  unsetenv("LIBREYOLO_KERNELS");
-  kernels::ClearCache();
 }
 
 }  // namespace

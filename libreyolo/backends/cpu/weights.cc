@@ -40,10 +40,30 @@ kernels::ConvLayer Layer(const graph::Graph& graph, const ActivatedConv& conv,
           {conv.activation, scalar(conv.scale, 1), scalar(conv.shift, 0)}};
 }
 
+// Whether a constant is made of parameters, numbers and vectors alone. A matrix in the graph may be
+// the encoding of one model's class names, which must be freed with that model.
+bool IsFromParameters(const graph::Graph& graph, graph::NodeId id) {
+  const graph::Node& node = graph[id];
+  if (node.op == graph::Op::kConstant) return node.dims.size() <= 1;
+  return std::ranges::all_of(node.inputs,
+                             [&](graph::NodeId input) { return IsFromParameters(graph, input); });
+}
+
 }  // namespace
 
-Weights::Weights(StateDict parameters, KernelSet kernel_set, bool allow_bf16)
-    : parameters_(std::move(parameters)), allow_bf16_(allow_bf16) {
+const kernels::Conv& PackedLayers::Get(std::string key,
+                                       absl::FunctionRef<std::unique_ptr<kernels::Conv>()> pack) {
+  std::unique_lock lookup(mutex_);
+  Entry& entry = entries_[std::move(key)];
+  lookup.unlock();
+  const std::lock_guard packing(entry.packing);
+  if (!entry.conv) entry.conv = pack();
+  return *entry.conv;
+}
+
+Weights::Weights(StateDict parameters, KernelSet kernel_set, bool allow_bf16,
+                 std::shared_ptr<PackedLayers> shared)
+    : parameters_(std::move(parameters)), allow_bf16_(allow_bf16), shared_(std::move(shared)) {
   kernels::RegisterBuiltinKernels();
   generation_ = kernels::RegistryGeneration();
   kernels_ = kernels::ReferencesOnly() ? KernelSet::kReference : kernel_set;
@@ -58,29 +78,31 @@ const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv&
   std::string key = Key(graph, fused.conv) + (few_pixels ? " on few pixels" : "");
   absl::StrAppend(&key, fused.reads_bytes ? "<" : "", fused.writes_bytes ? ">" : "");
   if (fused.depthwise) absl::StrAppend(&key, " after ", Key(graph, *fused.depthwise));
-  std::unique_lock lookup(mutex_);
-  Entry& entry = entries_[std::move(key)];
-  lookup.unlock();
+  absl::StrAppend(&key, " in generation ", generation_);
+  PackedLayers& layers =
+      shared_ && IsFromParameters(graph, graph[fused.conv.node].inputs[1]) ? *shared_ : own_;
+  return layers.Get(std::move(key), [&] { return Pack(graph, fused, few_pixels); });
+}
 
-  const std::lock_guard packing(entry.packing);
-  if (entry.conv) return *entry.conv;
+std::unique_ptr<kernels::Conv> Weights::Pack(const graph::Graph& graph, const FusedConv& fused,
+                                             bool few_pixels) const {
   kernels::ConvLayer layer = Layer(graph, fused.conv, parameters_);
   layer.allow_bf16 = allow_bf16_;
   layer.few_pixels = few_pixels;
   const auto* packed = std::get_if<graph::Packed>(&graph[graph[fused.conv.node].inputs[1]].options);
   if (fused.int8) {
     const kernels::Int8Layer int8 = {layer, *fused.int8, fused.reads_bytes, fused.writes_bytes};
-    entry.conv = Choose(kernels::Int8ConvSlot(), int8)->run(int8);
-  } else if (packed && (*packed)->quantizer.bits < 8) {
-    const kernels::PackedLayer narrow = {*packed, layer.bias, layer.response};
-    entry.conv = Choose(kernels::PackedLinearSlot(), narrow)->run(narrow);
-  } else if (fused.depthwise) {
-    const kernels::SeparableLayers layers = {Layer(graph, *fused.depthwise, parameters_), layer};
-    entry.conv = Choose(kernels::SeparableConvSlot(), layers)->run(layers);
-  } else {
-    entry.conv = Choose(kernels::ConvSlot(), layer)->run(layer);
+    return Choose(kernels::Int8ConvSlot(), int8)->run(int8);
   }
-  return *entry.conv;
+  if (packed && (*packed)->quantizer.bits < 8) {
+    const kernels::PackedLayer narrow = {*packed, layer.bias, layer.response};
+    return Choose(kernels::PackedLinearSlot(), narrow)->run(narrow);
+  }
+  if (fused.depthwise) {
+    const kernels::SeparableLayers layers = {Layer(graph, *fused.depthwise, parameters_), layer};
+    return Choose(kernels::SeparableConvSlot(), layers)->run(layers);
+  }
+  return Choose(kernels::ConvSlot(), layer)->run(layer);
 }
 
 }  // namespace libreyolo::cpu

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "kernels/conv/conv.h"
 #include "kernels/registry.h"
 #include "libreyolo/backends/cpu/fusion.h"
@@ -20,14 +21,30 @@ enum class KernelSet {
   kReference,  // Plain loops and no fusion, to check the fast ones against.
 };
 
+// Layers that are ready to run, by a key that describes their weights and options. Thread-safe.
+class PackedLayers {
+ public:
+  // Calls `pack` the first time. The result lives as long as this object.
+  const kernels::Conv& Get(std::string key,
+                           absl::FunctionRef<std::unique_ptr<kernels::Conv>()> pack);
+
+ private:
+  struct Entry {
+    std::mutex packing;
+    std::unique_ptr<kernels::Conv> conv;
+  };
+
+  std::mutex mutex_;
+  std::map<std::string, Entry> entries_;
+};
+
 // A model's parameters and their packed forms, which all its plans share. Thread-safe.
 class Weights {
  public:
   explicit Weights(StateDict parameters, KernelSet kernel_set = KernelSet::kFast,
-                   bool allow_bf16 = false);
+                   bool allow_bf16 = false, std::shared_ptr<PackedLayers> shared = nullptr);
 
   const StateDict& parameters() const { return parameters_; }
-  bool allow_bf16() const { return allow_bf16_; }
   KernelSet kernels() const { return kernels_; }
   // Whether the registry has changed since, so that other kernels may be chosen now.
   bool stale() const { return generation_ != kernels::RegistryGeneration(); }
@@ -42,17 +59,15 @@ class Weights {
                               int64_t output_pixels);
 
  private:
-  struct Entry {
-    std::mutex packing;
-    std::unique_ptr<kernels::Conv> conv;
-  };
+  std::unique_ptr<kernels::Conv> Pack(const graph::Graph& graph, const FusedConv& fused,
+                                      bool few_pixels) const;
 
   const StateDict parameters_;
   bool allow_bf16_;
   KernelSet kernels_;
   uint64_t generation_;
-  std::mutex mutex_;
-  std::map<std::string, Entry> entries_;
+  PackedLayers own_;
+  const std::shared_ptr<PackedLayers> shared_;  // With other models, if not null.
 };
 
 }  // namespace libreyolo::cpu

@@ -4,7 +4,6 @@
 #include <c10/core/InferenceMode.h>
 
 #include <cstring>
-#include <list>
 #include <mutex>
 
 #include "kernels/resize/taps.h"
@@ -26,32 +25,36 @@ static_assert(static_cast<int>(DetectionJob::Rows::kQuerySoftmax) ==
               DetectionJob::kNoClass == Rows::kNoClass &&
               DetectionJob::kUnwanted == Rows::kUnwanted);
 
-View ViewOf(const at::Tensor& tensor) {
-  return {tensor.data_ptr<float>(), {tensor.sizes().vec(), tensor.strides().vec()}};
-}
-
 template <class T>
 T* DataOf(const at::Tensor& tensor) {
   return static_cast<T*>(tensor.data_ptr());
 }
 
 // The weights for one input size, which its sessions share.
-struct Shared {
+struct DeviceNetwork {
   Accelerator accelerator;
   std::optional<aten::Interpreter> network;
 };
 
+absl::Status WithoutAutograd(absl::FunctionRef<void()> work) {
+  return aten::Guarded([&] {
+    const c10::InferenceMode no_autograd;
+    work();
+    return absl::OkStatus();
+  });
+}
+
 class GpuSession : public Session {
  public:
-  GpuSession(std::shared_ptr<Shared> shared, const NetworkSource& source, ImageSize size)
-      : shared_(std::move(shared)),
-        gpu_(shared_->accelerator),
-        size_(size),
-        queue_(gpu_.new_queue()) {
+  GpuSession(std::shared_ptr<DeviceNetwork> shared, const NetworkSource& source, InputShapes inputs)
+      : shared_(std::move(shared)), gpu_(shared_->accelerator), queue_(gpu_.new_queue()) {
     queue_->Run([&] {
-      if (!shared_->network) shared_->network.emplace(MakeNetwork(source, size, gpu_));
-      const Shape shape = shared_->network->graph().InputShape();
-      inputs_ = {ViewOf(host_images_ = aten::EmptyInput(shape, gpu_.pinned(at::kFloat)))};
+      if (!shared_->network) shared_->network.emplace(MakeNetwork(source, inputs, gpu_));
+      const graph::Graph& graph = shared_->network->graph();
+      const Shape shape = ShapeForBatch(graph[graph.inputs()[0].node].dims, inputs[0][0]);
+      host_images_ = aten::EmptyInput(shape, gpu_.pinned(at::kFloat));
+      inputs_ = {aten::ViewOf(host_images_)};
+      bytes_ = static_cast<int64_t>(host_images_.nbytes());
       images_ = aten::EmptyInput(shape, gpu_.device).zero_();
       const auto forward = [this] {
         results_ = shared_->network->Run({&images_, 1});
@@ -63,37 +66,48 @@ class GpuSession : public Session {
   }
 
   absl::Status Run(ThreadPool&, std::span<double>) override {
-    host_results_.clear();
-    outputs_.clear();
-    queue_->Run([&] {
-      images_.copy_(host_images_, /*non_blocking=*/true);
-      replay_();
-      for (const at::Tensor& result : results_)
-        outputs_.push_back(ViewOf(host_results_.emplace_back(Download(result))));
+    return WithoutAutograd([&] {
+      host_results_.clear();
+      outputs_.clear();
+      queue_->Run([&] {
+        images_.copy_(host_images_, /*non_blocking=*/true);
+        replay_();
+        for (const at::Tensor& result : results_)
+          outputs_.push_back(aten::ViewOf(host_results_.emplace_back(Download(result))));
+      });
     });
-    return absl::OkStatus();
   }
 
-  absl::Status Detect(const DetectionJob& job, Results& results) override {
-    if (!gpu_.resize || !gpu_.propose || !gpu_.suppress) return Session::Detect(job, results);
+  absl::Status Detect(std::span<const DetectionJob> jobs, std::span<Results> results) override {
+    if (!gpu_.resize || !gpu_.propose || !gpu_.suppress) return Session::Detect(jobs, results);
+    const auto count = static_cast<double>(jobs.size());
     Stopwatch watch;
-    at::Tensor answer;
-    queue_->Run([&] {
-      const Placement placement = QueueResize(job);
-      results.speed.preprocess_ms = watch.LapMs();
-      replay_();
-      answer = Download(QueueDecoding(job, placement));
-    });
-    results.speed.forward_ms =
-        watch.LapMs();  // All that the GPU did: the host does not wait between.
-    const Tally* tally = DataOf<Tally>(answer);
-    if (tally->met_nan)
-      return absl::DataLossError(
-          "the network's output holds NaN. Try it without half, and then another checkpoint.");
-    for (const auto& [x1, y1, x2, y2, confidence, id] :
-         std::span(reinterpret_cast<const Found*>(tally + 1), tally->found))
-      results.detections.push_back({{x1, y1, x2, y2}, confidence, id});
-    results.speed.postprocess_ms = watch.LapMs();
+    Speed speed;
+    std::vector<at::Tensor> answers;
+    LY_RETURN_IF_ERROR(WithoutAutograd([&] {
+      queue_->Run([&] {
+        std::vector<Placement> placements;
+        for (int i = 0; i < std::ssize(jobs); ++i)
+          placements.push_back(QueueResize(jobs[i], images_[i]));
+        speed.preprocess_ms = watch.LapMs() / count;
+        replay_();
+        for (int i = 0; i < std::ssize(jobs); ++i)
+          answers.push_back(Download(QueueDecoding(jobs[i], i, placements[i])));
+      });
+    }));
+    // This is all that the GPU did, since the host does not wait between its steps.
+    speed.forward_ms = watch.LapMs() / count;
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      const Tally* tally = DataOf<Tally>(answers[i]);
+      if (tally->met_nan)
+        return absl::DataLossError(
+            "the network's output holds NaN. Try it without half, and then another checkpoint.");
+      for (const auto& [x1, y1, x2, y2, confidence, id] :
+           std::span(reinterpret_cast<const Found*>(tally + 1), tally->found))
+        results[i].detections.push_back({{x1, y1, x2, y2}, confidence, id});
+      speed.postprocess_ms = watch.LapMs();
+      results[i].speed = speed;
+    }
     return absl::OkStatus();
   }
 
@@ -114,10 +128,12 @@ class GpuSession : public Session {
     return Upload(bytes, [&](uint8_t* to) { std::memcpy(to, numbers.data(), bytes); });
   }
 
-  Placement QueueResize(const DetectionJob& detection) {
+  // `input` is one image of the batch.
+  Placement QueueResize(const DetectionJob& detection, const at::Tensor& input) {
+    const ImageSize size = {static_cast<int>(input.size(1)), static_cast<int>(input.size(2))};
     const Preprocessing& how = detection.preprocessing;
     const kernels::ResizeSource source = SourceOf(detection.image, how.channel_order);
-    const auto [placement, inner] = FitImage(detection.image.size(), how, size_);
+    const auto [placement, inner] = FitImage(detection.image.size(), how, size);
     if (std::exchange(planned_for_, detection.image.size()) != detection.image.size()) {
       PlanResize(how.filter, source, {nullptr, inner.width, inner.height}, plan_);
       taps_ = {Upload(plan_.horizontal.first), Upload(plan_.horizontal.weights),
@@ -147,9 +163,9 @@ class GpuSession : public Session {
                   how.divisor,
                   {},
                   {},
-                  size_.width,
-                  size_.height,
-                  images_.data_ptr<float>()};
+                  size.width,
+                  size.height,
+                  input.data_ptr<float>()};
     for (int c = 0; c < 3; ++c) {
       job.channels[c] = source.channels[c];
       job.means[c] = how.imagenet ? kImageNetMeans[c] : 0;
@@ -160,7 +176,7 @@ class GpuSession : public Session {
   }
 
   // Returns the bytes of a Tally and the detections after it.
-  at::Tensor QueueDecoding(const DetectionJob& job, const Placement& placement) {
+  at::Tensor QueueDecoding(const DetectionJob& job, int image, const Placement& placement) {
     const auto kind = static_cast<Rows::Kind>(job.rows);
     const bool queries = kind == Rows::Kind::kQuerySigmoid || kind == Rows::Kind::kQuerySoftmax;
     const at::Tensor boxes = queries ? results_[!job.boxes_first]
@@ -170,8 +186,8 @@ class GpuSession : public Session {
     std::vector<int> classes(scores.size(2));
     for (int column = 0; int& id : classes) id = job.class_of(column++);
     if (classes != classes_) class_table_ = Upload(classes_ = classes);
-    const auto matrix = [](const at::Tensor& x) {
-      return Rows::Matrix{x.data_ptr<float>(), x.stride(1), x.stride(2)};
+    const auto matrix = [image](const at::Tensor& x) {
+      return Rows::Matrix{x.data_ptr<float>() + image * x.stride(0), x.stride(1), x.stride(2)};
     };
     const Rows rows = {kind,
                        static_cast<int>(scores.size(1)),
@@ -179,7 +195,7 @@ class GpuSession : public Session {
                        matrix(boxes),
                        matrix(scores),
                        DataOf<int>(class_table_)};
-    TORCH_CHECK(scores.numel() < int64_t{1} << 32,
+    TORCH_CHECK(scores[image].numel() < int64_t{1} << 32,
                 "too many anchors and classes to decode on a GPU");
     const PredictOptions& options = job.options;
     const int count = static_cast<int>(std::min<int64_t>(rows.proposals(), job.max_candidates)),
@@ -201,9 +217,8 @@ class GpuSession : public Session {
     return answer;
   }
 
-  const std::shared_ptr<Shared> shared_;
+  const std::shared_ptr<DeviceNetwork> shared_;
   const Accelerator& gpu_;
-  const ImageSize size_;
   const std::unique_ptr<Queue> queue_;
   std::function<void()> replay_;
   at::Tensor host_images_, images_, class_table_;
@@ -218,52 +233,25 @@ class GpuExecutable : public Executable {
   GpuExecutable(NetworkSource source, std::function<Accelerator()> accelerator)
       : source_(std::move(source)), accelerator_(std::move(accelerator)) {}
 
-  // A session that threw is dropped, so the next call starts clean.
-  absl::Status Use(ImageSize size, ThreadPool&, User use) override {
-    return aten::Guarded([&] {
-      const c10::InferenceMode no_autograd;
-      auto [shelf, session] = Borrow(size);
-      const absl::Status status = use(*session);
-      const std::lock_guard lock(mutex_);
-      shelf->idle.push_back(std::move(session));
-      return status;
-    });
+  absl::StatusOr<std::unique_ptr<Session>> NewSession(InputShapes inputs, ThreadPool&) override {
+    const std::lock_guard lock(mutex_);  // Only one capture may be under way.
+    std::unique_ptr<Session> session;
+    LY_RETURN_IF_ERROR(WithoutAutograd([&] {
+      // A network holds the kernels that the registry chose when it was made.
+      if (generation_ != kernels::RegistryGeneration()) networks_.emplace();
+      const auto network = networks_->Get(
+          inputs, [&] { return std::make_shared<DeviceNetwork>(DeviceNetwork{accelerator_()}); });
+      session = std::make_unique<GpuSession>(network, source_, inputs);
+      generation_ = kernels::RegistryGeneration();
+    }));
+    return session;
   }
 
  private:
-  struct Shelf {
-    ImageSize size;
-    std::shared_ptr<Shared> shared;
-    std::vector<std::unique_ptr<GpuSession>> idle;
-  };
-
-  std::pair<std::shared_ptr<Shelf>, std::unique_ptr<GpuSession>> Borrow(ImageSize size) {
-    const std::lock_guard lock(mutex_);
-    if (generation_ != kernels::RegistryGeneration()) shelves_.clear();
-    const auto known = std::ranges::find(shelves_, size, &Shelf::size);
-    const bool is_new = known == shelves_.end();
-    const std::shared_ptr<Shelf> shelf =
-        is_new
-            ? std::make_shared<Shelf>(Shelf{size, std::make_shared<Shared>(Shared{accelerator_()})})
-            : *known;
-    std::unique_ptr<GpuSession> session;
-    if (shelf->idle.empty()) {
-      session = std::make_unique<GpuSession>(shelf->shared, source_, size);
-      generation_ = kernels::RegistryGeneration();
-    } else {
-      session = std::move(shelf->idle.back());
-      shelf->idle.pop_back();
-    }
-    if (!is_new) shelves_.erase(known);
-    shelves_.push_front(shelf);
-    if (shelves_.size() > kShapes) shelves_.pop_back();
-    return {shelf, std::move(session)};
-  }
-
   const NetworkSource source_;
   const std::function<Accelerator()> accelerator_;
   std::mutex mutex_;
-  std::list<std::shared_ptr<Shelf>> shelves_;  // Latest first.
+  std::optional<SharedAcrossBatches<DeviceNetwork>> networks_;
   uint64_t generation_ = 0;
 };
 

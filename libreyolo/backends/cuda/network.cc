@@ -240,10 +240,10 @@ class Planner {
 
 }  // namespace
 
-aten::Interpreter MakeNetwork(const NetworkSource& source, ImageSize size,
+aten::Interpreter MakeNetwork(const NetworkSource& source, InputShapes inputs,
                               const Accelerator& accelerator) {
   graph::Graph graph =
-      FoldForInference(DecomposeAttention(source.build(size), /*also_fused=*/false));
+      FoldForInference(DecomposeAttention(source.build(inputs), /*also_fused=*/false));
   if (!accelerator.deform) graph = DecomposeDeform(graph);
   aten::Interpreter network(
       std::move(graph),

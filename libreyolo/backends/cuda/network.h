@@ -9,7 +9,7 @@
 namespace libreyolo::gpu {
 
 // Uploads the weights on the current stream. `accelerator` must outlive the result.
-aten::Interpreter MakeNetwork(const NetworkSource& source, ImageSize size,
+aten::Interpreter MakeNetwork(const NetworkSource& source, InputShapes inputs,
                               const Accelerator& accelerator);
 
 }  // namespace libreyolo::gpu

@@ -86,11 +86,12 @@ void Spread(std::span<const float> image, int64_t batch, float* planes) {
 
 class Call : public Session {
  public:
-  Call(const Network& network, ImageSize size)
+  Call(const Network& network, std::span<const int64_t> input)
       : network_(network),
-        image_(Tensor::Uninitialized(DType::kFloat32, {1, size.height, size.width, 3})) {
-    inputs_ = {{image_.floats().data(),
+        image_(Tensor::Uninitialized(DType::kFloat32, {1, input[2], input[3], 3})) {
+    inputs_ = {{image_.dtype(), image_.bytes().data(),
                 Layout::RowMajor(image_.shape()).Permuted(std::array{0, 3, 1, 2})}};
+    bytes_ = std::ssize(image_.bytes());
   }
 
   absl::Status Run(ThreadPool&, std::span<double>) override {
@@ -126,7 +127,7 @@ class Call : public Session {
       results_.push_back(Tensor(out.half() ? DType::kFloat16 : DType::kFloat32, out.shape,
                                 {owner, static_cast<std::byte*>(data)})
                              .ToFloat32());
-      outputs_.push_back(View::Of(results_.back()));
+      outputs_.push_back(TensorView::Of(View::Of(results_.back())));
     }
     return absl::OkStatus();
   }
@@ -138,9 +139,8 @@ class Call : public Session {
 };
 
 struct OnnxFile : Executable {
-  absl::Status Use(ImageSize size, ThreadPool&, User use) override {
-    Call call(network, size);
-    return use(call);
+  absl::StatusOr<std::unique_ptr<Session>> NewSession(InputShapes inputs, ThreadPool&) override {
+    return std::make_unique<Call>(network, inputs[0]);
   }
 
   Network network;

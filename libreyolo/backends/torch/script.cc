@@ -24,10 +24,10 @@ class Script : public Executable {
  public:
   Script(const torch::jit::Module& module, int threads) : module_(module), threads_(threads) {}
 
-  absl::Status Use(ImageSize size, ThreadPool&, User use) override {
+  absl::StatusOr<std::unique_ptr<Session>> NewSession(InputShapes inputs, ThreadPool&) override {
     const c10::IValue stated = module_.attr("batch", 1);
     const int64_t batch = stated.isInt() ? stated.toInt() : 1;
-    const auto forward = [&](const at::Tensor& image) {
+    const auto forward = [this, batch](const at::Tensor& image) {
       const c10::IValue result = module_.forward({image.expand({batch, -1, -1, -1}).contiguous()});
       if (result.isTensor()) return std::vector{result.toTensor()};
       std::vector<at::Tensor> outputs;
@@ -36,7 +36,7 @@ class Script : public Executable {
         outputs.push_back(item.toTensor());
       return outputs;
     };
-    return UseForward(forward, {1, 3, size.height, size.width}, threads_, use);
+    return NewForwardSession(forward, {1, 3, inputs[0][2], inputs[0][3]}, threads_);
   }
 
  private:

@@ -6,34 +6,36 @@
 
 #include "absl/strings/str_cat.h"
 #include "libreyolo/base/gpu_memory.h"
+#include "libreyolo/base/status.h"
 
 namespace libreyolo::aten {
 namespace {
 
-View ViewOf(const at::Tensor& tensor) {
-  return {tensor.data_ptr<float>(), {tensor.sizes().vec(), tensor.strides().vec()}};
-}
-
 class ForwardSession : public Session {
  public:
-  ForwardSession(const Forward& forward, const Shape& input)
-      : forward_(forward), images_(EmptyInput(input, at::kFloat)) {
+  ForwardSession(Forward forward, const Shape& input, int threads)
+      : forward_(std::move(forward)), threads_(threads), images_(EmptyInput(input, at::kFloat)) {
     inputs_ = {ViewOf(images_)};
+    bytes_ = static_cast<int64_t>(images_.nbytes());
   }
 
   absl::Status Run(ThreadPool&, std::span<double>) override {
-    const c10::NoGradGuard no_gradients;
-    results_ = forward_(images_);
-    outputs_.clear();
-    for (at::Tensor& result : results_) {
-      result = result.to(at::kFloat).contiguous();
-      outputs_.push_back(ViewOf(result));
-    }
-    return absl::OkStatus();
+    return Guarded([&] {
+      if (at::get_num_threads() != threads_) at::set_num_threads(threads_);
+      const c10::NoGradGuard no_gradients;
+      results_ = forward_(images_);
+      outputs_.clear();
+      for (at::Tensor& result : results_) {
+        result = result.to(at::kFloat).contiguous();
+        outputs_.push_back(ViewOf(result));
+      }
+      return absl::OkStatus();
+    });
   }
 
  private:
-  const Forward& forward_;
+  const Forward forward_;
+  const int threads_;
   at::Tensor images_;
   std::vector<at::Tensor> results_;
 };
@@ -57,13 +59,18 @@ absl::Status Guarded(absl::FunctionRef<absl::Status()> work) {
   }
 }
 
-absl::Status UseForward(const Forward& forward, const Shape& input, int threads,
-                        Executable::User use) {
-  return Guarded([&] {
-    if (at::get_num_threads() != threads) at::set_num_threads(threads);
-    ForwardSession session(forward, input);
-    return use(session);
-  });
+TensorView ViewOf(const at::Tensor& tensor) {
+  return TensorView::Of({tensor.data_ptr<float>(), {tensor.sizes().vec(), tensor.strides().vec()}});
+}
+
+absl::StatusOr<std::unique_ptr<Session>> NewForwardSession(Forward forward, const Shape& input,
+                                                           int threads) {
+  std::unique_ptr<Session> session;
+  LY_RETURN_IF_ERROR(Guarded([&] {
+    session = std::make_unique<ForwardSession>(std::move(forward), input, threads);
+    return absl::OkStatus();
+  }));
+  return session;
 }
 
 }  // namespace libreyolo::aten

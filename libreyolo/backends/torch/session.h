@@ -19,9 +19,12 @@ at::Tensor EmptyInput(const Shape& shape, at::TensorOptions options);
 // Turns what `work` throws into a Status, which is ResourceExhausted if memory ran out.
 absl::Status Guarded(absl::FunctionRef<absl::Status()> work);
 
-// Lends `use` a session that calls `forward` without gradients. What that throws becomes a Status.
-absl::Status UseForward(const Forward& forward, const Shape& input, int threads,
-                        Executable::User use);
+// Requires a tensor of floats.
+TensorView ViewOf(const at::Tensor& tensor);
+
+// A session that calls `forward` without gradients. What that throws becomes a Status.
+absl::StatusOr<std::unique_ptr<Session>> NewForwardSession(Forward forward, const Shape& input,
+                                                           int threads);
 
 }  // namespace libreyolo::aten
 
