@@ -15,6 +15,7 @@
 
 #include "kernels/common/softmax-inl.h"
 #include "kernels/common/vector-inl.h"
+#include "kernels/gemm/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
@@ -76,7 +77,7 @@ void FromPanel(const float* panel, int queries, int length, float* to, int64_t s
 }
 
 // out = left * right + keep * out, where `right` and `out` have rows of kPanelQueries.
-struct Product {
+struct PanelProduct {
   const float* left;
   int64_t row_step, inner_step;  // Of `left`.
   int rows, inner;
@@ -86,24 +87,15 @@ struct Product {
 };
 
 template <int kRows, int kVectors>
-HWY_INLINE void MultiplyTile(const Product& product, int row) {
+HWY_INLINE void MultiplyTile(const PanelProduct& product, int row) {
   Vector sums[kRows][kVectors];
   LY_UNROLL for (int r = 0; r < kRows; ++r) {
     LY_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Splat(0);
   }
-  const float* left = product.left + row * product.row_step;
-  const float *right = product.right, *const end = right + product.inner * kPanelQueries;
-  do {
-    Vector columns[kVectors];
-    LY_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] = hn::Load(kFloats, right + v * kLanes);
-    LY_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Vector value = Splat(left[r * product.row_step]);
-      LY_UNROLL for (int v = 0; v < kVectors; ++v) {
-        sums[r][v] = hn::MulAdd(value, columns[v], sums[r][v]);
-      }
-    }
-    left += product.inner_step;
-  } while ((right += kPanelQueries) != end);
+  AccumulateTile<Words::kFloat>(
+      product.left + row * product.row_step,
+      [&](int r) LY_INLINE_LAMBDA { return r * product.row_step; }, product.inner_step,
+      product.right, kPanelQueries, product.inner, sums);
   float* const out = product.out + row * kPanelQueries;
   if (product.keep) {
     LY_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -122,7 +114,7 @@ HWY_INLINE void MultiplyTile(const Product& product, int row) {
 }
 
 template <int kVectors>
-HWY_INLINE void Multiply(const Product product) {
+HWY_INLINE void Multiply(const PanelProduct product) {
   int row = 0;
   for (; row + kTileRows <= product.rows; row += kTileRows) {
     MultiplyTile<kTileRows, kVectors>(product, row);
@@ -156,7 +148,7 @@ struct KeyTile {
 
 // Turns scores into weights, and gives the factor by which earlier tiles' weights shrink.
 template <int kVectors>
-HWY_INLINE void Weigh(const Panel& panel, float* scores, int keys, float* shrink) {
+HWY_INLINE void OnlineSoftmax(const Panel& panel, float* scores, int keys, float* shrink) {
   float* const end = scores + keys * kPanelQueries;
   Vector largest[kVectors], total[kVectors];
   LY_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -193,7 +185,7 @@ HWY_NOINLINE void AttendToTile(const Panel& panel, const KeyTile& tile) {
   std::ranges::fill(keep, 1);
   Multiply<kVectors>({tile.key, tile.depth, 1, tile.keys, tile.depth, panel.queries,
                       tile.has_terms ? keep : nullptr, tile.scores});
-  Weigh<kVectors>(panel, tile.scores, tile.keys, keep);
+  OnlineSoftmax<kVectors>(panel, tile.scores, tile.keys, keep);
   Multiply<kVectors>({tile.value, 1, tile.depth, tile.depth, tile.keys, tile.scores,
                       tile.first ? nullptr : keep, panel.sums});
 }

@@ -11,7 +11,7 @@
 #include "hwy/foreach_target.h"
 
 #include "kernels/conv/cpu/depthwise-inl.h"
-#include "kernels/conv/cpu/gemm-inl.h"
+#include "kernels/gemm/gemm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
@@ -67,7 +67,8 @@ class Gemm final : public Conv {
         response_(layer.response),
         depth_(shape_.taps() * shape_.group_inputs()),
         // In thinner layers, rounding the inputs costs more than it saves.
-        bf16_(layer.allow_bf16 && HasBf16Products() && shape_.groups == 1 && depth_ >= 24),
+        bf16_(layer.allow_bf16 && CanMultiply(Words::kBf16Pair) && shape_.groups == 1 &&
+              depth_ >= 24),
         words_(bf16_ ? DivideUp(depth_, 2) : depth_),
         panels_(SplitIntoPanels(shape_)),
         columns_(panels_.back().column + panels_.back().width),

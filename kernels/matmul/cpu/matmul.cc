@@ -9,6 +9,7 @@
 #include "hwy/foreach_target.h"
 
 #include "kernels/common/vector-inl.h"
+#include "kernels/gemm/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
@@ -43,26 +44,19 @@ HWY_NOINLINE void MultiplyPanel(const MatMulArgs& args, const Part part,
         hn::Store(load(row, v), kFloats, panel + (i * kVectors + v) * kLanes);
   }
   for (int first = part.rows.begin; first < part.rows.end; first += kRows) {
-    const float* left[kRows];
+    const float* const left = args.left.At(part.image, first, part.head) + part.inner.begin;
+    int64_t offsets[kRows];
     float* out[kRows];
     Vector sums[kRows][kVectors];
     LY_UNROLL for (int r = 0; r < kRows; ++r) {
       const int row = std::min(first + r, part.rows.end - 1);  // Rows past the last repeat it.
-      left[r] = args.left.At(part.image, row, part.head) + part.inner.begin;
+      offsets[r] = (row - first) * args.left.token_stride;
       out[r] = args.output.At(part.image, row, part.head) + part.columns.begin;
       LY_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Splat(0);
     }
-    int64_t i = 0;
-    do {
-      Vector right[kVectors];
-      LY_UNROLL for (int v = 0; v < kVectors; ++v) right[v] =
-          hn::Load(kFloats, panel + (i * kVectors + v) * kLanes);
-      LY_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Vector value = Splat(left[r][i]);
-        LY_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-            hn::MulAdd(value, right[v], sums[r][v]);
-      }
-    } while (++i < depth);
+    AccumulateTile<Words::kFloat>(
+        left, [&](int r) LY_INLINE_LAMBDA { return offsets[r]; }, 1, panel, kVectors * kLanes,
+        depth, sums);
     if (part.inner.begin > 0) {
       LY_UNROLL for (int r = 0; r < kRows; ++r) {
         LY_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "absl/container/inlined_vector.h"
-#include "kernels/common/cpu_features.h"
 #include "kernels/quant/execute/cpu/execute.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,7 +11,7 @@
 #include "hwy/foreach_target.h"
 
 #include "kernels/conv/cpu/depthwise-inl.h"
-#include "kernels/conv/cpu/gemm-inl.h"
+#include "kernels/gemm/gemm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
@@ -315,7 +314,7 @@ std::unique_ptr<Conv> MakeInt8(const Int8Layer& int8) {
   const ConvShape shape(int8.layer);
   if (shape.depthwise() && shape.groups > 1) return std::make_unique<Int8Depthwise>(int8, weights);
 #if HWY_TARGET == HWY_AVX3
-  if (ActiveCpuFeatures() & kAvx512Vnni) return std::make_unique<Int8Gemm<uint8_t>>(int8, weights);
+  if (CanMultiply(Words::kByteQuad)) return std::make_unique<Int8Gemm<uint8_t>>(int8, weights);
 #endif
   return std::make_unique<Int8Gemm<int16_t>>(int8, weights);
 }

@@ -10,7 +10,7 @@
 #include "hwy/foreach_target.h"
 
 #include "kernels/conv/cpu/epilogue-inl.h"
-#include "kernels/conv/cpu/gemm-inl.h"
+#include "kernels/gemm/gemm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {

@@ -6,34 +6,14 @@
 #include "kernels/common/work.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/conv/cpu/gemm.cc"
+#define HWY_TARGET_INCLUDE "kernels/gemm/gemm.cc"
 #include "hwy/foreach_target.h"
 
-#include "kernels/conv/cpu/gemm-inl.h"
+#include "kernels/gemm/gemm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
 namespace {
-
-template <Words kWords>
-HWY_INLINE Vector Accumulate(Vector left, Vector right, Vector sum) {
-  if constexpr (kWords == Words::kFloat) return hn::MulAdd(left, right, sum);
-  if constexpr (kWords == Words::kInt16Pair) {
-    const hn::RebindToSigned<Floats> ints;
-    const hn::Repartition<int16_t, Floats> shorts;
-    return hn::BitCast(kFloats, hn::Add(hn::BitCast(ints, sum),
-                                        hn::WidenMulPairwiseAdd(ints, hn::BitCast(shorts, left),
-                                                                hn::BitCast(shorts, right))));
-  }
-#if HWY_TARGET == HWY_AVX3
-  // Highway has these instructions only in further targets, each of which would lengthen the build.
-  if constexpr (kWords == Words::kBf16Pair)
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
-  if constexpr (kWords == Words::kByteQuad)
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
-#endif
-  return sum;
-}
 
 template <Words kWords, int kRows, int kVectors>
 HWY_INLINE void MultiplyTile(const Product& product, int64_t row, int64_t source_offset,
@@ -51,20 +31,11 @@ HWY_INLINE void MultiplyTile(const Product& product, int64_t row, int64_t source
   }
   for (const Source& source : product.sources) {
     const int64_t stride = source.row_stride;
-    const float* HWY_RESTRICT left = source.data + source_offset + row * stride;
-    const float* const end = left + source.depth;
-    do {
-      Vector right[kVectors];
-      LY_UNROLL for (int v = 0; v < kVectors; ++v) right[v] =
-          hn::Load(kFloats, weights + v * kLanes);
-      LY_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Vector value = Splat(left[r * stride]);
-        LY_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = Accumulate<kWords>(value, right[v], sums[r][v]);
-        }
-      }
-      weights += kVectors * kLanes;
-    } while (++left != end);
+    AccumulateTile<kWords>(
+        source.data + source_offset + row * stride,
+        [stride](int r) LY_INLINE_LAMBDA { return r * stride; }, 1, weights, kVectors * kLanes,
+        source.depth, sums);
+    weights += int64_t{source.depth} * kVectors * kLanes;
   }
   const int64_t out_stride = product.out_row_stride;
   out += row * out_stride;
@@ -111,6 +82,32 @@ HWY_NOINLINE void MultiplyPanel(const Product& product) {
   }
 }
 
+struct Microkernel {
+  Words words;
+  CpuFeatures needs;  // Extensions of this target. The parity gate checks each on its own.
+  void (*multiply)(const Product&);
+};
+
+template <Words kWords>
+constexpr Microkernel TiledInRegisters(CpuFeatures needs = 0) {
+  return {kWords, needs, MultiplyPanel<kWords, kMaxPanelVectors>};
+}
+
+// At most one for each kind of words.
+constexpr Microkernel kMicrokernels[] = {
+    TiledInRegisters<Words::kFloat>(),
+    TiledInRegisters<Words::kInt16Pair>(),
+#if HWY_TARGET == HWY_AVX3
+    TiledInRegisters<Words::kBf16Pair>(kAvx512Bf16),
+    TiledInRegisters<Words::kByteQuad>(kAvx512Vnni),
+#endif
+};
+
+const Microkernel* FindMicrokernel(Words words) {
+  const auto* found = std::ranges::find(kMicrokernels, words, &Microkernel::words);
+  return found == std::end(kMicrokernels) ? nullptr : found;
+}
+
 }  // namespace
 
 std::vector<Panel> SplitIntoPanels(const ConvShape& shape) {
@@ -130,7 +127,10 @@ std::vector<Panel> SplitIntoPanels(const ConvShape& shape) {
   return panels;
 }
 
-bool HasBf16Products() { return HWY_TARGET == HWY_AVX3 && (ActiveCpuFeatures() & kAvx512Bf16); }
+bool CanMultiply(Words words) {
+  const Microkernel* microkernel = FindMicrokernel(words);
+  return microkernel != nullptr && (microkernel->needs & ~ActiveCpuFeatures()) == 0;
+}
 
 void NarrowToBf16([[maybe_unused]] std::span<const Source> sources, [[maybe_unused]] int rows,
                   [[maybe_unused]] float* to, [[maybe_unused]] int64_t row_stride) {
@@ -154,17 +154,7 @@ void NarrowToBf16([[maybe_unused]] std::span<const Source> sources, [[maybe_unus
 #endif
 }
 
-void Multiply(const Product& product) {
-#if HWY_TARGET == HWY_AVX3
-  if (product.words == Words::kBf16Pair)
-    return MultiplyPanel<Words::kBf16Pair, kMaxPanelVectors>(product);
-  if (product.words == Words::kByteQuad)
-    return MultiplyPanel<Words::kByteQuad, kMaxPanelVectors>(product);
-#endif
-  if (product.words == Words::kInt16Pair)
-    return MultiplyPanel<Words::kInt16Pair, kMaxPanelVectors>(product);
-  MultiplyPanel<Words::kFloat, kMaxPanelVectors>(product);
-}
+void Multiply(const Product& product) { FindMicrokernel(product.words)->multiply(product); }
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,9 +1,9 @@
-// The matrix product under the convolutions: rows of pixels times panels of packed weights.
-#if defined(KERNELS_CONV_CPU_GEMM_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef KERNELS_CONV_CPU_GEMM_INL_H_
-#undef KERNELS_CONV_CPU_GEMM_INL_H_
+// The matrix product of convolutions and linear layers: rows of pixels times packed weights.
+#if defined(KERNELS_GEMM_GEMM_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef KERNELS_GEMM_GEMM_INL_H_
+#undef KERNELS_GEMM_GEMM_INL_H_
 #else
-#define KERNELS_CONV_CPU_GEMM_INL_H_
+#define KERNELS_GEMM_GEMM_INL_H_
 #endif
 
 #include <cstdint>
@@ -12,6 +12,7 @@
 
 #include "kernels/common/vector-inl.h"
 #include "kernels/conv/conv.h"
+#include "kernels/gemm/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
@@ -38,15 +39,11 @@ struct Source {
   int depth;
 };
 
-// What each 32-bit word of both matrices holds. Depths and strides count words.
-// Integers are summed in int32. kByteQuad, unsigned on the left, needs AVX-512 VNNI.
-enum class Words { kFloat, kBf16Pair, kInt16Pair, kByteQuad };
-
-// Whether this instruction set multiplies pairs of bfloat16 on this CPU.
-bool HasBf16Products();
+// Whether the active instruction set has a microkernel for such words.
+bool CanMultiply(Words words);
 
 // Rounds `rows` of the sources, side by side, to bfloat16. An odd row is ended with a zero.
-// Requires HasBf16Products(), and room for a vector after each row.
+// Requires CanMultiply(Words::kBf16Pair), and room for a vector after each row.
 void NarrowToBf16(std::span<const Source> sources, int rows, float* to, int64_t row_stride);
 
 struct Product {
@@ -65,6 +62,7 @@ struct Product {
   bool continues = false;  // The sums start from `out`, in place of the bias.
 };
 
+// Requires CanMultiply(product.words).
 void Multiply(const Product& product);
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE
