@@ -9,6 +9,7 @@
 #include "export/onnx/builder.h"
 #include "export/onnx/nms.h"
 #include "libreyolo/graph/evaluate.h"
+#include "libreyolo/graph/op_table.h"
 #include "quant/packing.h"
 
 namespace libreyolo::exporting {
@@ -25,12 +26,6 @@ constexpr std::pair<Op, const char*> kSameInOnnx[] = {
     {Op::kSigmoid, "Sigmoid"}, {Op::kAdd, "Add"},         {Op::kSubtract, "Sub"},
     {Op::kMultiply, "Mul"},    {Op::kDivide, "Div"},      {Op::kMinimum, "Min"},
     {Op::kMaximum, "Max"},     {Op::kPRelu, "PRelu"}};
-
-// In fp16, convolutions and linear layers are half, and so are these while all their inputs are.
-// Norms, softmax, sampling and box arithmetic, which fp16 overflows or blurs, never are.
-constexpr Op kFollowsItsInputs[] = {Op::kRelu,        Op::kSilu,     Op::kAdd,     Op::kMaxPool,
-                                    Op::kAveragePool, Op::kUpsample, Op::kReshape, Op::kPermute,
-                                    Op::kSlice,       Op::kConcat};
 
 Tensor Transposed(const Tensor& matrix) {
   const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1],
@@ -56,8 +51,9 @@ class Translator {
       const Node& node = graph[id];
       if (node.constant) continue;
       if (!node.name.empty()) onnx_.SetScope(node.name);
+      // In fp16, convolutions and linear layers are half, and so is what can follow them.
       const bool follows =
-          std::ranges::count(kFollowsItsInputs, node.op) > 0 &&
+          graph::DefinitionOf(node.op).precision == graph::Precision::kFollowsInput &&
           std::ranges::all_of(node.inputs, [&](NodeId input) { return half_[input]; });
       half_[id] = options.half && (node.op == Op::kConv || node.op == Op::kLinear || follows);
       names_[{id, half_[id]}] = Translate(node, half_[id]);

@@ -15,7 +15,7 @@
 
 namespace libreyolo::graph {
 
-// ops.h defines each, with its inputs and shape rule.
+// ops.h describes each, and op_table.cc holds its shape rule.
 enum class Op {
   kInput,
   kParameter,

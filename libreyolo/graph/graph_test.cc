@@ -1,7 +1,9 @@
 #include "libreyolo/graph/graph.h"
 
+#include <random>
 #include "libreyolo/graph/evaluate.h"
 #include "libreyolo/graph/layers.h"
+#include "libreyolo/graph/op_table.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/testing/testing.h"
 
@@ -42,6 +44,52 @@ TEST(Graph, BatchNormFollowsTheMode) {
     const Node& norm = graph[graph[graph.outputs()[0].node].inputs[0]];
     EXPECT_EQ(norm.get<BatchNormOptions>().training, mode == Mode::kTrain);
   }
+}
+
+TEST(OpTable, AnErrorNamesTheNodeAndItsShapes) {
+  Graph graph;
+  const Value inputs[] = {Input(graph, "x", {Dim::Batch(), 3, 8, 8}),
+                          Input(graph, "w", {4, 5, 1, 1})};
+  const auto result = TryApply({.op = Op::kConv, .options = ConvOptions{}, .name = "stem"}, inputs);
+  EXPECT_EQ(result.status().message(),
+            "Conv 'stem' of [N, 3, 8, 8] [4, 5, 1, 1]: the channels do not match the weights and "
+            "groups.");
+  EXPECT_EQ(graph.size(), 2);
+}
+
+decltype(Node::options) SomeOptionsFor(Op op, int number) {
+  if (op == Op::kConv) return ConvOptions{.stride = number, .groups = number};
+  if (op == Op::kMaxPool || op == Op::kAveragePool) return PoolOptions{2, number};
+  if (op == Op::kDeform) return SampledLevels{{1, 1, 1}};
+  if (op == Op::kPermute) return Axes{number, 0};
+  return AxisOptions{number, number - 1};
+}
+
+TEST(OpTable, AnyShapesGiveANodeOrAnErrorAndNeverAbort) {
+  std::mt19937 random(1);
+  const auto some_dims = [&] {
+    Dims dims;
+    for (size_t rank = random() % 6; rank > 0; --rank)
+      dims.emplace_back(static_cast<int>(random() % 3));
+    if (!dims.empty() && random() % 3 == 0) dims[random() % dims.size()] = Dim::Batch();
+    return dims;
+  };
+  int accepted = 0, refused = 0;
+  for (int round = 0; round < 50000; ++round) {
+    Graph graph;
+    const auto op = static_cast<Op>(round % (static_cast<int>(Op::kExpand) + 1));
+    std::vector<Value> inputs;
+    for (size_t count = DefinitionOf(op).min_inputs + random() % 2; count > 0; --count) {
+      inputs.push_back(Input(graph, "x", some_dims()));
+    }
+    const bool ok =
+        TryApply({op, {}, some_dims(), SomeOptionsFor(op, static_cast<int>(random() % 3))}, inputs)
+            .ok();
+    ASSERT_EQ(graph.size(), std::ssize(inputs) + (ok ? 1 : 0));
+    ++(ok ? accepted : refused);
+  }
+  EXPECT_GT(accepted, 5000);
+  EXPECT_GT(refused, 5000);
 }
 
 TEST(Parameters, LoadFindsATensorUnderItsOtherName) {

@@ -3,6 +3,7 @@
 #include <ATen/ops/from_blob.h>
 
 #include "kernels/deform/cuda/problem.h"
+#include "libreyolo/graph/op_table.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "quant/packing.h"
 
@@ -62,22 +63,9 @@ class Planner {
       case Op::kMatMul:
       case Op::kAttention:
         return ComputeIn(half_, id);
-      // What overflows in half precision, or places a sample or a box.
-      case Op::kLayerNorm:
-      case Op::kRmsNorm:
-      case Op::kSoftmax:
-      case Op::kBinExpectation:
-      case Op::kMean:
-      case Op::kRowSum:
-      case Op::kGridSample:
-      case Op::kExp:
-      case Op::kLog:
-      case Op::kSqrt:
-      case Op::kSin:
-      case Op::kSigmoid:
-      case Op::kDivide:
-        return ComputeIn(at::kFloat, id);
       default:
+        if (graph::DefinitionOf(graph_[id].op).precision == graph::Precision::kFloat32)
+          ComputeIn(at::kFloat, id);
         return;
     }
   }
