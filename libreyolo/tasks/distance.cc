@@ -58,6 +58,7 @@ absl::StatusOr<Distance> ObjectDistance(std::span<const Detection> want,
   for (size_t w = 0; w < want.size(); ++w) {
     const double weight = std::max(std::abs(want[w].confidence), 1e-12f);
     DetailMatch best = {0, {1.0 * std::max(image.height, image.width), weight, 1}};  // No partner.
+    int partner = -1;
     for (size_t g = 0; g < got.size(); ++g) {
       if (got[g].class_id != want[w].class_id) continue;
       const auto beats_best = [&](const DetailMatch& match) {
@@ -70,9 +71,11 @@ absl::StatusOr<Distance> ObjectDistance(std::span<const Detection> want,
       const DetailMatch rest = details(w, g);
       const DetailMatch whole = {boxes.similarity * InUnitRange(rest.similarity),
                                  Worse(boxes.difference, rest.difference)};
-      if (beats_best(whole)) best = whole;
+      if (!beats_best(whole)) continue;
+      best = whole;
+      partner = static_cast<int>(g);
     }
-    distance.items.push_back({best.difference, weight});
+    distance.items.push_back({best.difference, weight, partner});
     agreed += weight * weight * best.similarity;
     total += weight * weight;
   }

@@ -31,6 +31,7 @@ struct Distance {
   struct Item {
     Difference difference;
     double weight = 1;  // An object's confidence.
+    int partner = -1;   // The index of the object that it was paired with, if any.
   };
 
   // From 1 for equal results down to 0, by the measure that Task::similarity names.

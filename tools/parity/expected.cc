@@ -1,23 +1,15 @@
 #include "tools/parity/expected.h"
 
 #include <algorithm>
-#include <cmath>
 #include <iostream>
 
 #include "absl/strings/str_format.h"
+#include "libreyolo/tasks/distance.h"
 #include "libreyolo/testing/testing.h"
 #include "libreyolo/torch.h"
 #include "nlohmann/json.hpp"
 
 namespace libreyolo::parity {
-namespace {
-
-float Distance(const Box& a, const Box& b) {
-  return std::max(
-      {std::abs(a.x1 - b.x1), std::abs(a.y1 - b.y1), std::abs(a.x2 - b.x2), std::abs(a.y2 - b.y2)});
-}
-
-}  // namespace
 
 Expected ParseExpected(std::string_view text) {
   const nlohmann::json json = nlohmann::json::parse(text);
@@ -42,25 +34,27 @@ void Agreement::Add(const std::vector<Detection>& got, const std::vector<Detecti
   const auto clearly_kept = [&](const Detection& one) {
     return one.confidence > cutoff + tolerance_.score;
   };
-  std::vector<Detection> spare = got;
+  // It fails only if nothing is wanted, and then all that was found is spare.
+  const Distance distance =
+      ObjectDistance(want, got, {kMaxImageSide, kMaxImageSide}, [](size_t, size_t) {
+        return DetailMatch();
+      }).value_or(Distance());
+  std::vector<bool> taken(got.size());
   int missing = 0;
-  for (const Detection& wanted : want) {
-    const auto distance = [&](const Detection& other) {
-      const bool alike = other.class_id == wanted.class_id &&
-                         std::abs(other.confidence - wanted.confidence) <= tolerance_.score;
-      return alike ? Distance(other.box, wanted.box) : INFINITY;
-    };
-    const auto partner = std::ranges::min_element(spare, {}, distance);
-    if (partner == spare.end() || !(distance(*partner) <= tolerance_.pixels)) {
-      missing += clearly_kept(wanted);
+  for (size_t i = 0; i < want.size(); ++i) {
+    const auto& [difference, weight, partner] = distance.items[i];
+    if (!difference.Within({tolerance_.pixels, tolerance_.score}) || taken[partner]) {
+      missing += clearly_kept(want[i]);
       continue;
     }
+    taken[partner] = true;
     ++paired_;
-    worst_pixels_ = std::max(worst_pixels_, distance(*partner));
-    worst_score_ = std::max(worst_score_, std::abs(partner->confidence - wanted.confidence));
-    spare.erase(partner);
+    worst_pixels_ = std::max(worst_pixels_, difference.pixels);
+    worst_score_ = std::max(worst_score_, difference.confidence);
   }
-  unpaired_ += std::max<int>(missing, std::ranges::count_if(spare, clearly_kept));
+  int spare = 0;
+  for (size_t i = 0; i < got.size(); ++i) spare += !taken[i] && clearly_kept(got[i]);
+  unpaired_ += std::max(missing, spare);
 }
 
 std::string Agreement::Summary() const {

@@ -41,7 +41,7 @@ class Agreement {
  private:
   Tolerance tolerance_;
   int paired_ = 0, unpaired_ = 0;
-  float worst_pixels_ = 0, worst_score_ = 0;
+  double worst_pixels_ = 0, worst_score_ = 0;
 };
 
 // Predicts each image that `expected` names on both back ends, and fails the test unless they

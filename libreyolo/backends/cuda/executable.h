@@ -8,9 +8,7 @@
 namespace libreyolo::gpu {
 
 // Each thread that predicts at once gets a stream and a graph, so that one's copies overlap
-// another's kernels. It keeps those of the kShapes latest input sizes, until the registry changes.
-inline constexpr size_t kShapes = 4;
-
+// another's kernels.
 std::unique_ptr<Executable> MakeExecutable(NetworkSource source,
                                            std::function<Accelerator()> accelerator);
 
