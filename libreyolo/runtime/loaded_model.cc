@@ -1,7 +1,5 @@
 #include "libreyolo/runtime/loaded_model.h"
 
-#include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -11,47 +9,13 @@
 #include "libreyolo/base/warning.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/models/families.h"
+#include "libreyolo/options/predict_keys.h"
 #include "libreyolo/runtime/runners.h"
 
 namespace libreyolo {
 namespace {
 
 std::string Text(ImageSize size) { return absl::StrCat(size.height, "x", size.width); }
-
-absl::Status CheckOptions(const PredictOptions& options, int classes) {
-  for (const auto& [name, value] : {std::pair("conf", options.conf),
-                                    {"iou", options.iou},
-                                    {"text_threshold", options.text_threshold}}) {
-    if (!(value >= 0 && value <= 1)) return Invalid(name, " is ", value, ". Use 0 to 1.");
-  }
-  if (options.max_det < 1) return Invalid("max_det is ", options.max_det, ". Use 1 or more.");
-  for (const int id : options.classes) {
-    if (id < 0 || id >= classes) {
-      return Invalid("classes has ", id, ", but this model's are 0 to ", classes - 1, ".");
-    }
-  }
-  if (options.crop_pct != 0 && !(options.crop_pct >= 0.1 && options.crop_pct <= 1))
-    return Invalid("crop_pct is ", options.crop_pct, ". Use 0.1 to 1.");
-  if (const std::string& filter = options.interpolation;
-      !filter.empty() && filter != "bilinear" && filter != "bicubic")
-    return Invalid("interpolation is '", filter, "'. Use bilinear or bicubic.");
-  if (options.tile != 0 && (options.tile < 64 || options.tile > kMaxInputSide))
-    return Invalid("tile is ", options.tile, ". Use 64 to ", kMaxInputSide, ", or 0.");
-  for (const auto& [box, confidence, id] :
-       options.regions ? std::span(*options.regions) : std::span<const Detection>()) {
-    if (!(std::abs(box.x1) + std::abs(box.y1) + std::abs(box.x2) + std::abs(box.y2) +
-              std::abs(confidence) <
-          1e8))
-      return Invalid("a region's corners are not pixels of any image.");
-  }
-  if (options.points_per_side < 1 || options.points_per_side > 128)
-    return Invalid("points_per_side is ", options.points_per_side, ". Use 1 to 128.");
-  const ImageSize size = options.imgsz.value_or(ImageSize{1, 1});
-  if (std::min(size.height, size.width) < 1 || std::max(size.height, size.width) > kMaxInputSide) {
-    return Invalid("imgsz is ", Text(size), ". Each side must be 1 to ", kMaxInputSide, ".");
-  }
-  return absl::OkStatus();
-}
 
 std::shared_ptr<const std::vector<std::string>> NamesOfResults(const ModelParts& parts) {
   const auto names = std::make_shared<std::vector<std::string>>(parts.info.names);

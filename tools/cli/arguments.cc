@@ -119,7 +119,8 @@ absl::StatusOr<Arguments> Arguments::Parse(std::span<const std::string> words,
     }
     Value& value = arguments.values_[option.key];
     value.given = entry != typed.end() && entry->second != "None";
-    value.text = WithHomeExpanded(value.given ? entry->second : option.default_value);
+    value.text =
+        WithHomeExpanded(value.given ? entry->second : std::string_view(option.default_value));
     if (option.required && !value.given) {
       return Fail(kConfigRequiredKey, absl::StrCat("The key '", option.key, "' is required."),
                   absl::StrCat("Add ", option.key, "=... ", option.help));

@@ -15,14 +15,18 @@ namespace libreyolo::cli {
 
 enum class Type { kText, kFlag, kInteger, kNumber };
 
+// By the index of the `member` of a row in the library's tables of keys.
+inline constexpr Type kTypeOfMember[] = {Type::kFlag, Type::kInteger, Type::kNumber, Type::kText};
+
 struct Option {
   std::string_view key;  // Spelled with underscores.
   Type type = Type::kText;
-  std::string_view default_value;  // As it would be typed; empty for none. Flags default to false.
+  std::string default_value;  // As it would be typed; empty for none. Flags default to false.
   std::string_view help;
   double min = 0;  // For integers and numbers, both inclusive.
   double max = std::numeric_limits<int>::max();
   bool required = false;
+  bool listed = true;  // Otherwise --help leaves it out, because it has no effect on this command.
 };
 
 using Options = std::vector<Option>;
@@ -43,6 +47,11 @@ class Arguments {
   // Require a value or a default.
   int Integer(std::string_view key) const;
   double Number(std::string_view key) const;
+  // The same four, chosen by the type of `value`.
+  void Read(std::string_view key, std::string& value) const { value = Text(key); }
+  void Read(std::string_view key, bool& value) const { value = Flag(key); }
+  void Read(std::string_view key, int& value) const { value = Integer(key); }
+  void Read(std::string_view key, double& value) const { value = Number(key); }
   // The items of `[a, b]` or `a,b`. An item may be quoted, and then holds its commas.
   std::vector<std::string> List(std::string_view key) const;
 

@@ -128,7 +128,7 @@ Command BenchCommand() {
                           {"batch", Type::kInteger, "1", "Images in each call.", 1, 1024},
                           {"seconds", Type::kNumber, "2", "How long to keep predicting.", 0, 3600},
                           {"profile", Type::kFlag, "", "Also show each layer's time and GFLOP/s."}},
-                         DetectionKeys(),
+                         PredictionKeys(),
                          PromptKeys()}),
       .run = RunBench};
 }

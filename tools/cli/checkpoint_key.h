@@ -10,7 +10,7 @@
 
 namespace libreyolo::cli {
 
-inline constexpr Option kCheckpointKey = {
+inline const Option kCheckpointKey = {
     .key = "path", .help = "The checkpoint's path, taken literally.", .required = true};
 
 inline absl::StatusOr<TorchFile> ReadGivenCheckpoint(const Arguments& arguments,

@@ -26,7 +26,7 @@ Options AllOptions(const Command& command) {
 void ShowCommands(std::span<const Command> commands) {
   absl::PrintF("Usage: libreyolo COMMAND [key=value | --key value]...\n\nCommands:\n");
   for (const Command& command : commands)
-    absl::PrintF("  %-10s%s\n", command.name, command.summary);
+    absl::PrintF("  %-12s%s\n", command.name, command.summary);
   absl::PrintF("\n`libreyolo COMMAND --help` lists the keys of a command.\n");
 }
 
@@ -34,10 +34,11 @@ void ShowHelp(const Command& command) {
   absl::PrintF("Usage: libreyolo %s %s%s[key=value | --key value]...\n\n%s\n\n", command.name,
                command.operands, command.operands.empty() ? "" : " ", command.summary);
   for (const Option& option : AllOptions(command)) {
+    if (!option.listed) continue;
     const bool plain_flag = option.type == Type::kFlag && option.default_value.empty();
     const std::string usage = plain_flag ? absl::StrCat("--", option.key)
                                          : absl::StrCat(option.key, "=", option.default_value);
-    absl::PrintF("  %-25s %s%s\n", usage, option.help, option.required ? " Required." : "");
+    absl::PrintF("  %-25s  %s%s\n", usage, option.help, option.required ? " Required." : "");
   }
   absl::PrintF("\nExample:\n  libreyolo %s %s\n", command.name, command.example);
 }
@@ -92,6 +93,21 @@ Options Joined(std::initializer_list<Options> groups) {
   Options all;
   for (const Options& group : groups) all.insert(all.end(), group.begin(), group.end());
   return all;
+}
+
+Option Ignored(Option option) {
+  option.listed = false;
+  return option;
+}
+
+Options Unlisting(std::initializer_list<std::string_view> keys, Options options) {
+  for (Option& option : options) option.listed &= std::ranges::count(keys, option.key) == 0;
+  return options;
+}
+
+Options ListingOnly(std::initializer_list<std::string_view> keys, Options options) {
+  for (Option& option : options) option.listed &= std::ranges::count(keys, option.key) > 0;
+  return options;
 }
 
 int RunCommand(std::span<const Command> commands, std::span<const std::string> words) {

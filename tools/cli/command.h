@@ -24,6 +24,13 @@ struct Command {
 
 Options Joined(std::initializer_list<Options> groups);
 
+// A key of Python LibreYOLO's that is accepted, but has no effect here.
+Option Ignored(Option option);
+
+// These choose the keys that --help lists. The others are still accepted, as scripts pass them.
+Options Unlisting(std::initializer_list<std::string_view> keys, Options options);
+Options ListingOnly(std::initializer_list<std::string_view> keys, Options options);
+
 // Runs the subcommand that `words` name, reports its error, and returns the exit code.
 int RunCommand(std::span<const Command> commands, std::span<const std::string> words);
 

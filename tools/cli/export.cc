@@ -110,7 +110,7 @@ Command ExportCommand() {
       .summary = "Write a model for another runtime.",
       .example = "model=LibreYOLOXn.pt format=onnx verify=true",
       .options = Joined(
-          {ModelKeys(),
+          {ListingOnly({"model", "threads", "task", "half"}, ModelKeys()),
            {{"format", Type::kText, "onnx",
              "One that `libreyolo formats` lists, or pt to finalize a quantized model."},
             {"out", Type::kText, "", "A file or folder; weights/ by default."},
@@ -118,15 +118,15 @@ Command ExportCommand() {
             {"dynamic", Type::kFlag, "", "Leave the batch free."},
             {"int8", Type::kFlag, "", "Quantize first, calibrating on data."},
             {"data", Type::kText, "", "For int8: a dataset or a folder of images."},
-            {"fraction", Type::kNumber, "1", "Has no effect: int8 uses the first 128 images.", 0,
-             1},
+            Ignored({"fraction", Type::kNumber, "1",
+                     "Has no effect: int8 uses the first 128 images.", 0, 1}),
             {"remainder", Type::kText, "fp16", "For pt: fp16 or fp32, of what is not packed."},
             {"quantize", Type::kInteger, "32", "Bits: 32, 16 (as half) or 8 (as int8)."},
             {"opset", Type::kInteger, "0", "Of ONNX; 0 for the oldest that will do."},
-            {"simplify", Type::kFlag, "", "Has no effect: the graph is always folded."},
+            Ignored({"simplify", Type::kFlag, "", "Has no effect: the graph is always folded."}),
             {"nms", Type::kFlag, "", "Put NMS, with conf, iou and max_det, into an ONNX graph."},
             {"verify", Type::kFlag, "", "Run the sample photo through the export and compare."}},
-           DetectionKeys()}),
+           ListingOnly({"imgsz", "conf", "iou", "max_det"}, PredictionKeys())}),
       .run = RunExport};
 }
 

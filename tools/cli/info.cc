@@ -61,7 +61,7 @@ Command InfoCommand() {
   return {.name = "info",
           .summary = "Describe a model: family, size, parameters and classes.",
           .example = "model=LibreYOLOXn.pt",
-          .options = ModelKeys(),
+          .options = ListingOnly({"model", "task"}, ModelKeys()),
           .run = RunInfo};
 }
 

@@ -235,7 +235,7 @@ Options JobKeys() {
       {"output_path", Type::kText, "", "Save to this folder or file, not to a run's folder."},
       {"output_file_format", Type::kText, "jpg", "jpg, png or webp."},
       {"verbose", Type::kFlag, "", "End with the mean time of each stage."},
-      {"show", Type::kFlag, "", "Not supported; use --save."},
+      {.key = "show", .type = Type::kFlag, .listed = false},  // It is refused, with advice.
   };
   return Joined({own, PromptKeys()});
 }

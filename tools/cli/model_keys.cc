@@ -11,6 +11,7 @@
 #include "libreyolo/backends/devices.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/options/predict_keys.h"
 #include "tools/cli/errors.h"
 #include "tools/cli/sibling.h"
 
@@ -69,7 +70,7 @@ absl::Status CheckDevice(const Arguments& arguments) {
 
 Options ModelKeys(std::string_view default_model) {
   return {{.key = "model",
-           .default_value = default_model,
+           .default_value = std::string(default_model),
            .help = "A checkpoint's path, or a model's name.",
            .required = default_model.empty()},
           {"threads", Type::kInteger, "0", "Threads for the model; 0 for every core.", 0, 1024},
@@ -120,37 +121,26 @@ absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments) {
   return WithCode(code, std::move(seeker));
 }
 
-Options DetectionKeys(std::string_view default_conf, std::string_view default_iou) {
-  return {
-      {"conf", Type::kNumber, default_conf, "Keep detections above this confidence.", 0, 1},
-      {"iou", Type::kNumber, default_iou, "Of boxes that overlap more, keep the best.", 0, 1},
+Options PredictionKeys(const PredictOptions& defaults) {
+  Options keys = {
       {"imgsz", Type::kText, "", "Input size, 640 or 480x640 (HxW); the checkpoint's by default."},
       {"classes", Type::kText, "",
-       "Keep only these ids or names: [0,2] or person,car. For a model that reads text, what to "
-       "look for."},
-      {"max_det", Type::kInteger, "300", "The most detections in an image.", 1},
-      {"agnostic_nms", Type::kFlag, "", "Let boxes of different classes suppress each other."},
-      {"crop_pct", Type::kNumber, "0",
-       "The share of the shorter side that a classifier sees; 0 for its own.", 0, 1},
-      {"interpolation", Type::kText, "",
-       "A classifier's filter, bilinear or bicubic; its own by default."},
-      {"tile", Type::kInteger, "0",
-       "The side of the squares that are restored; 0 cuts only large images.", 0, kMaxInputSide},
-      {"text_threshold", Type::kNumber, "0.25",
-       "grounding_dino names a box by the words above this score.", 0, 1},
-      {"multi_label", Type::kFlag, "", "A classifier scores each class on its own."}};
+       "Keep only these ids or names, as in [0,2] or person,car; or the texts that an "
+       "open-vocabulary model looks for."}};
+  for (const PredictKey& key : PredictKeys()) {
+    const auto text_of = [&](auto member) { return absl::StrCat(defaults.*member); };
+    const Type type = kTypeOfMember[key.member.index()];
+    keys.push_back({key.name, type, type == Type::kFlag ? "" : std::visit(text_of, key.member),
+                    key.help, key.zero_is_automatic ? 0 : key.min, key.max});
+  }
+  return keys;
 }
 
 absl::StatusOr<PredictOptions> ReadPredictOptions(const Arguments& arguments, const Model& model) {
-  PredictOptions options = {.conf = arguments.Number("conf"),
-                            .iou = arguments.Number("iou"),
-                            .max_det = arguments.Integer("max_det"),
-                            .agnostic_nms = arguments.Flag("agnostic_nms"),
-                            .crop_pct = arguments.Number("crop_pct"),
-                            .interpolation = arguments.Text("interpolation"),
-                            .tile = arguments.Integer("tile"),
-                            .text_threshold = arguments.Number("text_threshold"),
-                            .multi_label = arguments.Flag("multi_label")};
+  PredictOptions options;
+  for (const PredictKey& key : PredictKeys()) {
+    std::visit([&](auto member) { arguments.Read(key.name, options.*member); }, key.member);
+  }
   LY_RETURN_IF_ERROR(WithCode(kConfigRangeError, model.InputSize(options).status()));
   const bool filters = arguments.Has("classes") && !model.info().takes_classes;
   for (const std::string& item : filters ? arguments.List("classes") : std::vector<std::string>()) {

@@ -25,12 +25,11 @@ absl::Status CheckDevice(const Arguments& arguments);
 // Reads 640 or 480x640.
 absl::StatusOr<ImageSize> ReadSize(std::string_view text);
 
-// conf, iou, imgsz, classes, max_det and agnostic_nms.
-Options DetectionKeys(std::string_view default_conf = "0.25",
-                      std::string_view default_iou = "0.45");
-// The result's `imgsz` is the size that the model will use.
-// LoadModel, and then the `classes` of DetectionKeys for a model that reads text.
+// imgsz, classes and the rows of PredictKeys().
+Options PredictionKeys(const PredictOptions& defaults = {});
+// Loads the model and, if it is an open-vocabulary one, gives it the texts of `classes`.
 absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments);
+// The result's `imgsz` is the size that the model will use.
 absl::StatusOr<PredictOptions> ReadPredictOptions(const Arguments& arguments, const Model& model);
 
 }  // namespace libreyolo::cli

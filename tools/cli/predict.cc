@@ -33,7 +33,7 @@ Command PredictCommand() {
           .example = "model=LibreYOLOXn.pt source=photo.jpg save=true",
           .options = Joined({{source},
                              ModelKeys("yolox-s"),
-                             DetectionKeys(),
+                             PredictionKeys(),
                              JobKeys(),
                              RunFolderKeys("runs/detect", "predict")}),
           .run = RunPredict};

@@ -70,10 +70,7 @@ Options PromptKeys() {
   return {{"boxes", Type::kText, "",
            "x1,y1,x2,y2 of each object for mobilesam, or each person or face for hrnet and l2cs."},
           {"points", Type::kText, "", "For mobilesam: x,y of each point, with ; between objects."},
-          {"labels", Type::kText, "", "For each point, 1 if it is on the object and 0 if not."},
-          {"multimask", Type::kFlag, "", "Three masks for each object."},
-          {"points_per_side", Type::kInteger, "32",
-           "Of the grid that mobilesam tries when it has no prompt.", 1, 128}};
+          {"labels", Type::kText, "", "For each point, 1 if it is on the object and 0 if not."}};
 }
 
 absl::StatusOr<std::vector<Box>> ReadBoxes(const Arguments& arguments) {
@@ -108,8 +105,6 @@ absl::Status ReadPrompts(const Arguments& arguments, const Model& model, Predict
                 "Give a point or a box, or leave the key out to outline everything.");
   for (size_t i = 0; i < boxes.size(); ++i) prompts[i].box = boxes[i];
   if (!arguments.Has("conf")) options.conf = prompts.empty() ? model.info().conf : 0;
-  options.multimask = arguments.Flag("multimask");
-  options.points_per_side = arguments.Integer("points_per_side");
   return absl::OkStatus();
 }
 

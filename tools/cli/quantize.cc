@@ -121,8 +121,7 @@ absl::Status RunDequantize(const Arguments& arguments, Console& console) {
   return absl::OkStatus();
 }
 
-constexpr Option kOut = {"out", Type::kText, "",
-                         "The file to write; beside the source by default."};
+const Option kOut = {"out", Type::kText, "", "The file to write; beside the source by default."};
 
 }  // namespace
 
@@ -132,12 +131,13 @@ Command QuantizeCommand() {
       .summary = "Round a model to fewer bits.",
       .example = "model=LibreYOLO9t.pt recipe=int8 data=data.yaml max_drop=0.01",
       .options = Joined(
-          {ModelKeys(),
+          {ListingOnly({"model", "threads", "task"}, ModelKeys()),
            {{"recipe", Type::kText, "int8",
              "fp16, bf16, int8, fp8, w4a16, w4a8, int2, nvfp4 or mxfp4."},
             {"calib", Type::kText, "", "A dataset, a folder of images or none; data by default."},
             {"samples", Type::kInteger, "128", "The most images to calibrate on.", 1},
-            {"batch", Type::kInteger, "8", "Has no effect: images are observed one by one.", 1},
+            Ignored({"batch", Type::kInteger, "8", "Has no effect: images are observed one by one.",
+                     1}),
             {"algorithm", Type::kText, "auto", "auto, minmax, percentile, mse or entropy."},
             {"keep_high_precision", Type::kText, "",
              "Modules whose names contain these stay float."},
@@ -153,7 +153,7 @@ Command DequantizeCommand() {
   return {.name = "dequantize",
           .summary = "Turn a quantized checkpoint back into a float one.",
           .example = "model=LibreYOLO9t-int8.pt",
-          .options = Joined({ModelKeys(), {kOut}}),
+          .options = Joined({ListingOnly({"model"}, ModelKeys()), {kOut}}),
           .run = RunDequantize};
 }
 

@@ -10,8 +10,9 @@
 namespace libreyolo::cli {
 
 Options RunFolderKeys(std::string_view default_project, std::string_view default_name) {
-  return {{"project", Type::kText, default_project, "The folder of the runs."},
-          {"name", Type::kText, default_name, "This run's folder; numbered if the name is taken."},
+  return {{"project", Type::kText, std::string(default_project), "The folder of the runs."},
+          {"name", Type::kText, std::string(default_name),
+           "This run's folder; numbered if the name is taken."},
           {"exist_ok", Type::kFlag, "", "Write into the run's folder even if it exists."}};
 }
 

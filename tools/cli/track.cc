@@ -77,12 +77,15 @@ Command TrackCommand() {
   return {.name = "track",
           .summary = "Follow objects through a video, and give each an id.",
           .example = "model=LibreYOLOXn.pt source=traffic.mp4 classes=car save=true",
-          .options = Joined({{source},
-                             ModelKeys("yolox-s"),
-                             DetectionKeys("0.1"),
-                             TrackerKeys(),
-                             JobKeys(),
-                             RunFolderKeys("runs/track", "track")}),
+          .options = Joined(
+              {{source},
+               Unlisting({"task"}, ModelKeys("yolox-s")),
+               ListingOnly(
+                   {"imgsz", "classes", "conf", "iou", "max_det", "agnostic_nms", "text_threshold"},
+                   PredictionKeys({.conf = 0.1})),
+               TrackerKeys(),
+               Unlisting({"detector", "face_detector", "boxes", "points", "labels"}, JobKeys()),
+               RunFolderKeys("runs/track", "track")}),
           .run = RunTrack};
 }
 

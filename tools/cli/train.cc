@@ -37,8 +37,7 @@ Options Keys() {
       {"mosaic", Type::kNumber, "", "The same as mosaic_prob.", 0, 1},
       {"mixup", Type::kNumber, "", "The same as mixup_prob.", 0, 1}};
   for (const train::Key& key : train::Keys()) {
-    constexpr Type kTypes[] = {Type::kFlag, Type::kInteger, Type::kNumber, Type::kText};
-    keys.push_back({key.name, kTypes[key.member.index()], "", key.help, key.min, key.max});
+    keys.push_back({key.name, kTypeOfMember[key.member.index()], "", key.help, key.min, key.max});
   }
   return Joined({keys, RunFolderKeys("runs/train", "")});
 }

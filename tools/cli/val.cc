@@ -22,15 +22,15 @@ Options ValKeys() {
       {ModelKeys(),
        {{.key = "data", .help = "A dataset YAML, a COCO JSON file or a folder.", .required = true},
         {"split", Type::kText, "val", "The YAML's key of the images: val, test or train."}},
-       DetectionKeys("0.001", "0.6"),
+       Unlisting({"multimask", "points_per_side"}, PredictionKeys({.conf = 0.001, .iou = 0.6})),
        {{"eval_max_det", Type::kInteger, "100",
          "The most detections scored for an image and class.", 1},
         {"single_cls", Type::kFlag, "", "Score every object as one class."},
         {"save_json", Type::kFlag, "", "Save the detections as COCO results."},
         {"save_plots", Type::kFlag, "", "Save PR curves, a confusion matrix and the worst images."},
         {"visualize", Type::kFlag, "", "The same as save_plots."},
-        {"batch", Type::kInteger, "16", "Has no effect: each thread takes an image.", 1},
-        {"workers", Type::kInteger, "4", "Has no effect; see threads."}},
+        Ignored({"batch", Type::kInteger, "16", "Has no effect: each thread takes an image.", 1}),
+        Ignored({"workers", Type::kInteger, "4", "Has no effect; see threads."})},
        RunFolderKeys("runs/val", "exp")});
 }
 

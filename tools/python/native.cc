@@ -6,6 +6,7 @@
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/export.h"
 #include "libreyolo/image/encode.h"
+#include "libreyolo/options/predict_keys.h"
 #include "libreyolo/pipeline/read_frames.h"
 #include "libreyolo/quantize.h"
 #include "libreyolo/tasks/detect/draw.h"
@@ -266,6 +267,16 @@ nb::object Draw(const Pixels& pixels, bool bgr, const Rows& rows,
   return ArrayOf(std::move(image));
 }
 
+void SetOption(PredictOptions& options, const std::string& name, nb::handle value) {
+  const std::span<const PredictKey> keys = PredictKeys();
+  const auto key = std::ranges::find(keys, name, &PredictKey::name);
+  if (key == keys.end())
+    throw nb::type_error(("predict() got an unexpected keyword argument '" + name + "'").c_str());
+  if (!std::visit([&](auto member) { return nb::try_cast(value, options.*member); }, key->member)) {
+    throw nb::type_error((name + " has the wrong type. " + std::string(key->help)).c_str());
+  }
+}
+
 void BindModel(nb::module_& module) {
   nb::class_<PredictOptions>(module, "Options")
       .def(
@@ -276,13 +287,7 @@ void BindModel(nb::module_& module) {
             if (imgsz) self->imgsz = {(*imgsz)[0], (*imgsz)[1]};
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
-      .def_rw("crop_pct", &PredictOptions::crop_pct)
-      .def_rw("interpolation", &PredictOptions::interpolation)
-      .def_rw("tile", &PredictOptions::tile)
-      .def_rw("multimask", &PredictOptions::multimask)
-      .def_rw("multi_label", &PredictOptions::multi_label)
-      .def_rw("points_per_side", &PredictOptions::points_per_side)
-      .def_rw("text_threshold", &PredictOptions::text_threshold)
+      .def("set", SetOption)
       .def("add_prompt",
            [](PredictOptions& self, const std::vector<std::array<float, 3>>& points,
               const std::vector<std::array<float, 4>>& box) {

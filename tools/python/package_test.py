@@ -83,6 +83,8 @@ class Package(unittest.TestCase):
             (ValueError, lambda: self.model("image.png", conf=2)),
             (ValueError, lambda: self.model("image.png", device="cuda")),
             (TypeError, lambda: self.model(None)),
+            (TypeError, lambda: self.model("image.png", no_such_option=1)),
+            (TypeError, lambda: self.model("image.png", tile="large")),
         ]:
             self.assertRaises(error, call)
 

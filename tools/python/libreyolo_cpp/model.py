@@ -146,6 +146,7 @@ class LibreYOLO:
         device: Any = None,
         batch: int = 1,
         verbose: bool = False,
+        **more_options: Any,
     ) -> Any:
         """Returns Results for one image, a list for several or for a video, and with `stream` an iterator.
 
@@ -160,9 +161,17 @@ class LibreYOLO:
         options = options_of(conf, iou, imgsz, classes, max_det, agnostic_nms)
         if prompted and not add_prompts(options, points, labels, bboxes):
             raise ValueError("the prompt is empty. Give a point or a box, or neither key to outline everything.")
-        options.multimask, options.points_per_side = multimask, points_per_side
-        options.text_threshold, options.multi_label = text_threshold, self.multi_label
-        options.crop_pct, options.interpolation, options.tile = crop_pct or 0, interpolation, tile
+        named = {
+            "multimask": multimask,
+            "points_per_side": points_per_side,
+            "text_threshold": text_threshold,
+            "multi_label": self.multi_label,
+            "crop_pct": crop_pct or 0,
+            "interpolation": interpolation,
+            "tile": tile,
+        }
+        for name, value in (named | more_options).items():
+            options.set(name, value)
         if (regions := face_boxes if person_boxes is None else person_boxes) is not None:
             options.look_at(np.array([[*box[:4], 1, 0] for box in regions], np.float32).reshape(-1, 6))
         results: Iterator[Results]
