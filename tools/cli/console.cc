@@ -87,9 +87,4 @@ void Console::Write(std::string_view text) {
   }
 }
 
-double Rounded(double value, int decimals) {
-  const double scale = std::pow(10, decimals);
-  return std::nearbyint(value * scale) / scale;
-}
-
 }  // namespace libreyolo::cli

@@ -5,12 +5,10 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "nlohmann/json_fwd.hpp"
+#include "libreyolo/pipeline/results_json.h"
 #include "tools/cli/errors.h"
 
 namespace libreyolo::cli {
-
-using Json = nlohmann::ordered_json;
 
 // Control characters in text are written as \xNN, so pass one line at a time.
 class Console {
@@ -54,9 +52,6 @@ class Console {
   absl::Status status_;
   int exit_code_ = 0;
 };
-
-// `value` as Python's round() gives it, for printing.
-double Rounded(double value, int decimals);
 
 }  // namespace libreyolo::cli
 

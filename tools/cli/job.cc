@@ -18,6 +18,7 @@
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/pipeline/pipeline.h"
+#include "libreyolo/pipeline/predictor.h"
 #include "tools/cli/interrupt.h"
 #include "tools/cli/model_keys.h"
 #include "tools/cli/prompt_keys.h"
@@ -150,35 +151,21 @@ absl::Status ReadRegions(const Arguments& arguments, const Model& model, Predict
   return absl::OkStatus();
 }
 
-absl::Status Detect(const Model& model, const PredictOptions& options, const Job& job,
-                    std::span<Frame* const> frames) {
-  const auto predict = [&](std::span<const ImageView> images) {
-    return model.PredictBatch(images, options);
-  };
-  if (job.detector) {
-    for (Frame* frame : frames) {
-      LY_ASSIGN_OR_RETURN(frame->results,
-                          PredictBehind(*job.detector, model, frame->image, options));
+absl::Status Detect(const Predictor& predictor, const Job& job, std::span<Frame* const> frames) {
+  std::vector<ImageView> images;
+  for (const Frame* frame : frames) images.push_back(frame->image);
+  absl::StatusOr<std::vector<Results>> results = predictor.Predict(images);
+  if (absl::IsInvalidArgument(results.status())) {  // A batch knows its images by number alone.
+    for (size_t i = 0; i < frames.size(); ++i) {
+      LY_RETURN_IF_ERROR(About(DisplayName(frames[i]->source->location),
+                               predictor.Predict({&images[i], 1}).status()));
     }
-  } else if (job.outputs.tiled) {
-    for (Frame* frame : frames) {
-      LY_ASSIGN_OR_RETURN(frame->results,
-                          PredictTiled(frame->image, job.outputs.tiled->tiling, options, predict));
-    }
-  } else {
-    std::vector<ImageView> images;
-    for (const Frame* frame : frames) images.push_back(frame->image);
-    absl::StatusOr<std::vector<Results>> results = predict(images);
-    if (absl::IsInvalidArgument(results.status())) {  // A batch knows its images by number alone.
-      for (const Frame* frame : frames) {
-        LY_RETURN_IF_ERROR(About(DisplayName(frame->source->location),
-                                 model.Predict(frame->image, options).status()));
-      }
-    }
-    LY_RETURN_IF_ERROR(results.status());
-    for (size_t i = 0; i < frames.size(); ++i) frames[i]->results = std::move((*results)[i]);
   }
-  for (Frame* frame : frames) job.refine(*frame);
+  LY_RETURN_IF_ERROR(results.status());
+  for (size_t i = 0; i < frames.size(); ++i) {
+    frames[i]->results = std::move((*results)[i]);
+    job.refine(*frames[i]);
+  }
   return absl::OkStatus();
 }
 
@@ -189,6 +176,8 @@ absl::Status Process(const Model& model, const PredictOptions& options, const Jo
   absl::Status status = outputs.Open(job.sources, model.info().names);
   if (!status.ok())
     return WithCode(absl::IsFailedPrecondition(status) ? kConfigConflict : kIoError, status);
+  Predictor predictor = {.model = model, .options = options, .detector = job.detector};
+  if (job.outputs.tiled) predictor.tile_overlap = job.outputs.tiled->tiling.overlap_ratio;
   const int threads = model.info().threads;
   status = RunPipeline(job.sources,
                        {.frames = job.frames,
@@ -196,7 +185,7 @@ absl::Status Process(const Model& model, const PredictOptions& options, const Jo
                         .io_threads = std::min((threads + 1) / 2, 16)},
                        {.predict =
                             [&](std::span<Frame* const> frames) {
-                              const absl::Status done = Detect(model, options, job, frames);
+                              const absl::Status done = Detect(predictor, job, frames);
                               return WithCode(CodeOfPredictError(done), done);
                             },
                         .save = [&](Frame& frame) { return outputs.Save(frame); },

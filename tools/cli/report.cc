@@ -8,41 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/pipeline/results_json.h"
 #include "nlohmann/json.hpp"
-#include "tools/cli/task_report.h"
 
 namespace libreyolo::cli {
 namespace {
 
 Json Shape(ImageSize size) { return {size.height, size.width}; }
-
-// Python has one form for a whole run, and another for a stream.
-Json DetectionsOf(const Frame& frame, bool stream) {
-  Json list = Json::array();
-  for (const Detection& detection : frame.results.detections) {
-    const auto [x1, y1, x2, y2] = detection.box;
-    Json item;
-    if (stream) {
-      item = {{"name", frame.results.name(detection)},
-              {"class", detection.class_id},
-              {"confidence", Rounded(detection.confidence, 5)},
-              {"box",
-               {{"x1", Rounded(x1, 5)},
-                {"y1", Rounded(y1, 5)},
-                {"x2", Rounded(x2, 5)},
-                {"y2", Rounded(y2, 5)}}}};
-    } else {
-      item = {{"class", frame.results.name(detection)},
-              {"class_id", detection.class_id},
-              {"confidence", Rounded(detection.confidence, 4)},
-              {"bbox_xyxy", {Rounded(x1, 1), Rounded(y1, 1), Rounded(x2, 1), Rounded(y2, 1)}}};
-    }
-    if (!frame.track_ids.empty()) item["track_id"] = frame.track_ids[list.size()];
-    AddToDetection(frame.results, list.size(), item);
-    list.push_back(std::move(item));
-  }
-  return list;
-}
 
 void AddPosition(const Frame& frame, Json& object) {
   object["frame_index"] = frame.clip.empty() ? Json() : Json(frame.index);
@@ -151,9 +123,8 @@ void Report::PrintJson(const Frame& frame) {
   Json result = {{"path", DisplayName(frame.source->location)},
                  {"original_shape", Shape(frame.results.original_size)}};
   if (!run_.stream && !frame.clip.empty()) AddPosition(frame, result);
-  Json detections = DetectionsOf(frame, run_.stream);
-  AddToResult(frame.results, result, detections);
-  result[run_.stream ? "predictions" : "detections"] = std::move(detections);
+  AddResultsJson(frame.results, frame.track_ids, run_.stream ? JsonForm::kStream : JsonForm::kRun,
+                 result);
   if (run_.stream) {
     Json line = Head();
     AddPosition(frame, line);

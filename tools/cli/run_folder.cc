@@ -1,11 +1,8 @@
 #include "tools/cli/run_folder.h"
 
-#include <sys/stat.h>
-
-#include <cerrno>
 #include <string>
 
-#include "libreyolo/base/files.h"
+#include "libreyolo/pipeline/run_folder.h"
 
 namespace libreyolo::cli {
 
@@ -19,18 +16,9 @@ Options RunFolderKeys(std::string_view default_project, std::string_view default
 absl::StatusOr<std::filesystem::path> NewRunFolder(const Arguments& arguments,
                                                    std::string_view default_name) {
   const std::string& name = arguments.Text("name");
-  std::filesystem::path first =
+  const std::filesystem::path first =
       std::filesystem::path(arguments.Text("project")) / (name.empty() ? default_name : name);
-  if (!first.has_filename()) first = first.parent_path();
-  std::error_code reported_by_mkdir;
-  std::filesystem::create_directories(first.parent_path(), reported_by_mkdir);
-  for (int number = 1;; ++number) {
-    const std::filesystem::path folder =
-        first.string() + (number > 1 ? std::to_string(number) : "");
-    if (mkdir(folder.c_str(), 0777) == 0) return folder;
-    if (errno != EEXIST) return FileError(folder, "create it");
-    if (arguments.Flag("exist_ok")) return folder;
-  }
+  return CreateRunFolder(first, arguments.Flag("exist_ok"));
 }
 
 }  // namespace libreyolo::cli

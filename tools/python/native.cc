@@ -7,10 +7,11 @@
 #include "libreyolo/export.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/options/predict_keys.h"
+#include "libreyolo/pipeline/predictor.h"
 #include "libreyolo/pipeline/read_frames.h"
+#include "libreyolo/pipeline/run_folder.h"
 #include "libreyolo/quantize.h"
 #include "libreyolo/tasks/detect/draw.h"
-#include "libreyolo/tasks/detect/tiles.h"
 #include "libreyolo/tasks/tasks.h"
 #include "libreyolo/tracker.h"
 #include "libreyolo/validate.h"
@@ -151,22 +152,18 @@ nb::tuple TupleOf(Results results) {
   return nb::make_tuple(rows, whole, preprocess, forward, postprocess);
 }
 
-nb::tuple Predict(const Model& model, const Pixels& pixels, bool bgr, const PredictOptions& options,
-                  std::optional<double> overlap) {
-  const ImageView image = ViewOf(pixels, bgr);
-  if (overlap && !(*overlap >= 0 && *overlap <= 0.9))
-    throw nb::value_error("overlap_ratio must be 0 to 0.9");
-  if (overlap && TaskIdOf(model.info().task) != TaskId::kDetect)
-    throw nb::value_error("tiling is for detectors");
-  Results results = Unlocked([&]() -> absl::StatusOr<Results> {
-    if (!overlap) return model.Predict(image, options);
-    const absl::StatusOr<ImageSize> size = model.InputSize(options);
-    if (!size.ok()) return size.status();
-    return PredictTiled(
-        Image::CopyOf(image), {std::max(size->height, size->width), *overlap}, options,
-        [&](std::span<const ImageView> tiles) { return model.PredictBatch(tiles, options); });
-  });
-  return TupleOf(std::move(results));
+// Each image comes with whether it is BGR.
+nb::list Predict(const Model& model, const std::vector<std::tuple<Pixels, bool>>& images,
+                 const PredictOptions& options, std::optional<double> tile_overlap) {
+  std::vector<ImageView> views;
+  views.reserve(images.size());
+  for (const auto& [pixels, bgr] : images) views.push_back(ViewOf(pixels, bgr));
+  nb::list all;
+  for (Results& results :
+       Unlocked([&] { return Predictor{model, options, tile_overlap}.Predict(views); })) {
+    all.append(TupleOf(std::move(results)));
+  }
+  return all;
 }
 
 // Decodes the images and videos of a source, a little ahead of their use.
@@ -313,7 +310,7 @@ void BindModel(nb::module_& module) {
                     });
                   })
       .def("info", Info)
-      .def("predict", Predict, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("predict", Predict, nb::arg(), nb::arg(), nb::arg().none())
       .def("with_classes",
            [](const Model& model, const std::vector<std::string>& names,
               const std::vector<std::string>& templates) {
@@ -369,6 +366,14 @@ void BindMedia(nb::module_& module) {
     Unlocked([&, view = ViewOf(rgb, false)] { return WriteImage(path, view); });
   });
   module.def("draw", Draw);
+  module.def("new_run_folder", [](const fs::path& first, bool exist_ok) {
+    const absl::StatusOr<fs::path> folder = CreateRunFolder(first, exist_ok);
+    if (folder.ok()) return *folder;
+    PyErr_SetObject(
+        absl::IsPermissionDenied(folder.status()) ? PyExc_PermissionError : PyExc_OSError,
+        Text(folder.status().message()).ptr());
+    throw nb::python_error();
+  });
   nb::class_<Frames>(module, "Frames")
       .def(nb::init<const fs::path&, int, bool, bool>())
       .def("one_image", &Frames::OneImage)

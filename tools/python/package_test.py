@@ -52,6 +52,11 @@ class Package(unittest.TestCase):
         self.assertEqual(self.model(SAMPLE_IMAGE, tiling=True).path, SAMPLE_IMAGE)
         self.assertNotIn("torch", sys.modules)
 
+    def test_a_batch_gives_each_image_its_own_boxes(self):
+        images = [self.pillow, self.pillow.rotate(90, expand=True), self.pillow.rotate(180)]
+        for alone, batched in zip(self.model(images), self.model(images, batch=2), strict=True):
+            np.testing.assert_array_equal(alone.boxes.data, batched.boxes.data)
+
     def test_results(self):
         boxes = self.result.boxes
         x1, y1, x2, y2 = boxes[1].xyxy[0].tolist()
@@ -93,7 +98,7 @@ class Package(unittest.TestCase):
         self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(100)  # The worker then gives way only where it releases the lock.
         options = sys.modules["libreyolo_cpp.model"].options_of(0.25, 0.45, 1280)
-        worker = threading.Thread(target=self.model._model.predict, args=(image, False, options, None))
+        worker = threading.Thread(target=self.model._model.predict, args=([(image, False)], options, None))
         worker.start()
         counted += worker.is_alive()
         worker.join()

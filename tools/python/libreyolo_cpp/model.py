@@ -1,6 +1,7 @@
 """A loaded model, with the calls of Python LibreYOLO's."""
 
 import functools
+import itertools
 import os
 import pickle
 from collections.abc import Iterator, Sequence
@@ -102,8 +103,13 @@ class LibreYOLO:
         self._image = None
         return self
 
-    def _detect(self, frame: Frame, options: _native.Options, overlap: float | None = None) -> Results:
-        return self._results(frame, *self._model.predict(frame.pixels, frame.bgr, options, overlap))
+    def _detect(
+        self, frames: Iterator[Frame], options: _native.Options, overlap: float | None = None, batch: int = 1
+    ) -> Iterator[Results]:
+        while group := list(itertools.islice(frames, batch)):
+            predicted = self._model.predict([(frame.pixels, frame.bgr) for frame in group], options, overlap)
+            for frame, parts in zip(group, predicted, strict=True):
+                yield self._results(frame, *parts)
 
     def _results(self, frame: Frame, rows: Any, found: _native.Found | None, *times: float) -> Results:
         speed = dict(zip(("preprocess", "inference", "postprocess"), times, strict=True))
@@ -152,7 +158,8 @@ class LibreYOLO:
 
         `conf` is 0.25, or what suits the family. mobilesam outlines the objects at `points` and in `bboxes`.
         Arrays are BGR unless `color_format` is "rgb". hrnet and l2cs look at `person_boxes` or `face_boxes`, rows of
-        x1, y1, x2, y2, or else at the whole image. `cropped`, `batch` and `verbose` have no effect.
+        x1, y1, x2, y2, or else at the whole image. `batch` images are predicted together, each on a thread of its
+        own. `cropped` and `verbose` have no effect.
         """
         check_cpu(device)
         prompted = points is not None or bboxes is not None
@@ -179,7 +186,7 @@ class LibreYOLO:
             results, single = iter([self._results(self._image[0], *self._image[1].predict(options))]), True
         else:
             frames, single = open_source(source, color_format, vid_stride, stream_buffer)
-            results = (self._detect(frame, options, overlap_ratio if tiling else None) for frame in frames)
+            results = self._detect(frames, options, overlap_ratio if tiling else None, max(batch or 1, 1))
         if save:
             target = Path(output_path) if output_path else new_run_folder(Path("runs/detect/predict"))
             results = saved(results, target, "." + (output_file_format or "jpg").lstrip("."))
@@ -223,13 +230,14 @@ class LibreYOLO:
             options_of(min(0.1, track_conf) if conf is None else conf, iou, imgsz, classes, max_det),
         )
 
-        def follow(frame: Frame) -> Results:
-            results = self._detect(frame, options)
+        def follow(results: Results) -> Results:
             rows, ids = tracks.update(results.boxes.data)
             results.boxes = Boxes(rows, results.orig_shape, ids)
             return results
 
-        results = map(follow, open_source(source, color_format, vid_stride, natural_order=True)[0])
+        results = map(
+            follow, self._detect(open_source(source, color_format, vid_stride, natural_order=True)[0], options)
+        )
         return (
             saved(results, Path(output_path or new_run_folder(Path("runs/track/track"))), ".jpg") if save else results
         )

@@ -11,13 +11,7 @@ from .sources import STILLS
 
 def new_run_folder(first: Path, exist_ok: bool = False) -> Path:
     """`first`, or if that is taken, the same with 2, 3 and so on."""
-    folder, numbers = first, itertools.count(2)
-    while True:
-        try:
-            folder.mkdir(parents=True, exist_ok=exist_ok)
-            return folder
-        except FileExistsError:
-            folder = first.with_name(f"{first.name}{next(numbers)}")
+    return _native.new_run_folder(first, bool(exist_ok))
 
 
 def saved(all_results: Iterator[Results], target: Path, extension: str) -> Iterator[Results]:

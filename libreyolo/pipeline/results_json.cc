@@ -1,6 +1,7 @@
-#include "tools/cli/task_report.h"
+#include "libreyolo/pipeline/results_json.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <numbers>
@@ -18,7 +19,7 @@
 #include "libreyolo/tasks/shapes.h"
 #include "nlohmann/json.hpp"
 
-namespace libreyolo::cli {
+namespace libreyolo {
 
 namespace {
 
@@ -60,8 +61,6 @@ std::vector<std::pair<int64_t, int>> Areas(const Results& results) {
 Json ClassOf(const Results& results, int id) {
   return {{"class", (*results.names)[id]}, {"class_id", id}};
 }
-
-}  // namespace
 
 void AddToDetection(const Results& results, size_t index, Json& detection) {
   if (!results.masks.empty()) {
@@ -150,6 +149,47 @@ void AddToResult(const Results& results, Json& result, Json& detections) {
                           {"scale", results.restored.size.width / results.original_size.width}};
 }
 
+Json DetectionsOf(const Results& results, std::span<const int64_t> track_ids, JsonForm form) {
+  Json list = Json::array();
+  for (const Detection& detection : results.detections) {
+    const auto [x1, y1, x2, y2] = detection.box;
+    Json item;
+    if (form == JsonForm::kStream) {
+      item = {{"name", results.name(detection)},
+              {"class", detection.class_id},
+              {"confidence", Rounded(detection.confidence, 5)},
+              {"box",
+               {{"x1", Rounded(x1, 5)},
+                {"y1", Rounded(y1, 5)},
+                {"x2", Rounded(x2, 5)},
+                {"y2", Rounded(y2, 5)}}}};
+    } else {
+      item = {{"class", results.name(detection)},
+              {"class_id", detection.class_id},
+              {"confidence", Rounded(detection.confidence, 4)},
+              {"bbox_xyxy", {Rounded(x1, 1), Rounded(y1, 1), Rounded(x2, 1), Rounded(y2, 1)}}};
+    }
+    if (!track_ids.empty()) item["track_id"] = track_ids[list.size()];
+    AddToDetection(results, list.size(), item);
+    list.push_back(std::move(item));
+  }
+  return list;
+}
+
+}  // namespace
+
+void AddResultsJson(const Results& results, std::span<const int64_t> track_ids, JsonForm form,
+                    Json& object) {
+  Json detections = DetectionsOf(results, track_ids, form);
+  AddToResult(results, object, detections);
+  object[form == JsonForm::kStream ? "predictions" : "detections"] = std::move(detections);
+}
+
+double Rounded(double value, int decimals) {
+  const double scale = std::pow(10, decimals);
+  return std::nearbyint(value * scale) / scale;
+}
+
 std::string Summary(const Results& results) {
   std::vector<std::string> parts;
   for (const int id : Likeliest(results.probabilities, 5))
@@ -175,4 +215,4 @@ std::string Summary(const Results& results) {
   return absl::StrJoin(parts, ", ");
 }
 
-}  // namespace libreyolo::cli
+}  // namespace libreyolo
