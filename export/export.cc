@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
-#include "export/makers.h"
+#include "export/converters.h"
 #include "export/onnx/writer.h"
 #include "export/publish.h"
 #include "export/verify.h"

@@ -14,7 +14,7 @@ namespace libreyolo::exporting {
 struct Format {
   std::string_view name, alias;
   std::string_view ending;  // One without a dot is a folder's.
-  // What its maker's converter reads, "onnx" or "torchscript"; empty if we write it ourselves.
+  // What its vendor's converter reads, "onnx" or "torchscript"; empty if we write it ourselves.
   std::string_view made_from;
   std::string_view packages;  // Of the converter and the runtime, for pip.
   // Where the metadata goes, after the path; empty if it is inside the model.

@@ -139,7 +139,7 @@ ly_status ly_model_load_from_memory(const void* bytes, size_t count, const ly_lo
                                     ly_model** model);
 // Another model, which looks for these classes. Free both.
 ly_status ly_model_with_classes(const ly_model* model, const char* const* names, size_t count,
-                                ly_model** seeker);
+                                ly_model** prompted_model);
 void ly_model_free(ly_model* model);
 
 // The text lives as long as the model. Given NULL, these return NULL or 0.

@@ -9,7 +9,7 @@
 
 namespace libreyolo::kernels::cuda {
 
-enum class FloatType { k32, k16, kBrain16 };
+enum class FloatType { k32, k16, kBFloat16 };
 
 inline long BytesOf(FloatType type) { return type == FloatType::k32 ? 4 : 2; }
 
@@ -24,7 +24,7 @@ __host__ __device__ inline float Load(const void* values, FloatType type, long i
 __host__ __device__ inline void Store(float value, void* values, FloatType type, long i) {
   if (type == FloatType::k32) static_cast<float*>(values)[i] = value;
   if (type == FloatType::k16) static_cast<__half*>(values)[i] = __float2half_rn(value);
-  if (type == FloatType::kBrain16)
+  if (type == FloatType::kBFloat16)
     static_cast<__nv_bfloat16*>(values)[i] = __float2bfloat16_rn(value);
 }
 

@@ -191,18 +191,18 @@ struct DrawnRows {
   Tensor values;
   Rows rows;
   std::vector<long> keys;
-  Tally tally = {};
+  Counters counters = {};
 };
 
 void Parity(Trial& trial, const Kernel<Propose>& kernel) {
   DrawnRows drawn(trial);
   const Tensor output = Tensor::Zeros(DType::kFloat32, {std::ssize(drawn.keys), 2});
   Compare<Propose>(
-      trial, {drawn.rows, 0.1f, drawn.keys.data(), &drawn.tally}, kernel, 1e-6, output,
+      trial, {drawn.rows, 0.1f, drawn.keys.data(), &drawn.counters}, kernel, 1e-6, output,
       [&](Mirror& mirror, Propose& copy) {
         drawn.Upload(mirror, copy.rows);
         mirror.Upload(copy.keys, std::ssize(drawn.keys));
-        mirror.Upload(copy.tally, 1);
+        mirror.Upload(copy.counters, 1);
       },
       [&] {
         float* next = output.floats().data();
@@ -215,7 +215,7 @@ void Parity(Trial& trial, const Kernel<Propose>& kernel) {
 
 void Parity(Trial& trial, const Kernel<Suppress>& kernel) {
   DrawnRows drawn(trial);
-  Launch(Propose{drawn.rows, 0.1f, drawn.keys.data(), &drawn.tally}, OnHost());
+  Launch(Propose{drawn.rows, 0.1f, drawn.keys.data(), &drawn.counters}, OnHost());
   std::ranges::sort(drawn.keys, std::greater());
   const int count = static_cast<int>(drawn.keys.size()), most = trial.Pick({2, 100});
   std::vector<Found> candidates(count), found(most);
@@ -223,19 +223,19 @@ void Parity(Trial& trial, const Kernel<Suppress>& kernel) {
   Compare<Suppress>(
       trial,
       {drawn.rows, drawn.keys.data(), count, 0.01f, 0.02f, 0.1f, 0, 80, 40, 0.3,
-       trial.Pick({true, false}), most, candidates.data(), found.data(), &drawn.tally},
+       trial.Pick({true, false}), most, candidates.data(), found.data(), &drawn.counters},
       kernel, 0, output,
       [&](Mirror& mirror, Suppress& copy) {
         drawn.Upload(mirror, copy.rows);
         mirror.Upload(copy.keys, count);
         mirror.Upload(copy.candidates, count);
         mirror.Upload(copy.found, most);
-        mirror.Upload(copy.tally, 1);
+        mirror.Upload(copy.counters, 1);
       },
       [&] {
         float* next = output.floats().data();
         for (const auto& [x1, y1, x2, y2, confidence, id] :
-             std::span(found).first(std::exchange(drawn.tally.found, 0)))
+             std::span(found).first(std::exchange(drawn.counters.found, 0)))
           next = std::ranges::copy(std::array{x1, y1, x2, y2, confidence, static_cast<float>(id)},
                                    next)
                      .out;

@@ -97,7 +97,7 @@ double FMeasure(double paired, double pixels) { return pixels == 0 ? 1 : 2 * pai
 
 }  // namespace
 
-void TallyEdges(const Map& edges, const Map& label, Sums& sums) {
+void AccumulateEdges(const Map& edges, const Map& label, MetricState& sums) {
   const auto labelled = static_cast<double>(
       std::ranges::count_if(label.values, [](float value) { return value >= 0.5f; }));
   const std::vector<std::pair<float, int>> ridges = Ridges(edges, label);
@@ -116,7 +116,7 @@ void TallyEdges(const Map& edges, const Map& label, Sums& sums) {
   Add(sums, "OIS", best);
 }
 
-NamedMetrics EdgeMetrics(const Sums& sums) {
+NamedMetrics EdgeMetrics(const MetricState& sums) {
   std::pair<double, int> best = {-1, 0};
   for (int step = 1; step <= kThresholds; ++step)
     best =

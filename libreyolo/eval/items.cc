@@ -39,7 +39,7 @@ std::vector<std::pair<int, int>> Pairs(
 }
 
 // Means over the classes that are labelled, or also over those that are only found.
-NamedMetrics OverClasses(const Sums& sums, bool also_unlabelled) {
+NamedMetrics OverClasses(const MetricState& sums, bool also_unlabelled) {
   double classes = 0, precision = 0, recall = 0, f1 = 0;
   for (size_t id = 0; id < std::max(CountOf(sums, "labelled"), CountOf(sums, "found")); ++id) {
     const double hits = SumOf(sums, "hits", id), found = SumOf(sums, "found", id),
@@ -75,7 +75,7 @@ double EditDistance(const std::u32string& a, const std::u32string& b) {
 
 }  // namespace
 
-void TallyClass(std::span<const float> probabilities, int label, Sums& sums) {
+void AccumulateClass(std::span<const float> probabilities, int label, MetricState& sums) {
   const std::vector<int> best = Likeliest(probabilities, 5);
   Add(sums, "images", 1);
   Add(sums, "accuracy_top1", best[0] == label);
@@ -85,13 +85,13 @@ void TallyClass(std::span<const float> probabilities, int label, Sums& sums) {
   Add(sums, "hits", best[0] == label, label);
 }
 
-NamedMetrics ClassifyMetrics(const Sums& sums) {
+NamedMetrics ClassifyMetrics(const MetricState& sums) {
   NamedMetrics metrics = Means(sums, {"accuracy_top1", "accuracy_top5"});
   std::ranges::copy(OverClasses(sums, false), std::back_inserter(metrics));
   return metrics;
 }
 
-void TallyPoints(const Results& results, std::span<const Label> labels, Sums& sums) {
+void AccumulatePoints(const Results& results, std::span<const Label> labels, MetricState& sums) {
   const std::vector<Spot>& points = results.points;
   const auto distance = [&](size_t i, size_t j) {
     return std::hypot(
@@ -116,7 +116,7 @@ void TallyPoints(const Results& results, std::span<const Label> labels, Sums& su
   Add(sums, "squares", surplus * surplus);
 }
 
-NamedMetrics PointMetrics(const Sums& sums) {
+NamedMetrics PointMetrics(const MetricState& sums) {
   NamedMetrics metrics = OverClasses(sums, true);
   metrics.insert(metrics.end(), {{"MLE", Ratio(SumOf(sums, "distance"), SumOf(sums, "pairs"))},
                                  Means(sums, {"MAE"})[0],
@@ -124,7 +124,8 @@ NamedMetrics PointMetrics(const Sums& sums) {
   return metrics;
 }
 
-void TallyText(std::span<const TextLine> found, std::span<const TextLine> labels, Sums& sums) {
+void AccumulateText(std::span<const TextLine> found, std::span<const TextLine> labels,
+                    MetricState& sums) {
   std::vector<TextLine> kept(found.begin(), found.end()), sought;
   for (const TextLine& label : labels) {
     if (label.text != "###") {
@@ -150,7 +151,7 @@ void TallyText(std::span<const TextLine> found, std::span<const TextLine> labels
   }
 }
 
-NamedMetrics TextMetrics(const Sums& sums) {
+NamedMetrics TextMetrics(const MetricState& sums) {
   const double found = SumOf(sums, "found"), labelled = SumOf(sums, "labelled"),
                located = SumOf(sums, "located"), read = SumOf(sums, "read");
   return {{"det_precision", Ratio(located, found)},

@@ -5,20 +5,21 @@
 #include <span>
 
 #include "libreyolo/data/dataset.h"
-#include "libreyolo/eval/tally.h"
+#include "libreyolo/eval/metric_state.h"
 
 namespace libreyolo::eval {
 
-void TallyClass(std::span<const float> probabilities, int label, Sums& sums);
-NamedMetrics ClassifyMetrics(const Sums& sums);
+void AccumulateClass(std::span<const float> probabilities, int label, MetricState& sums);
+NamedMetrics ClassifyMetrics(const MetricState& sums);
 
 // A point hits the centre of a label's box within 0.01 of the image's sides.
-void TallyPoints(const Results& results, std::span<const Label> labels, Sums& sums);
-NamedMetrics PointMetrics(const Sums& sums);
+void AccumulatePoints(const Results& results, std::span<const Label> labels, MetricState& sums);
+NamedMetrics PointMetrics(const MetricState& sums);
 
 // A label whose text is "###" is neither sought nor held against what is found there.
-void TallyText(std::span<const TextLine> found, std::span<const TextLine> labels, Sums& sums);
-NamedMetrics TextMetrics(const Sums& sums);
+void AccumulateText(std::span<const TextLine> found, std::span<const TextLine> labels,
+                    MetricState& sums);
+NamedMetrics TextMetrics(const MetricState& sums);
 
 }  // namespace libreyolo::eval
 

@@ -115,7 +115,7 @@ double StructureMeasure(const Map& matte, const Map& label) {
 
 }  // namespace
 
-void TallySemantic(const Map& classes, const Map& label, Sums& sums) {
+void AccumulateSemantic(const Map& classes, const Map& label, MetricState& sums) {
   std::map<std::pair<float, float>, int64_t> pairs;
   for (size_t i = 0; i < label.values.size(); ++i) {
     if (!std::isnan(label.values[i])) ++pairs[{classes.values[i], label.values[i]}];
@@ -129,7 +129,7 @@ void TallySemantic(const Map& classes, const Map& label, Sums& sums) {
   }
 }
 
-NamedMetrics SemanticMetrics(const Sums& sums) {
+NamedMetrics SemanticMetrics(const MetricState& sums) {
   double overlaps = 0, present = 0, right = 0;
   for (size_t id = 0; id < CountOf(sums, "union"); ++id) {
     overlaps += Ratio(SumOf(sums, "shared", id), SumOf(sums, "union", id));
@@ -140,7 +140,7 @@ NamedMetrics SemanticMetrics(const Sums& sums) {
           {"pixel_accuracy", Ratio(right, SumOf(sums, "pixels"))}};
 }
 
-void TallyDepth(const Map& inverse, const Map& label, Sums& sums) {
+void AccumulateDepth(const Map& inverse, const Map& label, MetricState& sums) {
   std::vector<double> found, wanted;
   Moments fit;
   for (size_t i = 0; i < label.values.size(); ++i) {
@@ -169,11 +169,11 @@ void TallyDepth(const Map& inverse, const Map& label, Sums& sums) {
     Add(sums, key, within[k++] / fit.count);
 }
 
-NamedMetrics DepthMetrics(const Sums& sums) {
+NamedMetrics DepthMetrics(const MetricState& sums) {
   return Means(sums, {"abs_rel", "rmse", "delta1", "delta2", "delta3"});
 }
 
-void TallyNormals(const Map& normals, const Map& label, Sums& sums) {
+void AccumulateNormals(const Map& normals, const Map& label, MetricState& sums) {
   std::vector<double>& steps = sums["steps"];
   steps.resize(180 * kStepsPerDegree + 1);
   double total = 0, within[3] = {};
@@ -193,7 +193,7 @@ void TallyNormals(const Map& normals, const Map& label, Sums& sums) {
   for (size_t k = 0; k < 3; ++k) Add(sums, "within", 100 * within[k], k);
 }
 
-NamedMetrics NormalMetrics(const Sums& sums) {
+NamedMetrics NormalMetrics(const MetricState& sums) {
   std::vector<double> below(CountOf(sums, "steps"));
   double count = 0;
   for (size_t step = 0; step < below.size(); ++step)
@@ -212,7 +212,7 @@ NamedMetrics NormalMetrics(const Sums& sums) {
           {"within_30", mean("within", 2)}};
 }
 
-void TallyRestored(const Map& restored, const Map& label, Sums& sums) {
+void AccumulateRestored(const Map& restored, const Map& label, MetricState& sums) {
   Moments error;
   for (size_t i = 0; i < label.values.size(); ++i)
     error.Add(restored.values[i] - label.values[i], 0);
@@ -221,9 +221,9 @@ void TallyRestored(const Map& restored, const Map& label, Sums& sums) {
   Add(sums, "SSIM", Ssim(restored, label));
 }
 
-NamedMetrics RestoreMetrics(const Sums& sums) { return Means(sums, {"PSNR", "SSIM"}); }
+NamedMetrics RestoreMetrics(const MetricState& sums) { return Means(sums, {"PSNR", "SSIM"}); }
 
-void TallyMatte(const Map& matte, const Map& label, Sums& sums) {
+void AccumulateMatte(const Map& matte, const Map& label, MetricState& sums) {
   Moments error;
   for (size_t i = 0; i < label.values.size(); ++i)
     error.Add(std::abs(matte.values[i] - label.values[i]), 0);
@@ -232,6 +232,6 @@ void TallyMatte(const Map& matte, const Map& label, Sums& sums) {
   Add(sums, "Smeasure", StructureMeasure(matte, label));
 }
 
-NamedMetrics MatteMetrics(const Sums& sums) { return Means(sums, {"MAE", "Smeasure"}); }
+NamedMetrics MatteMetrics(const MetricState& sums) { return Means(sums, {"MAE", "Smeasure"}); }
 
 }  // namespace libreyolo::eval

@@ -2,31 +2,31 @@
 #ifndef LIBREYOLO_EVAL_MAPS_H_
 #define LIBREYOLO_EVAL_MAPS_H_
 
-#include "libreyolo/eval/tally.h"
+#include "libreyolo/eval/metric_state.h"
 
 namespace libreyolo::eval {
 
 using Map = PixelMap<float>;
 
-void TallySemantic(const Map& classes, const Map& label, Sums& sums);
-NamedMetrics SemanticMetrics(const Sums& sums);
+void AccumulateSemantic(const Map& classes, const Map& label, MetricState& sums);
+NamedMetrics SemanticMetrics(const MetricState& sums);
 
 // The model gives inverse depth up to a scale and a shift, which are fitted for each image.
-void TallyDepth(const Map& inverse, const Map& label, Sums& sums);
-NamedMetrics DepthMetrics(const Sums& sums);
+void AccumulateDepth(const Map& inverse, const Map& label, MetricState& sums);
+NamedMetrics DepthMetrics(const MetricState& sums);
 
-void TallyNormals(const Map& normals, const Map& label, Sums& sums);
-NamedMetrics NormalMetrics(const Sums& sums);
+void AccumulateNormals(const Map& normals, const Map& label, MetricState& sums);
+NamedMetrics NormalMetrics(const MetricState& sums);
 
 // The rest take values from 0 to 1.
-void TallyRestored(const Map& restored, const Map& label, Sums& sums);
-NamedMetrics RestoreMetrics(const Sums& sums);
+void AccumulateRestored(const Map& restored, const Map& label, MetricState& sums);
+NamedMetrics RestoreMetrics(const MetricState& sums);
 
-void TallyMatte(const Map& matte, const Map& label, Sums& sums);
-NamedMetrics MatteMetrics(const Sums& sums);
+void AccumulateMatte(const Map& matte, const Map& label, MetricState& sums);
+NamedMetrics MatteMetrics(const MetricState& sums);
 
-void TallyEdges(const Map& edges, const Map& label, Sums& sums);
-NamedMetrics EdgeMetrics(const Sums& sums);
+void AccumulateEdges(const Map& edges, const Map& label, MetricState& sums);
+NamedMetrics EdgeMetrics(const MetricState& sums);
 
 }  // namespace libreyolo::eval
 

@@ -8,8 +8,9 @@
 
 namespace libreyolo::eval {
 
-void TallyPanoptic(const Results& results, const PixelMap<int32_t>& map, const PanopticLabel& label,
-                   const std::vector<bool>& is_thing, Sums& sums) {
+void AccumulatePanoptic(const Results& results, const PixelMap<int32_t>& map,
+                        const PanopticLabel& label, const std::vector<bool>& is_thing,
+                        MetricState& sums) {
   sums["things"].assign(is_thing.begin(), is_thing.end());
   std::map<std::pair<int32_t, int32_t>, double> shared;  // By the label's id and the result's.
   for (size_t i = 0; i < map.values.size(); ++i)
@@ -41,7 +42,7 @@ void TallyPanoptic(const Results& results, const PixelMap<int32_t>& map, const P
   }
 }
 
-NamedMetrics PanopticMetrics(const Sums& sums) {
+NamedMetrics PanopticMetrics(const MetricState& sums) {
   double quality[2] = {}, seen[2] = {}, segmentation = 0, recognition = 0;  // Stuff, then things.
   for (size_t id = 0; id < CountOf(sums, "things"); ++id) {
     const double hits = SumOf(sums, "hits", id), all = hits + SumOf(sums, "errors", id) / 2,

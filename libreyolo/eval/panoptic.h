@@ -7,14 +7,15 @@
 
 #include "libreyolo/base/results.h"
 #include "libreyolo/data/task_labels.h"
-#include "libreyolo/eval/tally.h"
+#include "libreyolo/eval/metric_state.h"
 
 namespace libreyolo::eval {
 
 // The two maps have one size.
-void TallyPanoptic(const Results& results, const PixelMap<int32_t>& map, const PanopticLabel& label,
-                   const std::vector<bool>& is_thing, Sums& sums);
-NamedMetrics PanopticMetrics(const Sums& sums);
+void AccumulatePanoptic(const Results& results, const PixelMap<int32_t>& map,
+                        const PanopticLabel& label, const std::vector<bool>& is_thing,
+                        MetricState& sums);
+NamedMetrics PanopticMetrics(const MetricState& sums);
 
 }  // namespace libreyolo::eval
 

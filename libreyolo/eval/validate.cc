@@ -118,9 +118,9 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
   const std::vector<std::string>& model_names = model.info().names;
   LY_ASSIGN_OR_RETURN(const Dataset dataset, LoadDataset(data, options.split, model_names, task));
   if (model.loaded().awaits_classes()) {
-    LY_ASSIGN_OR_RETURN(const Model seeker,
+    LY_ASSIGN_OR_RETURN(const Model prompted_model,
                         model.WithClasses(dataset.names.empty() ? model_names : dataset.names));
-    return Validate(seeker, data, options);
+    return Validate(prompted_model, data, options);
   }
   if (!options.single_cls) WarnAboutNames(model_names, dataset.names);
   LY_ASSIGN_OR_RETURN(std::vector<Visit> visits, PredictAll(model, dataset, options));

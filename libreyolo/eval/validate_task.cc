@@ -31,14 +31,14 @@ namespace libreyolo {
 namespace {
 
 using eval::Map;
-using eval::Sums;
+using eval::MetricState;
 
 enum class CanvasFit { kNone, kFit, kStretch };
 
 struct DenseScoring {
   CanvasFit canvas;
-  void (*tally)(const Map&, const Map&, Sums&);
-  NamedMetrics (*finish)(const Sums&);
+  void (*accumulate)(const Map&, const Map&, MetricState&);
+  NamedMetrics (*finish)(const MetricState&);
 };
 
 // Pillow's nearest neighbours, whose positions it adds up.
@@ -107,9 +107,9 @@ Map MapOf(Results& results) {
 struct Job {
   std::vector<Sample> samples;
   // May change the image, and returns what scores the results.
-  using Scorer = std::function<absl::Status(Results&, Sums&)>;
+  using Scorer = std::function<absl::Status(Results&, MetricState&)>;
   std::function<absl::StatusOr<Scorer>(const Sample&, Image&)> prepare;
-  NamedMetrics (*finish)(const Sums&);
+  NamedMetrics (*finish)(const MetricState&);
 };
 
 Job DenseJob(DenseScoring task, const SplitImages& split, const Model& model, ImageSize canvas) {
@@ -121,12 +121,12 @@ Job DenseJob(DenseScoring task, const SplitImages& split, const Model& model, Im
         if (task.canvas != CanvasFit::kNone && label.size == image.size() &&
             !model.loaded().definition.cuts_up_images)
           PutOnCanvas(canvas, task.canvas, image, label, model.loaded().pool());
-        return [task, &sample, label = std::move(label)](Results& results, Sums& sums) {
+        return [task, &sample, label = std::move(label)](Results& results, MetricState& sums) {
           const Map map = MapOf(results);
           if (map.size != label.size)
             return Invalid(sample.path, ": its label is ", label.size.width, "x", label.size.height,
                            ", but must be ", map.size.width, "x", map.size.height, ".");
-          task.tally(map, label, sums);
+          task.accumulate(map, label, sums);
           return absl::OkStatus();
         };
       },
@@ -134,12 +134,12 @@ Job DenseJob(DenseScoring task, const SplitImages& split, const Model& model, Im
 }
 
 // For labels that are all read beforehand.
-Job SimpleJob(std::function<void(const Sample&, const Results&, Sums&)> tally,
-              NamedMetrics (*finish)(const Sums&)) {
+Job SimpleJob(std::function<void(const Sample&, const Results&, MetricState&)> accumulate,
+              NamedMetrics (*finish)(const MetricState&)) {
   return {{},
-          [tally = std::move(tally)](const Sample& sample, Image&) -> Job::Scorer {
-            return [&](Results& results, Sums& sums) {
-              tally(sample, results, sums);
+          [accumulate = std::move(accumulate)](const Sample& sample, Image&) -> Job::Scorer {
+            return [&](Results& results, MetricState& sums) {
+              accumulate(sample, results, sums);
               return absl::OkStatus();
             };
           },
@@ -155,8 +155,8 @@ Job PanopticJob(PanopticLabels labels) {
             LY_ASSIGN_OR_RETURN(PixelMap<int32_t> map, label.ReadMap());
             if (map.size != image.size())
               return Invalid(label.file.string(), ": its size is not that of ", sample.path, ".");
-            return [&, map = std::move(map)](Results& results, Sums& sums) {
-              eval::TallyPanoptic(results, map, label, labels.is_thing, sums);
+            return [&, map = std::move(map)](Results& results, MetricState& sums) {
+              eval::AccumulatePanoptic(results, map, label, labels.is_thing, sums);
               return absl::OkStatus();
             };
           },
@@ -168,8 +168,8 @@ absl::StatusOr<Job> PointJob(const Model& model, const std::filesystem::path& da
   LY_ASSIGN_OR_RETURN(Dataset dataset, LoadDataset(data, split, model.info().names));
   std::vector<Sample> samples = std::exchange(dataset.samples, {});
   Job job = SimpleJob(
-      [=](const Sample& sample, const Results& results, Sums& sums) {
-        eval::TallyPoints(results, dataset.LabelsOf(sample, results.original_size), sums);
+      [=](const Sample& sample, const Results& results, MetricState& sums) {
+        eval::AccumulatePoints(results, dataset.LabelsOf(sample, results.original_size), sums);
       },
       eval::PointMetrics);
   job.samples = std::move(samples);
@@ -193,8 +193,8 @@ absl::StatusOr<Job> JobForImages(const Model& model, SplitImages& split,
     case kClassify: {
       LY_ASSIGN_OR_RETURN(const std::vector<int> classes, ClassesOfFolders(split, names));
       return SimpleJob(
-          [=](const Sample& sample, const Results& results, Sums& sums) {
-            eval::TallyClass(results.probabilities, classes[sample.id], sums);
+          [=](const Sample& sample, const Results& results, MetricState& sums) {
+            eval::AccumulateClass(results.probabilities, classes[sample.id], sums);
           },
           eval::ClassifyMetrics);
     }
@@ -207,25 +207,25 @@ absl::StatusOr<Job> JobForImages(const Model& model, SplitImages& split,
       LY_ASSIGN_OR_RETURN(const auto labels, ReadTextLabels(split, options.split));
       keep_labelled(labels);
       return SimpleJob(
-          [=](const Sample& sample, const Results& results, Sums& sums) {
-            eval::TallyText(results.text_lines,
-                            labels.at(std::filesystem::path(sample.path).filename()), sums);
+          [=](const Sample& sample, const Results& results, MetricState& sums) {
+            eval::AccumulateText(results.text_lines,
+                                 labels.at(std::filesystem::path(sample.path).filename()), sums);
           },
           eval::TextMetrics);
     }
     // As Python does, most maps are scored on the network's canvas, not at the image's size.
     case kSemantic:
-      return dense({CanvasFit::kFit, eval::TallySemantic, eval::SemanticMetrics});
+      return dense({CanvasFit::kFit, eval::AccumulateSemantic, eval::SemanticMetrics});
     case kDepth:
-      return dense({CanvasFit::kFit, eval::TallyDepth, eval::DepthMetrics});
+      return dense({CanvasFit::kFit, eval::AccumulateDepth, eval::DepthMetrics});
     case kNormal:
-      return dense({CanvasFit::kFit, eval::TallyNormals, eval::NormalMetrics});
+      return dense({CanvasFit::kFit, eval::AccumulateNormals, eval::NormalMetrics});
     case kEdge:
-      return dense({CanvasFit::kStretch, eval::TallyEdges, eval::EdgeMetrics});
+      return dense({CanvasFit::kStretch, eval::AccumulateEdges, eval::EdgeMetrics});
     case kRestore:
-      return dense({CanvasFit::kNone, eval::TallyRestored, eval::RestoreMetrics});
+      return dense({CanvasFit::kNone, eval::AccumulateRestored, eval::RestoreMetrics});
     case kMatte:
-      return dense({CanvasFit::kNone, eval::TallyMatte, eval::MatteMetrics});
+      return dense({CanvasFit::kNone, eval::AccumulateMatte, eval::MatteMetrics});
     case kDetect:
     case kSegment:
     case kPose:
@@ -261,7 +261,7 @@ absl::StatusOr<Validation> ValidateTask(const Model& model, const std::filesyste
   if (!options.predictions_file.empty() || !options.plots_folder.empty())
     Warn("Predictions and plots are saved only for the tasks that find boxes.");
   Validation validation;
-  Sums sums;
+  MetricState sums;
   ProgressBar bar("Validating", std::ssize(job.samples));
   for (const Sample& sample : job.samples) {
     if (options.stop && *options.stop) break;

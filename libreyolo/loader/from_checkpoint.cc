@@ -101,7 +101,7 @@ absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::files
                     .threads = options.threads ? options.threads : DefaultThreadCount(),
                     .backend = device.is_gpu() ? "torch" : options.backend,
                     .device = device.Name(),
-                    .takes_classes = definition.text && definition.text->seek,
+                    .takes_classes = definition.text && definition.text->set_classes,
                     .takes_prompts = definition.encode != nullptr,
                     .conf = definition.conf};
   const Task& task = TaskOf(TaskIdOf(checkpoint.task));

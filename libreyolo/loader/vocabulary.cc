@@ -13,7 +13,7 @@ namespace libreyolo {
 
 namespace fs = std::filesystem;
 
-Vocabulary::Vocabulary(models::TextSide encoder, const fs::path& weights)
+Vocabulary::Vocabulary(models::TextEncoder encoder, const fs::path& weights)
     : encoder_(std::move(encoder)) {
   std::error_code empty;
   weights_ = fs::absolute(weights, empty);

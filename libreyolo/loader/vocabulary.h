@@ -16,7 +16,7 @@ namespace libreyolo {
 class Vocabulary {
  public:
   // `weights` is the model's file or folder, and may be empty.
-  Vocabulary(models::TextSide encoder, const std::filesystem::path& weights);
+  Vocabulary(models::TextEncoder encoder, const std::filesystem::path& weights);
 
   // The tokenizer's file beside the weights, or else its place on the Hub. Reads neither.
   absl::StatusOr<std::string> Locate() const;
@@ -25,7 +25,7 @@ class Vocabulary {
   absl::StatusOr<const text::Tokenizer*> Tokenizer();
 
  private:
-  const models::TextSide encoder_;
+  const models::TextEncoder encoder_;
   std::filesystem::path weights_;  // Absolute, since the working directory may change.
   std::mutex mutex_;
   std::unique_ptr<text::Tokenizer> tokenizer_;

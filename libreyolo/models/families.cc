@@ -125,7 +125,7 @@ absl::StatusOr<const Family*> FindFamily(std::string_view name, std::string_view
   const auto family = std::ranges::find(Families(), name, &Family::name);
   if (name == "sam3dbody") {
     return absl::UnimplementedError(
-        "SAM 3D Body cannot be run here. Only its makers' code defines the network, and that is "
+        "SAM 3D Body cannot be run here. Only its authors' code defines the network, and that is "
         "under the SAM License, which is not open. Use Python LibreYOLO with their package.");
   }
   if (family == Families().end()) {

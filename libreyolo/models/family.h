@@ -94,12 +94,12 @@ struct Texts {
 struct Definition;
 
 // Of a family whose second network reads text.
-struct TextSide {
+struct TextEncoder {
   text::Made (*tokenizer)(std::string_view file);
   std::vector<std::string_view> files;  // Beside the weights. The first that is there is read.
   std::string_view elsewhere;           // The same on the Hub, if the weights come without it.
   // Gives the definition whose classes are these names. Its graph holds their encoding.
-  std::function<absl::Status(const Texts&, Definition&)> seek;
+  std::function<absl::Status(const Texts&, Definition&)> set_classes;
   std::function<absl::StatusOr<Tensor>(const Texts&)> embed;
 };
 
@@ -110,8 +110,9 @@ struct Definition {
   PredictFunction predict;
   // The two halves of `predict`, if one image can answer many prompts.
   std::function<absl::StatusOr<Tensor>(Runner&, const ImageView&)> encode;
-  std::function<absl::Status(Runner&, const Tensor&, const PredictOptions&, Results&)> answer;
-  std::optional<TextSide> text;
+  std::function<absl::Status(Runner&, const Tensor&, const PredictOptions&, Results&)>
+      decode_prompts;
+  std::optional<TextEncoder> text;
   double conf = 0.25;           // The threshold that suits its scores.
   bool cuts_up_images = false;  // So a label cannot be put on its canvas.
   // It does not resize images, so its cost grows with their pixels.

@@ -65,7 +65,7 @@ absl::StatusOr<Model> LoadedModel::WithClasses(const std::vector<std::string>& n
   Speed unused;
   // On a copy, so that the text network's packed weights are freed before the image's are made.
   LY_RETURN_IF_ERROR(LoadedModel(parts).WithRunner({}, unused, [&](Runner& runner) {
-    return definition.text->seek({runner, *vocabulary, names, templates}, parts.definition);
+    return definition.text->set_classes({runner, *vocabulary, names, templates}, parts.definition);
   }));
   parts.info.names = names;
   parts.checkpoint.names = names;
@@ -88,7 +88,7 @@ absl::StatusOr<Model> Model::WithClasses(const std::vector<std::string>& names,
 
 absl::StatusOr<std::vector<std::vector<float>>> Model::EmbedText(
     const std::vector<std::string>& texts) const {
-  const std::optional<models::TextSide>& side = loaded_->definition.text;
+  const std::optional<models::TextEncoder>& side = loaded_->definition.text;
   if (!side || !side->embed) return Invalid(info().family, " cannot embed text. Use siglip2.");
   LY_RETURN_IF_ERROR(CheckTexts(texts, "text"));
   std::vector<std::vector<float>> vectors;
@@ -124,7 +124,7 @@ absl::StatusOr<Results> EncodedImage::Predict(const PredictOptions& options) con
   LY_ASSIGN_OR_RETURN(const ImageSize size, model.InputSize(options));
   Results results = model.EmptyResults(size_);
   LY_RETURN_IF_ERROR(model.WithRunner(size, results.speed, [&](Runner& runner) {
-    return model.definition.answer(runner, *encoding_, options, results);
+    return model.definition.decode_prompts(runner, *encoding_, options, results);
   }));
   return results;
 }

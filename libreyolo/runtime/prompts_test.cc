@@ -40,15 +40,15 @@ class ReadsText : public ::testing::TestWithParam<const char*> {
 TEST_P(ReadsText, InAnyScriptAndOnce) {
   const CapturedWarnings quiet;
   ASSERT_OK_AND_ASSIGN(const Model model, Model::Load(path_));
-  ASSERT_OK_AND_ASSIGN(const Model seeker, model.WithClasses({"猫", "ох", "hat"}));
-  EXPECT_THAT(seeker.info().names, ElementsAre("猫", "ох", "hat"));
+  ASSERT_OK_AND_ASSIGN(const Model prompted_model, model.WithClasses({"猫", "ох", "hat"}));
+  EXPECT_THAT(prompted_model.info().names, ElementsAre("猫", "ох", "hat"));
   EXPECT_EQ(model.info().names[0], "class_0");
-  ASSERT_OK_AND_ASSIGN(const Results first, seeker.Predict(kImage, kBestThree));
+  ASSERT_OK_AND_ASSIGN(const Results first, prompted_model.Predict(kImage, kBestThree));
   EXPECT_FALSE(ScoresOf(first).empty());
 
   // The weights of the text network stay in the file, so only a new prompt misses them.
   fs::resize_file(path_, 10);
-  EXPECT_EQ(ScoresOf(seeker.Predict(kImage, kBestThree).value()), ScoresOf(first));
+  EXPECT_EQ(ScoresOf(prompted_model.Predict(kImage, kBestThree).value()), ScoresOf(first));
   EXPECT_THAT(model.WithClasses({"cat"}), FailsWith("overwritten while in use"));
 }
 
@@ -152,12 +152,12 @@ TEST(MobileSam, AnswersManyPromptsOnOneEncoding) {
 
 TEST(CApi, TakesText) {
   const fs::path path = WriteTemporary(Small("siglip2"));
-  ly_model *model = nullptr, *seeker = nullptr;
+  ly_model *model = nullptr, *prompted_model = nullptr;
   ASSERT_EQ(ly_model_load(path.c_str(), nullptr, &model), LY_OK);
   const char* names[] = {"cat", "hat", nullptr};
-  EXPECT_EQ(ly_model_with_classes(model, names, 3, &seeker), LY_INVALID_ARGUMENT);
-  ASSERT_EQ(ly_model_with_classes(model, names, 2, &seeker), LY_OK);
-  EXPECT_STREQ(ly_model_class_name(seeker, 1), "hat");
+  EXPECT_EQ(ly_model_with_classes(model, names, 3, &prompted_model), LY_INVALID_ARGUMENT);
+  ASSERT_EQ(ly_model_with_classes(model, names, 2, &prompted_model), LY_OK);
+  EXPECT_STREQ(ly_model_class_name(prompted_model, 1), "hat");
   ly_results* results = nullptr;
   EXPECT_EQ(ly_embed_text(model, "", &results), LY_INVALID_ARGUMENT);
   EXPECT_THAT(ly_last_error(), HasSubstr("is empty"));
@@ -166,7 +166,7 @@ TEST(CApi, TakesText) {
   const float* values = ly_results_embedding(results, &count);
   EXPECT_EQ(std::vector(values, values + count), Model::Load(path)->EmbedText({"cat"})->at(0));
   ly_results_free(results);
-  ly_model_free(seeker);
+  ly_model_free(prompted_model);
   ly_model_free(model);
   fs::remove_all(path.parent_path());
 }

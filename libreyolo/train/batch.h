@@ -9,15 +9,15 @@
 
 namespace libreyolo::train {
 
-struct Object {
+struct Target {
   Box box;
   int class_id = 0;
 };
-using Objects = std::vector<Object>;
+using Targets = std::vector<Target>;
 
 struct Batch {
   Tensor images;                 // [count, height, width, 3]
-  std::vector<Objects> objects;  // In pixels.
+  std::vector<Targets> objects;  // In pixels.
 
   ImageSize size() const {
     return {static_cast<int>(images.shape()[1]), static_cast<int>(images.shape()[2])};

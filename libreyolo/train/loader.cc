@@ -21,10 +21,10 @@ Loader::Loader(const Dataset& dataset, const Recipe& recipe, const TrainSettings
       pool_(std::clamp(settings.workers, 1, DefaultThreadCount())),
       order_(dataset.samples.size()) {}
 
-absl::StatusOr<Picture> Loader::Read(int64_t index) const {
+absl::StatusOr<TrainSample> Loader::Read(int64_t index) const {
   if (!cache_.empty() && cache_[index].image.width() > 0) return Scaled(cache_[index], 1);
   const Sample& sample = dataset_.samples[index];
-  Picture picture;
+  TrainSample picture;
   LY_ASSIGN_OR_RETURN(picture.image, ReadSample(sample));
   const ImageSize size = picture.image.size();
   for (const Label& label : dataset_.LabelsOf(sample, size)) {
@@ -47,13 +47,13 @@ absl::StatusOr<Picture> Loader::Read(int64_t index) const {
 absl::Status Loader::Inspect(const std::atomic<bool>& stop) {
   const int64_t count = std::ssize(dataset_.samples);
   std::vector<absl::Status> outcomes(count);
-  std::vector<Picture> kept(settings_.cache ? count : 0);
+  std::vector<TrainSample> kept(settings_.cache ? count : 0);
   ProgressBar bar("Checking images", count);
   std::mutex mutex;
   pool_.ParallelFor(count, [&](int64_t i) {
     if (stop) return;
     if (settings_.cache) {
-      absl::StatusOr<Picture> picture = Read(i);
+      absl::StatusOr<TrainSample> picture = Read(i);
       outcomes[i] = picture.status();
       if (picture.ok()) kept[i] = *std::move(picture);
     } else if (i % world_.size == world_.rank) {
@@ -89,14 +89,14 @@ absl::StatusOr<Batch> Loader::Make(int64_t step) {
   const int count = settings_.batch / world_.size;
   const ImageSize size = SizeAt(how, step);
   Batch batch = {Tensor::Uninitialized(DType::kFloat32, {count, size.height, size.width, 3}),
-                 std::vector<Objects>(count)};
+                 std::vector<Targets>(count)};
   std::vector<absl::Status> outcomes(count);
   pool_.ParallelFor(count, [&](int64_t i) {
     const int64_t position =
         step % epoch_steps() * settings_.batch + int64_t{world_.rank} * count + i;
     Random random(settings_.seed, Random::Use::kImage, how.epoch, position);
     const auto read = [&](int64_t index) {
-      absl::StatusOr<Picture> picture = Read(index);
+      absl::StatusOr<TrainSample> picture = Read(index);
       outcomes[i].Update(picture.status());
       return picture.ok() ? *std::move(picture) : Blank(size, 0);
     };
@@ -106,7 +106,7 @@ absl::StatusOr<Batch> Loader::Make(int64_t step) {
         index = random.Below(std::ssize(order_));
       return read(index);
     };
-    const Picture picture = how.Apply(read(order_[position]), another, random);
+    const TrainSample picture = how.Apply(read(order_[position]), another, random);
     const auto [scale_x, scale_y, left, top] =
         Preprocess(picture.image, preprocessing_, size,
                    &batch.images.floats()[i * size.height * size.width * 3], pool_);
@@ -135,10 +135,10 @@ Image ShowBatch(const Batch& batch, const Preprocessing& preprocessing,
   const ImageSize size = batch.size();
   const int count = std::min(static_cast<int>(batch.objects.size()), 9),
             columns = std::min(count, 3);
-  Picture sheet = Blank({(count + 2) / 3 * size.height, columns * size.width}, 255);
+  TrainSample sheet = Blank({(count + 2) / 3 * size.height, columns * size.width}, 255);
   const float* value = batch.images.floats().data();
   for (int i = 0; i < count; ++i) {
-    Picture tile = {Image(size)};
+    TrainSample tile = {Image(size)};
     for (int64_t at = 0; at < int64_t{3} * size.height * size.width; at += 3) {
       for (int c = 0; c < 3; ++c, ++value) {
         const float plain =

@@ -30,7 +30,7 @@ class Loader {
   absl::StatusOr<Batch> Take(int64_t step);
 
  private:
-  absl::StatusOr<Picture> Read(int64_t index) const;
+  absl::StatusOr<TrainSample> Read(int64_t index) const;
   ImageSize SizeAt(const Augmentation& how, int64_t step) const;
   absl::StatusOr<Batch> Make(int64_t step);
 
@@ -40,7 +40,7 @@ class Loader {
   const Preprocessing preprocessing_;
   const World world_;
   ThreadPool pool_;
-  std::vector<Picture> cache_;
+  std::vector<TrainSample> cache_;
   std::vector<int> order_;
   int ordered_epoch_ = -1;
   int64_t next_step_ = -1;

@@ -5,7 +5,7 @@
 #include "libreyolo/train/keys.h"
 #include "libreyolo/train/loader.h"
 #include "libreyolo/train/match/queries.h"
-#include "libreyolo/train/student.h"
+#include "libreyolo/train/trainable_model.h"
 
 namespace libreyolo::train {
 namespace {
@@ -96,8 +96,8 @@ TEST(Loader, CropsKeepBoxesOnColourAndVaryTheSize) {
   EXPECT_THAT(sides, ElementsAre(96, 128, 160));
 }
 
-TEST(Picture, AThirdOfATurnOfHueMovesTheChannelsOn) {
-  Picture picture = Blank({1, 1}, 0);
+TEST(TrainSample, AThirdOfATurnOfHueMovesTheChannelsOn) {
+  TrainSample picture = Blank({1, 1}, 0);
   std::ranges::copy(std::array{200, 90, 10}, picture.image.row(0));
   ShiftHsv(1 / 3.0f, 0, 0, picture.image);
   EXPECT_THAT(std::vector(picture.image.row(0), picture.image.row(1)), ElementsAre(10, 200, 90));
@@ -108,7 +108,7 @@ TEST(Loader, KeepsEveryLabel) {
   fixture.settings.epochs = 1;
   size_t labels = 0, kept = 0;
   for (const Sample& sample : fixture.dataset.samples) labels += sample.labels.size();
-  for (const Objects& objects : fixture.Take(0).objects) kept += objects.size();
+  for (const Targets& objects : fixture.Take(0).objects) kept += objects.size();
   EXPECT_GT(labels, 1500u);
   EXPECT_EQ(kept, labels);
 }
@@ -136,10 +136,10 @@ TEST(Freeze, TakesCountsIndicesAndNames) {
   Fixture fixture("yolo9", "t", 1);
   const auto frozen = [&](std::vector<std::string> items) -> absl::StatusOr<std::set<std::string>> {
     fixture.settings.freeze = std::move(items);
-    const auto student = Student::Make({.family = "yolo9", .size = "t"}, {}, {"a"}, fixture.recipe,
-                                       fixture.settings);
-    if (!student.ok()) return student.status();
-    return student->groups().frozen;
+    const auto trainable = TrainableModel::Make({.family = "yolo9", .size = "t"}, {}, {"a"},
+                                                fixture.recipe, fixture.settings);
+    if (!trainable.ok()) return trainable.status();
+    return trainable->groups().frozen;
   };
   EXPECT_EQ(*frozen({"10"}), *frozen({"backbone"}));
   EXPECT_EQ(*frozen({"0", "16"}), *frozen({"head", "backbone.conv0"}));

@@ -10,8 +10,8 @@
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/loader/loader.h"
-#include "libreyolo/train/journal.h"
 #include "libreyolo/train/loader.h"
+#include "libreyolo/train/run_log.h"
 #include "libreyolo/train/start.h"
 #include "libreyolo/validate.h"
 
@@ -25,7 +25,7 @@ class Training::Job {
         options_(options),
         stop_(options.stop ? *options.stop : never_),
         progress_(start.resumed.value_or(train::Progress())),
-        journal_(options.folder, progress_.epochs) {}
+        run_log_(options.folder, progress_.epochs) {}
 
   absl::StatusOr<TrainResult> Run() {
     LY_RETURN_IF_ERROR(Prepare());
@@ -33,7 +33,7 @@ class Training::Job {
     const absl::Status status = Learn();
     if (leads()) {
       const char* state = !status.ok() ? "failed" : interrupted_ ? "interrupted" : "complete";
-      journal_.SetState(state, progress_, settings_.epochs).IgnoreError();  // The weights are safe.
+      run_log_.SetState(state, progress_, settings_.epochs).IgnoreError();  // The weights are safe.
     }
     std::error_code absent;
     const auto existing = [&](const char* name) {
@@ -79,26 +79,26 @@ class Training::Job {
         return Invalid(settings_.data, " has fewer images than there are processes.");
       settings_.batch = images / world_.size * world_.size;
     }
-    LY_ASSIGN_OR_RETURN(student_,
-                        train::Student::Make(start_.checkpoint, start_.quantized, sets_.train.names,
-                                             start_.recipe, settings_));
-    loader_.emplace(sets_.train, start_.recipe, settings_, student_.preprocessing(), world_);
+    LY_ASSIGN_OR_RETURN(trainable_,
+                        train::TrainableModel::Make(start_.checkpoint, start_.quantized,
+                                                    sets_.train.names, start_.recipe, settings_));
+    loader_.emplace(sets_.train, start_.recipe, settings_, trainable_.preprocessing(), world_);
     progress_.next_step = std::min(progress_.next_step, loader_->epoch_steps() - 1);
     schedule_ = start_.recipe.schedule(start_.recipe, settings_, loader_->epoch_steps());
 
     LY_ASSIGN_OR_RETURN(const Device device, ParseDevice(settings_.device));
-    StateDict average = settings_.ema ? student_.first_weights() : StateDict();
-    if (const auto saved = LoadParameters(student_.declarations(), start_.average);
+    StateDict average = settings_.ema ? trainable_.first_weights() : StateDict();
+    if (const auto saved = LoadParameters(trainable_.declarations(), start_.average);
         settings_.ema && saved.ok())
-      average = student_.ForLearner(*saved);
+      average = trainable_.ForTrainer(*saved);
     LY_ASSIGN_OR_RETURN(
-        learner_, train::TheLearnerFactory()({std::bind_front(&train::Student::Build, &student_),
-                                              student_.first_weights(), std::move(average),
-                                              student_.groups().trained, start_.recipe.loss,
-                                              settings_, device, settings_.amp, world_}));
+        trainer_, train::TheTrainerFactory()(
+                      {std::bind_front(&train::TrainableModel::Build, &trainable_),
+                       trainable_.first_weights(), std::move(average), trainable_.groups().trained,
+                       start_.recipe.loss, settings_, device, settings_.amp, world_}));
     if (start_.resumed)
-      LY_RETURN_IF_ERROR(
-          RestoreOptimizer(start_.checkpoint.extras["optimizer"], student_, settings_, *learner_));
+      LY_RETURN_IF_ERROR(RestoreOptimizer(start_.checkpoint.extras["optimizer"], trainable_,
+                                          settings_, *trainer_));
 
     const TrainSettings uncached = {.workers = settings_.workers};
     Faults faults;
@@ -108,14 +108,14 @@ class Training::Job {
   }
 
   absl::Status Learn() {
-    if (leads()) LY_RETURN_IF_ERROR(Written(journal_.Begin(settings_)));
+    if (leads()) LY_RETURN_IF_ERROR(Written(run_log_.Begin(settings_)));
     for (bool done = false; !done && progress_.epochs < settings_.epochs;) {
       if (leads())
-        LY_RETURN_IF_ERROR(Written(journal_.SetState("running", progress_, settings_.epochs)));
+        LY_RETURN_IF_ERROR(Written(run_log_.SetState("running", progress_, settings_.epochs)));
       Stopwatch watch;
       EpochReport report = {progress_.epochs + 1, settings_.epochs};
       LY_RETURN_IF_ERROR(Steps(report));
-      LY_RETURN_IF_ERROR(learner_->ShareStatistics());
+      LY_RETURN_IF_ERROR(trainer_->ShareStatistics());
       if (interrupted_) return leads() ? Save(progress_, "last.pt") : absl::OkStatus();
       train::Progress after = progress_;
       after.epochs = report.epoch;
@@ -125,7 +125,7 @@ class Training::Job {
       progress_ = after;
       const bool stale = report.metrics && settings_.patience > 0 &&
                          after.epochs - after.best_epoch >= settings_.patience;
-      LY_ASSIGN_OR_RETURN(done, learner_->Any(stale));
+      LY_ASSIGN_OR_RETURN(done, trainer_->Any(stale));
     }
     return absl::OkStatus();
   }
@@ -135,13 +135,13 @@ class Training::Job {
     std::optional<ProgressBar> bar;
     if (leads()) bar.emplace(absl::StrCat("Epoch ", report.epoch, "/", report.epochs), count);
     for (; progress_.next_step < loader_->epoch_steps(); ++progress_.next_step) {
-      LY_ASSIGN_OR_RETURN(interrupted_, learner_->Any(stop_));
+      LY_ASSIGN_OR_RETURN(interrupted_, trainer_->Any(stop_));
       if (interrupted_) break;
       LY_ASSIGN_OR_RETURN(const train::Batch batch, loader_->Take(step()));
       if (leads() && step() == 0)
         LY_RETURN_IF_ERROR(
             Written(WriteImage(options_.folder / "train_batch.jpg",
-                               ShowBatch(batch, student_.preprocessing(), sets_.train.names))));
+                               ShowBatch(batch, trainable_.preprocessing(), sets_.train.names))));
       LY_ASSIGN_OR_RETURN(const train::Losses losses, Step(batch));
       report.terms.resize(losses.size());
       for (size_t i = 0; i < losses.size(); ++i) {
@@ -165,7 +165,7 @@ class Training::Job {
     }
     LY_ASSIGN_OR_RETURN(
         train::Losses losses,
-        learner_->Differentiate({batch, denoising ? &*denoising : nullptr, progress_.epochs,
+        trainer_->Differentiate({batch, denoising ? &*denoising : nullptr, progress_.epochs,
                                  train::Augmentation{recipe, settings_, progress_.epochs}.late()}));
     const double momentum =
         recipe.warmup_momentum > 0 && step() < schedule_.risen
@@ -174,7 +174,7 @@ class Training::Job {
             : settings_.momentum;
     const double decay =
         settings_.ema_decay * -std::expm1(static_cast<double>(++progress_.ema_updates) / -2000);
-    LY_RETURN_IF_ERROR(learner_->Update(schedule_.At(step()), momentum, decay));
+    LY_RETURN_IF_ERROR(trainer_->Update(schedule_.At(step()), momentum, decay));
     return losses;
   }
 
@@ -184,8 +184,8 @@ class Training::Job {
     if (!sets_.val.samples.empty() &&
         (report.epoch % interval == 0 || report.epoch == report.epochs)) {
       LY_ASSIGN_OR_RETURN(const Checkpoint whole,
-                          SaveRun(student_, *learner_, settings_, after, report.lr));
-      const Checkpoint lean = student_.CheckpointOf(whole.tensors, false);
+                          SaveRun(trainable_, *trainer_, settings_, after, report.lr));
+      const Checkpoint lean = trainable_.CheckpointOf(whole.tensors, false);
       LY_ASSIGN_OR_RETURN(const Model model, ModelFromCheckpoint(lean, {},
                                                                  {.threads = settings_.threads,
                                                                   .device = settings_.device}));
@@ -203,7 +203,7 @@ class Training::Job {
       }
     }
     report.seconds = watch.LapMs() / 1000;
-    LY_RETURN_IF_ERROR(Written(journal_.Add(report)));
+    LY_RETURN_IF_ERROR(Written(run_log_.Add(report)));
     if (settings_.save_period > 0 && report.epoch % settings_.save_period == 0)
       LY_RETURN_IF_ERROR(Save(after, absl::StrCat("epoch_", report.epoch, ".pt")));
     LY_RETURN_IF_ERROR(Save(after, "last.pt"));
@@ -213,7 +213,7 @@ class Training::Job {
 
   absl::Status Save(const train::Progress& progress, std::string_view name) const {
     LY_ASSIGN_OR_RETURN(const Checkpoint checkpoint,
-                        SaveRun(student_, *learner_, settings_, progress, schedule_.At(step())));
+                        SaveRun(trainable_, *trainer_, settings_, progress, schedule_.At(step())));
     return Written(WriteCheckpoint(Weights(name), checkpoint));
   }
 
@@ -223,13 +223,13 @@ class Training::Job {
   const std::atomic<bool> never_ = false;
   const std::atomic<bool>& stop_;
   train::Progress progress_;
-  train::Journal journal_;
+  train::RunLog run_log_;
   train::World world_;
   Start::Datasets sets_;
-  train::Student student_;
+  train::TrainableModel trainable_;
   std::optional<train::Loader> loader_;
   train::Schedule schedule_ = {};
-  std::unique_ptr<train::Learner> learner_;
+  std::unique_ptr<train::Trainer> trainer_;
   bool interrupted_ = false;
 };
 

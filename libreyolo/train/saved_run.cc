@@ -12,7 +12,7 @@
 namespace libreyolo::train {
 namespace {
 
-using Part = Learner::Part;
+using Part = Trainer::Part;
 
 constexpr char kMetric[] = "metrics/mAP50-95";
 
@@ -28,15 +28,15 @@ int Count(const PyValue& value) {
   return static_cast<int>(std::fmin(std::fmax(Number(value), 0), 1e9));
 }
 
-absl::StatusOr<PyDict> OptimizerState(const Student& student, const Learner& learner,
+absl::StatusOr<PyDict> OptimizerState(const TrainableModel& trainable, const Trainer& trainer,
                                       const TrainSettings& settings, double lr) {
-  LY_ASSIGN_OR_RETURN(const StateDict first, learner.Copy(Part::kFirstMoments));
-  LY_ASSIGN_OR_RETURN(const StateDict second, learner.Copy(Part::kSecondMoments));
+  LY_ASSIGN_OR_RETURN(const StateDict first, trainer.Copy(Part::kFirstMoments));
+  LY_ASSIGN_OR_RETURN(const StateDict second, trainer.Copy(Part::kSecondMoments));
   const bool sgd = settings.optimizer == "sgd";
-  const auto steps = static_cast<float>(learner.steps());
+  const auto steps = static_cast<float>(trainer.steps());
   PyDict state;
   PySequence groups;
-  for (const Group& group : student.groups().trained) {
+  for (const Group& group : trainable.groups().trained) {
     PySequence indices;
     for (const std::string& name : group.names) {
       indices.items.emplace_back(state.size());
@@ -89,17 +89,17 @@ bool IsTrainerKey(std::string_view key) {
   return key.starts_with("best_") || std::ranges::count(kKeys, key) > 0;
 }
 
-absl::StatusOr<Checkpoint> SaveRun(const Student& student, const Learner& learner,
+absl::StatusOr<Checkpoint> SaveRun(const TrainableModel& trainable, const Trainer& trainer,
                                    const TrainSettings& settings, const Progress& progress,
                                    double lr) {
-  LY_ASSIGN_OR_RETURN(const StateDict learned, learner.Copy(Part::kWeights));
-  LY_ASSIGN_OR_RETURN(const StateDict averaged, learner.Copy(Part::kAverage));
-  const StateDict raw = student.Complete(learned, learner.steps());
-  if (!LoadParameters(student.declarations(), raw).ok())
+  LY_ASSIGN_OR_RETURN(const StateDict learned, trainer.Copy(Part::kWeights));
+  LY_ASSIGN_OR_RETURN(const StateDict averaged, trainer.Copy(Part::kAverage));
+  const StateDict raw = trainable.Complete(learned, trainer.steps());
+  if (!LoadParameters(trainable.declarations(), raw).ok())
     return absl::AbortedError("a weight is not finite.");
-  Checkpoint checkpoint =
-      student.CheckpointOf(settings.ema ? student.Complete(averaged, learner.steps()) : raw, true);
-  LY_ASSIGN_OR_RETURN(const PyDict optimizer, OptimizerState(student, learner, settings, lr));
+  Checkpoint checkpoint = trainable.CheckpointOf(
+      settings.ema ? trainable.Complete(averaged, trainer.steps()) : raw, true);
+  LY_ASSIGN_OR_RETURN(const PyDict optimizer, OptimizerState(trainable, trainer, settings, lr));
   for (const auto& [key, value] : PyDict{{"epoch", progress.epochs - 1},
                                          {"next_step", progress.next_step},
                                          {"optimizer", optimizer},
@@ -119,10 +119,10 @@ absl::StatusOr<Checkpoint> SaveRun(const Student& student, const Learner& learne
   return checkpoint;
 }
 
-absl::Status RestoreOptimizer(const PyValue& saved, const Student& student,
-                              const TrainSettings& settings, Learner& learner) {
+absl::Status RestoreOptimizer(const PyValue& saved, const TrainableModel& trainable,
+                              const TrainSettings& settings, Trainer& trainer) {
   std::vector<std::string> names;
-  for (const Group& group : student.groups().trained)
+  for (const Group& group : trainable.groups().trained)
     names.insert(names.end(), group.names.begin(), group.names.end());
   size_t count = 0;
   if (const auto* groups = saved["param_groups"].As<PySequence>()) {
@@ -139,14 +139,14 @@ absl::Status RestoreOptimizer(const PyValue& saved, const Student& student,
     const auto take = [&](const PyValue& moment, StateDict& moments) {
       const Tensor* tensor = moment.As<Tensor>();
       fits = fits && tensor && IsFloat(tensor->dtype()) &&
-             tensor->shape() == student.first_weights().Find(name)->shape();
+             tensor->shape() == trainable.first_weights().Find(name)->shape();
       if (fits) moments.Set(name, *tensor);
     };
     take(state[sgd ? "momentum_buffer" : "exp_avg"], first);
     if (!sgd) take(state["exp_avg_sq"], second);
     steps = std::max(steps, Count(state["step"]));
   }
-  if (fits) return learner.Restore(first, second, steps);
+  if (fits) return trainer.Restore(first, second, steps);
   Warn(
       "The saved optimiser state is for other parameters or another optimiser, so it starts "
       "afresh.");

@@ -4,7 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "libreyolo/checkpoint/checkpoint.h"
-#include "libreyolo/train/student.h"
+#include "libreyolo/train/trainable_model.h"
 
 namespace libreyolo::train {
 
@@ -23,13 +23,13 @@ struct Progress {
 bool IsTrainerKey(std::string_view key);
 
 // Fails with Aborted if a weight is not finite.
-absl::StatusOr<Checkpoint> SaveRun(const Student& student, const Learner& learner,
+absl::StatusOr<Checkpoint> SaveRun(const TrainableModel& trainable, const Trainer& trainer,
                                    const TrainSettings& settings, const Progress& progress,
                                    double lr);
 
 // Warns, and leaves the moments at zero, if `saved` is for other parameters or another optimiser.
-absl::Status RestoreOptimizer(const PyValue& saved, const Student& student,
-                              const TrainSettings& settings, Learner& learner);
+absl::Status RestoreOptimizer(const PyValue& saved, const TrainableModel& trainable,
+                              const TrainSettings& settings, Trainer& trainer);
 
 }  // namespace libreyolo::train
 

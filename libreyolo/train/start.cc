@@ -105,9 +105,10 @@ absl::StatusOr<TrainSettings> Training::Resolved() const {
   used.imgsz = models::Definition().Allowed(used.imgsz);
   if (start_->recipe.loss.kind != train::Loss::Kind::kTaskAligned) used.aux_weight = 0;
   // Whether `freeze` fits does not depend on the classes.
-  LY_RETURN_IF_ERROR(train::Student::Make({.family = family(), .size = start_->checkpoint.size}, {},
-                                          {""}, start_->recipe, used)
-                         .status());
+  LY_RETURN_IF_ERROR(
+      train::TrainableModel::Make({.family = family(), .size = start_->checkpoint.size}, {}, {""},
+                                  start_->recipe, used)
+          .status());
   return used;
 }
 

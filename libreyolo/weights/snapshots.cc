@@ -68,7 +68,7 @@ WeightsLocation LocateModus(const fs::path& folder) {
   }
   if (!location.downloads.empty())
     location.downloads[0].second.notice = absl::StrCat(
-        "LibreMODUS comes from its makers, who ask for research use only. Accept their terms at "
+        "LibreMODUS comes from its authors, who ask for research use only. Accept their terms at "
         "https://huggingface.co/",
         file.repository, ", and set HF_TOKEN.");
   return location;

@@ -1,4 +1,4 @@
-// Models that are a folder of files, which are kept as their makers wrote them.
+// Models that are a folder of files, which are kept as their authors wrote them.
 #ifndef LIBREYOLO_WEIGHTS_SNAPSHOTS_H_
 #define LIBREYOLO_WEIGHTS_SNAPSHOTS_H_
 

@@ -14,7 +14,7 @@ namespace libreyolo {
 // Fails with NotFound, saying what to supply, if nobody publishes those weights.
 absl::StatusOr<RemoteFile> SourceOf(const WeightName& name);
 
-// For the few files that go by their makers' own names, such as rf-detr-nano.pth.
+// For the few files that go by their authors' own names, such as rf-detr-nano.pth.
 std::optional<RemoteFile> SourceOfUpstreamName(std::string_view file_name);
 
 }  // namespace libreyolo

@@ -116,9 +116,10 @@ absl::StatusOr<Model> LoadNamedModel(const Arguments& arguments, const LoadOptio
 absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments) {
   LY_ASSIGN_OR_RETURN(Model model, LoadModel(arguments));
   if (!model.info().takes_classes || !arguments.Has("classes")) return model;
-  absl::StatusOr<Model> seeker = model.WithClasses(arguments.List("classes"));
-  const ErrorCode code = absl::IsUnavailable(seeker.status()) ? kDownloadFailed : kConfigRangeError;
-  return WithCode(code, std::move(seeker));
+  absl::StatusOr<Model> prompted_model = model.WithClasses(arguments.List("classes"));
+  const ErrorCode code =
+      absl::IsUnavailable(prompted_model.status()) ? kDownloadFailed : kConfigRangeError;
+  return WithCode(code, std::move(prompted_model));
 }
 
 Options PredictionKeys(const PredictOptions& defaults) {

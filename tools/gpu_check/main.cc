@@ -18,7 +18,7 @@
 #include "libreyolo/models/families.h"
 #include "libreyolo/testing/seeded_model.h"
 #include "libreyolo/torch.h"
-#include "libreyolo/train/student.h"
+#include "libreyolo/train/trainable_model.h"
 #include "tools/gpu_check/compare.h"
 
 namespace libreyolo::gpu_check {
@@ -29,28 +29,28 @@ Verdict CompareTrainingStep(const std::string& family, const std::string& size, 
   const train::Recipe recipe = *train::FindRecipe(family, size);
   TrainSettings settings = recipe.defaults;
   settings.imgsz = {160, 160};
-  const train::Student student = *train::Student::Make(SeededCheckpoint({family, {size, 3}}), {},
-                                                       {"a", "b", "c"}, recipe, settings);
+  const train::TrainableModel trainable = *train::TrainableModel::Make(
+      SeededCheckpoint({family, {size, 3}}), {}, {"a", "b", "c"}, recipe, settings);
   std::mt19937 random(1);
   const train::Batch batch = {kernels::RandomTensor(random, {2, 160, 160, 3}),
                               {{{{20, 30, 90, 140}, 0}}, {{{5, 50, 70, 99}, 2}}}};
   const train::Denoising denoising(batch, 3, [] { return 0.7f; });
   // The second loss shows the first step's gradient.
   const auto loss = [&](Device where, bool mixed) {
-    const auto learner =
-        train::TheLearnerFactory()({std::bind_front(&train::Student::Build, &student),
-                                    student.first_weights(),
+    const auto trainer =
+        train::TheTrainerFactory()({std::bind_front(&train::TrainableModel::Build, &trainable),
+                                    trainable.first_weights(),
                                     {},
-                                    student.groups().trained,
+                                    trainable.groups().trained,
                                     recipe.loss,
                                     settings,
                                     where,
                                     mixed})
             .value();
-    ABSL_CHECK_OK(learner->Differentiate({batch, &denoising}).status());
-    ABSL_CHECK_OK(learner->Update(1e-5, 0, 0));
+    ABSL_CHECK_OK(trainer->Differentiate({batch, &denoising}).status());
+    ABSL_CHECK_OK(trainer->Update(1e-5, 0, 0));
     double sum = 0;
-    const train::Losses terms = learner->Differentiate({batch, &denoising}).value();
+    const train::Losses terms = trainer->Differentiate({batch, &denoising}).value();
     for (const auto& [name, term] : terms) sum += term;
     return sum;
   };

@@ -122,8 +122,9 @@ TEST_F(Published, SigLip2) {
   ASSERT_OK_AND_ASSIGN(const Model embedder, Model::Load(weights, {.task = "embed"}));
   ExpectClose(embedder.Predict(image_).value().embedding, want["image"]);
   ExpectClose(embedder.EmbedText({"a photo of a 咖啡."}).value()[0], want["text"]);
-  ASSERT_OK_AND_ASSIGN(const Model seeker, Model::Load(weights).value().WithClasses(want["names"]));
-  ExpectClose(seeker.Predict(image_).value().probabilities, want["probabilities"]);
+  ASSERT_OK_AND_ASSIGN(const Model prompted_model,
+                       Model::Load(weights).value().WithClasses(want["names"]));
+  ExpectClose(prompted_model.Predict(image_).value().probabilities, want["probabilities"]);
 }
 
 }  // namespace

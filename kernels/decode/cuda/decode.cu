@@ -52,7 +52,7 @@ struct OneKey {
       if (softmax) confidence /= total;
     }
     for (int c = 0; c < 4 && (column == 0 || !every_class); ++c) check += At(rows.boxes, row, c);
-    if (check != check) job.tally->met_nan = 1;
+    if (check != check) job.counters->met_nan = 1;
     const bool wanted = confidence > job.threshold && rows.classes[column] != Rows::kUnwanted;
     job.keys[i] = wanted ? KeyOf(confidence, row * rows.columns + column) : 0;
   }
@@ -105,7 +105,7 @@ LY_HOST_DEVICE void KeepSurvivors(const Suppress& job, Together together) {
     if (best.class_id == kEnd) break;
     if (best.class_id == kGone) continue;
     together([&](int thread) {
-      if (thread == 0) job.found[found] = best, job.tally->found = found + 1;
+      if (thread == 0) job.found[found] = best, job.counters->found = found + 1;
       for (int j = i + 1 + thread;
            job.iou < 1 && j < job.count && job.candidates[j].class_id != kEnd;
            j += kSuppressThreads) {

@@ -34,7 +34,7 @@ struct Found {
   int class_id;
 };
 
-struct Tally {
+struct Counters {
   int found, met_nan;
 };
 
@@ -43,7 +43,7 @@ struct Propose {
   Rows rows;
   float threshold;
   long* keys;
-  Tally* tally;  // Zeros before.
+  Counters* counters;  // Zeros before.
 };
 
 // Maps the best proposals to the image, and suppresses overlaps.
@@ -57,7 +57,7 @@ struct Suppress {
   int most;
   Found* candidates;  // [count], to work in.
   Found* found;       // [most]
-  Tally* tally;
+  Counters* counters;
 };
 
 cudaError_t Launch(const Propose& job, cudaStream_t stream);

@@ -26,7 +26,7 @@ class Fuser {
       if (graph_[id].constant || (graph_[id].op != Op::kConv && !linear)) continue;
       FusedConv fused = {.sources = {graph_[id].inputs[0]}, .conv = {id}};
       NodeId last = id;
-      if (fuse) AbsorbRounding(fused);
+      if (fuse) FuseQuantize(fused);
       if (fuse && (linear || graph::IsPointwise(graph_, id))) AbsorbProducer(fused);
       if (fuse) last = AbsorbReaders(fused);
       fusion_.convs.emplace(last, std::move(fused));
@@ -75,7 +75,7 @@ class Fuser {
     return graph_[fused.conv.node].get<graph::ConvOptions>().groups == 1;
   }
 
-  void AbsorbRounding(FusedConv& fused) {
+  void FuseQuantize(FusedConv& fused) {
     const graph::Node& rounding = graph_[fused.sources[0]];
     if (rounding.op != Op::kFakeQuant || !rounding.get<graph::FakeQuantOptions>().int8_layer)
       return;

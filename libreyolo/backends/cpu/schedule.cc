@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "libreyolo/backends/cpu/needs.h"
+#include "libreyolo/backends/cpu/layout_constraints.h"
 
 namespace libreyolo::cpu {
 namespace {
@@ -13,7 +13,7 @@ using graph::Node;
 using graph::NodeId;
 using graph::Op;
 
-Layout DefaultLayout(Shape shape) { return LayoutFor(std::move(shape), Need::kAny); }
+Layout DefaultLayout(Shape shape) { return LayoutFor(std::move(shape), LayoutConstraint::kAny); }
 
 bool IsView(Op op) { return op == Op::kReshape || op == Op::kPermute || op == Op::kSlice; }
 
@@ -71,8 +71,9 @@ class Scheduler {
   Layout NaturalLayout(NodeId id) const {
     const Node& node = graph_[id];
     const Shape shape = ShapeOf(id);
-    const Need need = ResultNeed(KernelOf(id));
-    if (need != Need::kAny || node.op == Op::kUpsample) return LayoutFor(shape, need);
+    const LayoutConstraint constraint = ResultConstraint(KernelOf(id));
+    if (need != LayoutConstraint::kAny || node.op == Op::kUpsample)
+      return LayoutFor(shape, constraint);
     if (IsView(node.op)) return Viewed(id, natural_[node.inputs[0]]).value_or(DefaultLayout(shape));
     const Layout* largest = nullptr;
     for (const NodeId input : node.inputs) {
@@ -117,7 +118,7 @@ class Scheduler {
   void Offer(NodeId id, const Place& place) {
     const Node& node = graph_[id];
     if (places_[id] || node.constant || node.op == Op::kInput || node.op == Op::kSlice) return;
-    if (Meets(place.layout, ResultNeed(KernelOf(id)))) places_[id] = place;
+    if (Meets(place.layout, ResultConstraint(KernelOf(id)))) places_[id] = place;
   }
 
   const Place& Read(NodeId id) {
@@ -128,11 +129,11 @@ class Scheduler {
     return *places_[id];
   }
 
-  Place Read(NodeId id, Need need) {
-    if (Meets(Read(id).layout, need)) return Read(id);
+  Place Read(NodeId id, LayoutConstraint constraint) {
+    if (Meets(Read(id).layout, constraint)) return Read(id);
     const auto [copy, fresh] = copies_.try_emplace({id, need});
     if (fresh) {
-      copy->second = Allocate(LayoutFor(ShapeOf(id), need));
+      copy->second = Allocate(LayoutFor(ShapeOf(id), constraint));
       Copy(id, Read(id), copy->second);
     }
     return copy->second;
@@ -157,7 +158,7 @@ class Scheduler {
     } else if (node.op != Op::kInput) {
       std::vector<Place> reads;
       for (const NodeId input : Operands(id)) {
-        reads.push_back(Read(input, OperandNeed(KernelOf(id), reads.size())));
+        reads.push_back(Read(input, OperandConstraint(KernelOf(id), reads.size())));
       }
       schedule_.steps.push_back({id, false, std::move(reads), *places_[id]});
     }
@@ -208,7 +209,8 @@ class Scheduler {
   const int batch_;
   std::vector<Layout> natural_;
   std::vector<std::optional<Place>> places_;
-  std::map<std::pair<NodeId, Need>, Place> copies_;  // Made for one reader, and kept for the next.
+  std::map<std::pair<NodeId, LayoutConstraint>, Place>
+      copies_;  // Made for one reader, and kept for the next.
   Schedule schedule_;
 };
 

@@ -14,7 +14,7 @@
 #include "kernels/quant/simulate/simulate.h"
 #include "kernels/resample/resample.h"
 #include "kernels/rows/rows.h"
-#include "libreyolo/backends/cpu/needs.h"
+#include "libreyolo/backends/cpu/layout_constraints.h"
 #include "libreyolo/graph/evaluate.h"
 
 namespace libreyolo::cpu {

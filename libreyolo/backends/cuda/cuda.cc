@@ -24,7 +24,7 @@ namespace {
 // work. They are reused and never destroyed, since ATen's allocator keeps memory by stream.
 class StreamQueue : public Queue {
  public:
-  explicit StreamQueue(at::Device device) : stream_(Borrow(device)) {}
+  explicit StreamQueue(at::Device device) : stream_(Acquire(device)) {}
   ~StreamQueue() override {
     const std::lock_guard lock(Spare().mutex);
     Spare().streams.emplace(stream_.device_index(), stream_);
@@ -74,7 +74,7 @@ class StreamQueue : public Queue {
     return *spare;
   }
 
-  static c10::cuda::CUDAStream Borrow(at::Device device) {
+  static c10::cuda::CUDAStream Acquire(at::Device device) {
     const std::lock_guard lock(Spare().mutex);
     if (auto spare = Spare().streams.extract(device.index())) return spare.mapped();
     const c10::cuda::CUDAGuard current(device);

@@ -15,10 +15,10 @@
 namespace libreyolo::gpu {
 namespace {
 
+using kernels::cuda::Counters;
 using kernels::cuda::Found;
 using kernels::cuda::Resize;
 using kernels::cuda::Rows;
-using kernels::cuda::Tally;
 
 static_assert(static_cast<int>(DetectionJob::Rows::kQuerySoftmax) ==
                   static_cast<int>(Rows::Kind::kQuerySoftmax) &&
@@ -98,12 +98,12 @@ class GpuSession : public Session {
     // This is all that the GPU did, since the host does not wait between its steps.
     speed.forward_ms = watch.LapMs() / count;
     for (size_t i = 0; i < jobs.size(); ++i) {
-      const Tally* tally = DataOf<Tally>(answers[i]);
-      if (tally->met_nan)
+      const Counters* counters = DataOf<Counters>(answers[i]);
+      if (counters->met_nan)
         return absl::DataLossError(
             "the network's output holds NaN. Try it without half, and then another checkpoint.");
       for (const auto& [x1, y1, x2, y2, confidence, id] :
-           std::span(reinterpret_cast<const Found*>(tally + 1), tally->found))
+           std::span(reinterpret_cast<const Found*>(counters + 1), counters->found))
         results[i].detections.push_back({{x1, y1, x2, y2}, confidence, id});
       speed.postprocess_ms = watch.LapMs();
       results[i].speed = speed;
@@ -175,7 +175,7 @@ class GpuSession : public Session {
     return placement;
   }
 
-  // Returns the bytes of a Tally and the detections after it.
+  // Returns the bytes of a Counters and the detections after it.
   at::Tensor QueueDecoding(const DetectionJob& job, int image, const Placement& placement) {
     const auto kind = static_cast<Rows::Kind>(job.rows);
     const bool queries = kind == Rows::Kind::kQuerySigmoid || kind == Rows::Kind::kQuerySoftmax;
@@ -203,17 +203,17 @@ class GpuSession : public Session {
     const auto bytes = [&](size_t size) {
       return at::empty({static_cast<int64_t>(size)}, at::device(gpu_.device).dtype(at::kByte));
     };
-    const at::Tensor answer = bytes(sizeof(Tally) + most * sizeof(Found)).zero_(),
+    const at::Tensor answer = bytes(sizeof(Counters) + most * sizeof(Found)).zero_(),
                      candidates = bytes(count * sizeof(Found)),
                      keys = bytes(rows.proposals() * sizeof(long)).view(at::kLong);
-    Tally* tally = DataOf<Tally>(answer);
-    gpu_.propose({rows, static_cast<float>(options.conf), DataOf<long>(keys), tally});
+    Counters* counters = DataOf<Counters>(answer);
+    gpu_.propose({rows, static_cast<float>(options.conf), DataOf<long>(keys), counters});
     const at::Tensor best = std::get<0>(keys.topk(count));
     gpu_.suppress({rows, DataOf<long>(best), count, placement.scale_x, placement.scale_y,
                    static_cast<float>(placement.left), static_cast<float>(placement.top),
                    static_cast<float>(job.image.width), static_cast<float>(job.image.height),
                    queries && !options.agnostic_nms ? 1 : options.iou, options.agnostic_nms, most,
-                   DataOf<Found>(candidates), reinterpret_cast<Found*>(tally + 1), tally});
+                   DataOf<Found>(candidates), reinterpret_cast<Found*>(counters + 1), counters});
     return answer;
   }
 

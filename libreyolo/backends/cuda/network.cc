@@ -19,7 +19,7 @@ using Operands = std::vector<at::Tensor>;
 
 FloatType TypeOf(const at::Tensor& x) {
   return x.scalar_type() == at::kHalf       ? FloatType::k16
-         : x.scalar_type() == at::kBFloat16 ? FloatType::kBrain16
+         : x.scalar_type() == at::kBFloat16 ? FloatType::kBFloat16
                                             : FloatType::k32;
 }
 

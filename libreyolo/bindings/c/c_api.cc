@@ -239,9 +239,9 @@ ly_status ly_predict_pixels(const ly_model* model, const uint8_t* pixels, int32_
 }
 
 ly_status ly_model_with_classes(const ly_model* model, const char* const* names, size_t count,
-                                ly_model** seeker) {
+                                ly_model** prompted_model) {
   const bool given = model && names && std::count(names, names + count, nullptr) == 0;
-  return Produce<ly_model>(given, seeker, [&]() -> absl::StatusOr<ly_model> {
+  return Produce<ly_model>(given, prompted_model, [&]() -> absl::StatusOr<ly_model> {
     LY_ASSIGN_OR_RETURN(Model made, model->model.WithClasses({names, names + count}));
     return ly_model{std::move(made)};
   });

@@ -47,7 +47,7 @@ Value Embed(const Scope& s, Value images, int table_side, int patch, int across,
   const Initializer small = {-0.03f, 0.03f};
   DeclareDropouts(embeddings, {"dropout"});
   embeddings.DeclareParameter("mask_token", {1, kDinoWidth}, {});
-  const Value summary = embeddings.DeclareParameter("cls_token", {1, 1, kDinoWidth}, small);
+  const Value cls_token = embeddings.DeclareParameter("cls_token", {1, 1, kDinoWidth}, small);
   const Value table = embeddings.DeclareParameter(
       "position_embeddings", {1, 1 + table_side * table_side, kDinoWidth}, small);
   const Value map =
@@ -59,12 +59,12 @@ Value Embed(const Scope& s, Value images, int table_side, int patch, int across,
   Value x = Tokens(map) + ResampledTable(Slice(table, 1, 1, table.dim(1)), table_side,
                                          taps(table_side, rows), taps(table_side, columns));
   x = Regroup(x, batch * across, rows / across, across, run, {batch * windows, window, kDinoWidth});
-  return Concat({ForEachImage(summary + Slice(table, 1, 0, 1), x), x}, 1);
+  return Concat({ForEachImage(cls_token + Slice(table, 1, 0, 1), x), x}, 1);
 }
 
 }  // namespace
 
-Value DinoV2Summary(const Scope& s, Value images, bool antialias) {
+Value DinoV2ClsToken(const Scope& s, Value images, bool antialias) {
   Value x = Embed(
       s, images, 37, 14, 1,
       antialias ? Smooth : [](int inputs, int outputs) { return CubicTaps(inputs, outputs); });

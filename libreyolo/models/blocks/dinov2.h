@@ -9,7 +9,7 @@
 namespace libreyolo::models {
 
 // The class token, as [batch, features]. `antialias` is about resizing the position table.
-graph::Value DinoV2Summary(const graph::Scope& s, graph::Value images, bool antialias);
+graph::Value DinoV2ClsToken(const graph::Scope& s, graph::Value images, bool antialias);
 
 // As RF-DETR uses it: most layers attend only within a quarter of the image.
 // `table_side` is the side of the stored position table. Returns every third layer's patches, as

@@ -9,7 +9,7 @@ namespace libreyolo::models {
 
 using namespace graph;
 
-Value AttendThirds(Value thirds, int heads, AttentionOptions options) {
+Value PackedQkvAttention(Value thirds, int heads, AttentionOptions options) {
   const int width = thirds.features() / 3;
   const auto part = [&](int i) {
     return SplitHeads(Features(thirds, int64_t{i} * width, int64_t{i + 1} * width), heads);
@@ -32,7 +32,7 @@ Value VitBlock(const Scope& s, Value x, const VitOptions& options) {
                : branch;
   };
   const Scope attention = s / options.attention;
-  const Value mixed = AttendThirds(
+  const Value mixed = PackedQkvAttention(
       Linear(attention / "qkv", LayerNorm(s / "norm1", x, options.eps), 3 * width), options.heads);
   x = x + scaled("ls1", Linear(attention / "proj", mixed, width));
   const Value normed = LayerNorm(s / "norm2", x, options.eps);
@@ -67,7 +67,7 @@ Value ResampledTable(Value table, int side, const Taps& rows, const Taps& column
 std::vector<Value> DinoV2(const Scope& s, Value images, int width, const std::vector<int>& layers) {
   constexpr int kSide = 37;
   const Initializer small = {-0.03f, 0.03f};
-  const Value summary = s.DeclareParameter("cls_token", {1, 1, width}, small),
+  const Value cls_token = s.DeclareParameter("cls_token", {1, 1, width}, small),
               table = s.DeclareParameter("pos_embed", {1, 1 + kSide * kSide, width}, small);
   s.DeclareParameter("mask_token", {1, width}, {});
   const Value map = PatchEmbedding(s / "patch_embed.proj", images, width, 14);
@@ -77,7 +77,7 @@ std::vector<Value> DinoV2(const Scope& s, Value images, int width, const std::ve
   const Value positions = ResampledTable(Slice(table, 1, 1, table.dim(1)), kSide,
                                          taps(map.height()), taps(map.width()));
   Value x =
-      Concat({ForEachImage(summary + Slice(table, 1, 0, 1), images), Tokens(map) + positions});
+      Concat({ForEachImage(cls_token + Slice(table, 1, 0, 1), images), Tokens(map) + positions});
   std::vector<Value> maps;
   for (int i = 0; i <= layers.back(); ++i) {
     x = VitBlock(s / "blocks" / i, x,

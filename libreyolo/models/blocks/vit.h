@@ -11,7 +11,8 @@
 namespace libreyolo::models {
 
 // Attention between the three thirds of each token's features.
-graph::Value AttendThirds(graph::Value thirds, int heads, graph::AttentionOptions options = {});
+graph::Value PackedQkvAttention(graph::Value thirds, int heads,
+                                graph::AttentionOptions options = {});
 // fc2(act(fc1(x))), whose hidden layer is `ratio` times as wide.
 graph::Value TwoLayers(const graph::Scope& s, graph::Value x, int ratio = 4,
                        graph::Activation activation = graph::Activation::kGelu);

@@ -26,7 +26,7 @@ constexpr struct Size {
 void Build(const Scope& s, Value images, const Config& config) {
   s.graph().AddOutput(
       "output",
-      DinoV2Summary(s / kEncoder, images, config.extras["antialias_positions"].Str() != "False"));
+      DinoV2ClsToken(s / kEncoder, images, config.extras["antialias_positions"].Str() != "False"));
 }
 
 absl::StatusOr<Definition> Define(const Config& config) {

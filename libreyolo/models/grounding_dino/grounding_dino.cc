@@ -186,7 +186,7 @@ absl::Status Predict(const Captions& captions, Runner& runner, const ImageView& 
 }
 
 Definition Define(const Config& config) {
-  const auto seek = [=](const Texts& texts, Definition& definition) {
+  const auto set_classes = [=](const Texts& texts, Definition& definition) {
     LY_ASSIGN_OR_RETURN(Captions captions, WriteCaptions(texts));
     for (Caption& caption : captions.all) {
       LY_ASSIGN_OR_RETURN(caption.encoded, RunBert(texts.runner, kBert, caption.text));
@@ -200,7 +200,7 @@ Definition Define(const Config& config) {
   return {.networks = {{"detector", std::bind_front(BuildDetector, config, blank)},
                        {"text", std::bind_front(BuildText, config), {1, 1}}},
           .preprocessing = {.divisor = 255},
-          .text = TextSide{text::WordPieces, {"vocab.txt", "tokenizer.json"}, "", seek},
+          .text = TextEncoder{text::WordPieces, {"vocab.txt", "tokenizer.json"}, "", set_classes},
           .stride = 4,
           .unused_tensors = {kSwinIndices, ".position_ids", "backbone.swin.layernorm.",
                              "text_backbone.pooler."}};

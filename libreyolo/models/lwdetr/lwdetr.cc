@@ -43,8 +43,8 @@ Value Block(const Scope& s, Value x, bool windowed) {
   const Value thirds =
       Linear(LayerNorm(s / "norm1", x, 1e-6f), weights, bias).Named(s.name() + ".attn.qkv");
   const Value mixed =
-      AttendThirds(Reshape(thirds, {x.batch() * groups, x.dim(1) / groups, 3 * width}), kHeads,
-                   {.fused = false});
+      PackedQkvAttention(Reshape(thirds, {x.batch() * groups, x.dim(1) / groups, 3 * width}),
+                         kHeads, {.fused = false});
   const Value projected = Linear(s / "attn.proj", Reshape(mixed, x.dims()), width);
   x = x + projected * vector("gamma_1", 0.1f);
   const Value change = TwoLayers(s / "mlp", LayerNorm(s / "norm2", x, 1e-6f));

@@ -89,7 +89,7 @@ absl::Status Predict(Runner& runner, const ImageView& image, const PredictOption
                      Results& results) {
   LY_RETURN_IF_ERROR(CheckPrompts(options.prompts, image.size()));
   LY_ASSIGN_OR_RETURN(const Tensor tokens, EncodeForSam(runner, image));
-  return AnswerPrompts(runner, tokens, options, results);
+  return DecodePrompts(runner, tokens, options, results);
 }
 
 Definition Define(const Config& config) {
@@ -97,7 +97,7 @@ Definition Define(const Config& config) {
           .preprocessing = {.divisor = 255},
           .predict = Predict,
           .encode = EncodeForSam,
-          .answer = AnswerPrompts,
+          .decode_prompts = DecodePrompts,
           .conf = 0.88,
           .unused_tensors = {"image_encoder.head.", "image_encoder.norm_head.",
                              "prompt_encoder.mask_downscaling.", ".attention_bias_idxs"},

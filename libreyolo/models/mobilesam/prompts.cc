@@ -119,7 +119,7 @@ absl::StatusOr<Tensor> EncodeForSam(Runner& runner, const ImageView& image) {
   return tokens;
 }
 
-absl::Status AnswerPrompts(Runner& runner, const Tensor& image, const PredictOptions& options,
+absl::Status DecodePrompts(Runner& runner, const Tensor& image, const PredictOptions& options,
                            Results& results) {
   const ImageSize size = results.original_size, inner = InnerSize(size);
   LY_RETURN_IF_ERROR(CheckPrompts(options.prompts, size));

@@ -15,7 +15,7 @@ inline constexpr int kSamSide = 1024, kSamGrid = kSamSide / 16, kSamWidth = 256;
 // The second network takes the image's tokens and then a prompt's, whose count is its input's
 // width. It gives the logits of four masks, and their scores.
 absl::StatusOr<Tensor> EncodeForSam(Runner& runner, const ImageView& image);
-absl::Status AnswerPrompts(Runner& runner, const Tensor& image, const PredictOptions& options,
+absl::Status DecodePrompts(Runner& runner, const Tensor& image, const PredictOptions& options,
                            Results& results);
 
 absl::Status CheckPrompts(std::span<const Prompt> prompts, ImageSize image);

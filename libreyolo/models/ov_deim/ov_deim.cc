@@ -148,19 +148,20 @@ absl::Status Predict(Runner& runner, const ImageView& image, const PredictOption
 }
 
 Definition Define(const Config& config) {
-  const auto seek = [=](const Texts& texts, Definition& definition) {
+  const auto set_classes = [=](const Texts& texts, Definition& definition) {
     LY_ASSIGN_OR_RETURN(const Tensor names, EncodeNames(kTower, texts));
     definition.networks[0].build = std::bind_front(BuildDetector, config, names);
     return absl::OkStatus();
   };
   const Tensor no_names = Tensor::Zeros(DType::kFloat32, {1, RowOf(kSizes, config).encoder.width});
-  return {
-      .networks = {{"detector", std::bind_front(BuildDetector, config, no_names)},
-                   {"text", std::bind_front(BuildText, config), {1, 1}}},
-      .preprocessing = {.divisor = 255},
-      .predict = Predict,
-      .text = TextSide{
-          text::BytePairs, {"merges.txt"}, "hf://openai/clip-vit-base-patch32/merges.txt", seek}};
+  return {.networks = {{"detector", std::bind_front(BuildDetector, config, no_names)},
+                       {"text", std::bind_front(BuildText, config), {1, 1}}},
+          .preprocessing = {.divisor = 255},
+          .predict = Predict,
+          .text = TextEncoder{text::BytePairs,
+                              {"merges.txt"},
+                              "hf://openai/clip-vit-base-patch32/merges.txt",
+                              set_classes}};
 }
 
 void Infer(const Checkpoint& checkpoint, Config& config) {

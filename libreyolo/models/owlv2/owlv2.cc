@@ -45,11 +45,11 @@ Value BoxPrior(Graph& graph, int side) {
 
 Value Patches(const Scope& s, Value images, const Size& size, int layers) {
   const Scope tables = s / "embeddings";
-  const Value summary = tables.DeclareParameter("class_embedding", {size.width}, {-1, 1});
+  const Value cls_token = tables.DeclareParameter("class_embedding", {size.width}, {-1, 1});
   const Value filters =
       (tables / "patch_embedding")
           .DeclareParameter("weight", {size.width, 3, size.patch, size.patch}, {-0.03f, 0.03f});
-  Value x = Concat({ForEachImage(Reshape(summary, {1, 1, size.width}), images),
+  Value x = Concat({ForEachImage(Reshape(cls_token, {1, 1, size.width}), images),
                     Tokens(Conv(images, filters, std::nullopt, {.stride = size.patch}))});
   x = LayerNorm(s / "pre_layernorm",
                 x + Embedding(tables / "position_embedding", x.dim(1), size.width));
@@ -152,7 +152,7 @@ absl::Status Predict(Runner& runner, const ImageView& image, const PredictOption
 Definition Define(const Config& config) {
   const Size& size = RowOf(kSizes, config);
   const int side = config.Setting("grid", size.imgsz / size.patch) * size.patch;
-  const auto seek = [=](const Texts& texts, Definition& definition) {
+  const auto set_classes = [=](const Texts& texts, Definition& definition) {
     LY_ASSIGN_OR_RETURN(const Tensor names, EncodeNames(kTower, texts));
     definition.networks[0].build = std::bind_front(BuildDetector, config, names);
     return absl::OkStatus();
@@ -163,7 +163,7 @@ Definition Define(const Config& config) {
                        {"text", std::bind_front(BuildText, config), {1, 1}}},
           .preprocessing = {.divisor = 255},
           .predict = Predict,
-          .text = TextSide{text::BytePairs, {"merges.txt", "tokenizer.json"}, "", seek},
+          .text = TextEncoder{text::BytePairs, {"merges.txt", "tokenizer.json"}, "", set_classes},
           .conf = 0.1,
           .unused_tensors = {"objectness_head.", "owlv2.visual_projection.", "owlv2.logit_scale",
                              ".position_ids"},

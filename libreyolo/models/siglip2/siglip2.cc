@@ -78,13 +78,13 @@ Definition Define(const Config& config) {
       .preprocessing = {.fit = Fit::kStretch, .divisor = 255, .around_zero = true},
       .squashes = true};
   const int side = config.Setting("side", RowOf(kSizes, config).imgsz);
-  TextSide text = {text::SentencePieces,
-                   {"tokenizer.model", "siglip2_tokenizer.model"},
-                   "hf://google/siglip2-base-patch16-256/tokenizer.model",
-                   nullptr,
-                   std::bind_front(EncodeNames, kAsWritten)};
+  TextEncoder text = {text::SentencePieces,
+                      {"tokenizer.model", "siglip2_tokenizer.model"},
+                      "hf://google/siglip2-base-patch16-256/tokenizer.model",
+                      nullptr,
+                      std::bind_front(EncodeNames, kAsWritten)};
   if (config.task == TaskId::kClassify) {
-    text.seek = [=](const Texts& texts, Definition& definition) {
+    text.set_classes = [=](const Texts& texts, Definition& definition) {
       LY_ASSIGN_OR_RETURN(const Tensor names, EncodeNames(kForClasses, texts));
       definition.networks[0].build = std::bind_front(BuildImage, config, names);
       return absl::OkStatus();

@@ -12,20 +12,20 @@ namespace {
 constexpr uint8_t kGrey = 114;
 constexpr float kDegree = std::numbers::pi_v<float> / 180;
 
-Picture Fitted(const Picture& picture, ImageSize size, double zoom = 1) {
+TrainSample Fitted(const TrainSample& picture, ImageSize size, double zoom = 1) {
   return Scaled(picture, zoom * std::min(1.0 * size.height / picture.image.height(),
                                          1.0 * size.width / picture.image.width()));
 }
 
 // Four pictures meet at a random point of a canvas twice the size, which is then warped.
-Picture Mosaic(const Augmentation& how, const Picture& first, absl::FunctionRef<Picture()> another,
-               Random& random) {
+TrainSample Mosaic(const Augmentation& how, const TrainSample& first,
+                   absl::FunctionRef<TrainSample()> another, Random& random) {
   const TrainSettings& s = how.settings;
   const auto [height, width] = s.imgsz;
-  Picture canvas = Blank({2 * height, 2 * width}, kGrey);
+  TrainSample canvas = Blank({2 * height, 2 * width}, kGrey);
   const int x = width / 2 + random.Below(width), y = height / 2 + random.Below(height);
   for (int corner = 0; corner < 4; ++corner) {
-    const Picture part = corner == 0 ? Fitted(first, s.imgsz) : Fitted(another(), s.imgsz);
+    const TrainSample part = corner == 0 ? Fitted(first, s.imgsz) : Fitted(another(), s.imgsz);
     Paste(part, corner % 2 ? x : x - part.image.width(), corner / 2 ? y : y - part.image.height(),
           canvas);
   }
@@ -41,9 +41,9 @@ Picture Mosaic(const Augmentation& how, const Picture& first, absl::FunctionRef<
       s.imgsz, kGrey);
 }
 
-void MixUp(const Picture& other, Random& random, Picture& picture) {
+void MixUp(const TrainSample& other, Random& random, TrainSample& picture) {
   const ImageSize size = picture.image.size();
-  Picture part = Fitted(other, size, random.Between(0.5f, 1.5f)), layer = Blank(size, kGrey);
+  TrainSample part = Fitted(other, size, random.Between(0.5f, 1.5f)), layer = Blank(size, kGrey);
   if (random.Chance(0.5)) Mirror(part);
   const int left = random.Below(std::max(part.image.width() - size.width, 0) + 1);
   const int top = random.Below(std::max(part.image.height() - size.height, 0) + 1);
@@ -74,13 +74,13 @@ Box Placed(const Box& anchor, float wide, float tall, Random& random) {
 }
 
 // Draws a least overlap, and tries for a window that has so much with an object, until one does.
-Box CropWindow(const Box& view, const Objects& objects, Random& random) {
+Box CropWindow(const Box& view, const Targets& objects, Random& random) {
   constexpr float kOverlaps[] = {0, 0.1f, 0.3f, 0.5f, 0.7f, 0.9f, 1};
   for (float overlap; (overlap = kOverlaps[random.Below(std::ssize(kOverlaps))]) < 1;) {
     for (int attempt = 0; attempt < 40; ++attempt) {
       const float wide = random.Between(0.3f, 1), tall = random.Between(0.3f, 1);
       const Box window = Placed(view, wide, tall, random);
-      const auto fits = [&](const Object& one) {
+      const auto fits = [&](const Target& one) {
         return HoldsCentre(window, one.box) && Iou(window, one.box) >= overlap;
       };
       if (window.width() <= 2 * window.height() && window.height() <= 2 * window.width() &&
@@ -91,7 +91,7 @@ Box CropWindow(const Box& view, const Objects& objects, Random& random) {
   return view;
 }
 
-Picture ZoomedAndCropped(Picture picture, Random& random) {
+TrainSample ZoomedAndCropped(TrainSample picture, Random& random) {
   Box window = {0, 0, static_cast<float>(picture.image.width()),
                 static_cast<float>(picture.image.height())};
   if (random.Chance(0.5)) {
@@ -99,9 +99,9 @@ Picture ZoomedAndCropped(Picture picture, Random& random) {
     window = Placed(window, zoom, zoom, random);
   }
   if (random.Chance(0.8)) window = CropWindow(window, picture.objects, random);
-  std::erase_if(picture.objects, [&](const Object& one) { return !HoldsCentre(window, one.box); });
+  std::erase_if(picture.objects, [&](const Target& one) { return !HoldsCentre(window, one.box); });
   const auto whole = [](float value) { return static_cast<int>(std::lround(value)); };
-  Picture view =
+  TrainSample view =
       Blank({std::max(whole(window.height()), 1), std::max(whole(window.width()), 1)}, 0);
   Paste(picture, -whole(window.x1), -whole(window.y1), view);
   return view;
@@ -109,8 +109,8 @@ Picture ZoomedAndCropped(Picture picture, Random& random) {
 
 }  // namespace
 
-Picture Augmentation::Apply(Picture picture, absl::FunctionRef<Picture()> another,
-                            Random& random) const {
+TrainSample Augmentation::Apply(TrainSample picture, absl::FunctionRef<TrainSample()> another,
+                                Random& random) const {
   const bool mosaic = !late() && random.Chance(settings.mosaic_prob),
              crop = crops() && !picture.objects.empty();
   if (mosaic) {
@@ -125,7 +125,7 @@ Picture Augmentation::Apply(Picture picture, absl::FunctionRef<Picture()> anothe
     const ImageSize size = picture.image.size();
     const double zoom_x = std::min(1.0 * settings.imgsz.width / size.width, 1.0),
                  zoom_y = std::min(1.0 * settings.imgsz.height / size.height, 1.0);
-    std::erase_if(picture.objects, [&](const Object& one) {
+    std::erase_if(picture.objects, [&](const Target& one) {
       return std::min(one.box.width() * zoom_x, one.box.height() * zoom_y) < recipe.least_side;
     });
   }

@@ -3,7 +3,7 @@
 #define LIBREYOLO_TRAIN_AUGMENT_AUGMENT_H_
 
 #include "absl/functional/function_ref.h"
-#include "libreyolo/train/augment/picture.h"
+#include "libreyolo/train/augment/sample.h"
 #include "libreyolo/train/random.h"
 #include "libreyolo/train/recipe.h"
 
@@ -21,7 +21,8 @@ struct Augmentation {
   }
 
   // `another` gives a random picture of the dataset. Like `picture`, it is about `imgsz` large.
-  Picture Apply(Picture picture, absl::FunctionRef<Picture()> another, Random& random) const;
+  TrainSample Apply(TrainSample picture, absl::FunctionRef<TrainSample()> another,
+                    Random& random) const;
 };
 
 }  // namespace libreyolo::train

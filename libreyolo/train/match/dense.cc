@@ -64,24 +64,24 @@ std::vector<Cell> CellsOf(ImageSize input) {
   return cells;
 }
 
-std::vector<CellMatch> MatchSimOta(const DensePredictions& predictions, const Objects& objects) {
+std::vector<CellMatch> MatchSimOta(const DensePredictions& predictions, const Targets& objects) {
   const auto& [cells, boxes, scores, classes] = predictions;
   std::map<int, double> candidates;  // With the cost of being no class at all.
   for (int cell = 0; cell < std::ssize(cells); ++cell) {
     if (std::ranges::none_of(objects,
-                             [&](const Object& one) { return IsNear(cells[cell], one.box); }))
+                             [&](const Target& one) { return IsNear(cells[cell], one.box); }))
       continue;
     double& cost = candidates[cell];
     for (int c = 0; c < classes; ++c) cost -= FlooredLog(1 - scores[int64_t{cell} * classes + c]);
   }
-  const auto cost = [&](int cell, const Object& one) {
+  const auto cost = [&](int cell, const Target& one) {
     const double score = scores[int64_t{cell} * classes + one.class_id];
     return candidates[cell] + FlooredLog(1 - score) - FlooredLog(score) -
            3 * std::log(Iou(boxes[cell], one.box) + 1e-8);
   };
   std::map<int, std::vector<int>> takers;
   for (int object = 0; object < std::ssize(objects); ++object) {
-    const Object& one = objects[object];
+    const Target& one = objects[object];
     std::vector<float> overlaps;
     std::vector<std::pair<double, int>> near;
     for (const auto& [cell, unused] : candidates) {
@@ -108,7 +108,7 @@ std::vector<CellMatch> MatchSimOta(const DensePredictions& predictions, const Ob
 }
 
 std::vector<CellMatch> MatchTaskAligned(const DensePredictions& predictions,
-                                        const Objects& objects) {
+                                        const Targets& objects) {
   const auto& [cells, boxes, scores, classes] = predictions;
   struct Claim {
     float alignment, overlap;
@@ -116,7 +116,7 @@ std::vector<CellMatch> MatchTaskAligned(const DensePredictions& predictions,
   };
   std::map<int, Claim> winners;
   for (int object = 0; object < std::ssize(objects); ++object) {
-    const Object& one = objects[object];
+    const Target& one = objects[object];
     std::vector<Claim> claims;
     for (const bool anywhere :
          {false, true}) {  // An object with no cell of its own takes the best.

@@ -30,11 +30,11 @@ struct CellMatch {
 };
 
 // YOLOX's. Each object takes its cheapest cells nearby, as many as their overlaps add up to.
-std::vector<CellMatch> MatchSimOta(const DensePredictions& predictions, const Objects& objects);
+std::vector<CellMatch> MatchSimOta(const DensePredictions& predictions, const Targets& objects);
 
 // YOLO9's. Each object takes the ten cells inside it whose score and overlap are best.
 std::vector<CellMatch> MatchTaskAligned(const DensePredictions& predictions,
-                                        const Objects& objects);
+                                        const Targets& objects);
 
 }  // namespace libreyolo::train
 

@@ -37,13 +37,13 @@ UnitBox UnitBoxOf(const Box& box, ImageSize size) {
           box.height() / height};
 }
 
-QueryMatches MatchQueries(const QueryPredictions& predictions, const Objects& objects,
+QueryMatches MatchQueries(const QueryPredictions& predictions, const Targets& objects,
                           ImageSize size, bool by_overlap) {
   const int queries = static_cast<int>(predictions.boxes.size()),
             count = static_cast<int>(objects.size());
   std::vector<double> costs;
   costs.reserve(int64_t{count} * queries);
-  for (const Object& one : objects) {
+  for (const Target& one : objects) {
     const UnitBox wanted = UnitBoxOf(one.box, size);
     const float* logit = predictions.logits + one.class_id;
     for (const UnitBox& box : predictions.boxes) {
@@ -85,7 +85,7 @@ QueryMatches Consensus(QueryMatches all) {
 
 Denoising::Denoising(const Batch& batch, int classes, absl::FunctionRef<float()> unit) {
   const int images = static_cast<int>(batch.objects.size());
-  const int most = static_cast<int>(std::ranges::max(batch.objects, {}, &Objects::size).size());
+  const int most = static_cast<int>(std::ranges::max(batch.objects, {}, &Targets::size).size());
   groups = most > 0 ? std::max(kDenoisedObjects / most, 1) : 0;
   group_size = 2 * most;
   class_ids = Tensor::Uninitialized(DType::kInt64, {images, count()});
@@ -97,7 +97,7 @@ Denoising::Denoising(const Batch& batch, int classes, absl::FunctionRef<float()>
       UnitBox noisy = {};
       *id = classes;
       if (i % most < std::ssize(batch.objects[image])) {
-        const Object& one = batch.objects[image][i % most];
+        const Target& one = batch.objects[image][i % most];
         *id = unit() < 0.25f
                   ? std::min(static_cast<int>(unit() * static_cast<float>(classes)), classes - 1)
                   : one.class_id;
@@ -118,7 +118,7 @@ Denoising::Denoising(const Batch& batch, int classes, absl::FunctionRef<float()>
   }
 }
 
-QueryMatches Denoising::MatchesOf(const Objects& objects) const {
+QueryMatches Denoising::MatchesOf(const Targets& objects) const {
   QueryMatches matches;
   for (int group = 0; group < groups; ++group) {
     for (int object = 0; object < std::ssize(objects); ++object)

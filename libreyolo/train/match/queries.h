@@ -29,7 +29,7 @@ struct QueryPredictions {
 };
 
 // One to one, at the least cost. `by_overlap` is for a model that already finds its objects.
-QueryMatches MatchQueries(const QueryPredictions& predictions, const Objects& objects,
+QueryMatches MatchQueries(const QueryPredictions& predictions, const Targets& objects,
                           ImageSize size, bool by_overlap);
 
 // For each query in `all`, the object that it has most often, and of equals the first.
@@ -41,7 +41,7 @@ struct Denoising {
   Denoising(const Batch& batch, int classes, absl::FunctionRef<float()> unit);
 
   int count() const { return groups * group_size; }
-  QueryMatches MatchesOf(const Objects& objects) const;
+  QueryMatches MatchesOf(const Targets& objects) const;
 
   int groups = 0, group_size = 0;
   Tensor class_ids;  // [images, count], int64. Padding has the class after the last.

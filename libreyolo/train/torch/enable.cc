@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "libreyolo/backends/torch/backend.h"
-#include "libreyolo/train/torch/learner.h"
+#include "libreyolo/train/torch/trainer.h"
 
 #ifdef LIBREYOLO_CUDA
 #include "libreyolo/backends/cuda/cuda.h"
@@ -19,7 +19,7 @@ void EnableTorch() {
     RegisterBackend("torch", aten::MakeExecutable);
     RegisterTorchScript(&aten::kTorchScript);
     RegisterAccelerators([] { return Accelerators{.torch = TORCH_VERSION}; });
-    train::TheLearnerFactory() = train::MakeTorchLearner;
+    train::TheTrainerFactory() = train::MakeTorchTrainer;
 #ifdef LIBREYOLO_CUDA
     gpu::EnableCuda();
 #endif

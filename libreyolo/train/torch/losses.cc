@@ -99,7 +99,7 @@ struct Picks {
 
 // Three levels of a dense head as [batch, cells, channels].
 struct DenseHead {
-  DenseHead(const LossInputs& in, int first_level) : cells(CellsOf(in.lesson.batch.size())) {
+  DenseHead(const LossInputs& in, int first_level) : cells(CellsOf(in.step_input.batch.size())) {
     std::vector<Tensor> levels;
     for (int i = 0; i < 3; ++i)
       levels.push_back(in.outputs.at(absl::StrCat("level", first_level + i))
@@ -118,7 +118,7 @@ struct DenseHead {
     const Tensor boxes = OnHost(corners), shares = OnHost(scores);
     Picks picks;
     for (int64_t image = 0; image < boxes.size(0); ++image) {
-      const Objects& objects = batch.objects[image];
+      const Targets& objects = batch.objects[image];
       for (const auto [cell, object, quality] :
            match({cells, static_cast<const Box*>(boxes[image].data_ptr()),
                   shares[image].data_ptr<float>(), static_cast<int>(shares.size(2))},
@@ -145,7 +145,7 @@ Terms SimOtaLoss(const LossInputs& in) {
   };
   const Picks picks = head.Match(
       MatchSimOta, decode(raw.detach(), origins, head.strides),
-      logits.detach().sigmoid().mul(objectness.detach().sigmoid()).sqrt(), in.lesson.batch);
+      logits.detach().sigmoid().mul(objectness.detach().sigmoid()).sqrt(), in.step_input.batch);
   const double count = in.normalizer(picks.count());
   const Tensor found = picks.Of(raw), origin = picks.Of(origins), stride = picks.Of(head.strides),
                wanted = picks.Boxes(raw), quality = Uploaded(picks.qualities, raw);
@@ -158,7 +158,7 @@ Terms SimOtaLoss(const LossInputs& in) {
       {"obj", CrossEntropy(objectness, picks.Spread(quality.new_ones(quality.sizes()), objectness))
                   .div(count)},
       {"cls", CrossEntropy(picks.Of(logits), picks.Of(picks.Spread(quality, logits))).div(count)},
-      {"l1", found.sub(encoded).abs().sum().mul(in.lesson.late ? 1 / count : 0)}};
+      {"l1", found.sub(encoded).abs().sum().mul(in.step_input.late ? 1 / count : 0)}};
 }
 
 Tensor CompleteIou(const Tensor& a, const Tensor& b) {
@@ -184,7 +184,7 @@ void AddTaskAlignedLoss(const LossInputs& in, int first_level, double weight, Te
     return at::cat({centre.sub(First(reach)), centre.add(Second(reach))}, -1);
   };
   const Picks picks = head.Match(MatchTaskAligned, decode(bins.detach(), centres).mul(head.strides),
-                                 logits.detach().sigmoid(), in.lesson.batch);
+                                 logits.detach().sigmoid(), in.step_input.batch);
   weight /= in.normalizer(std::accumulate(picks.qualities.begin(), picks.qualities.end(), 0.0));
   const Tensor found = picks.Of(bins), centre = picks.Of(centres),
                quality = Uploaded(picks.qualities, bins),
@@ -205,7 +205,7 @@ void AddTaskAlignedLoss(const LossInputs& in, int first_level, double weight, Te
 class QueryLoss {
  public:
   explicit QueryLoss(const LossInputs& in)
-      : in_(in), batch_(in.lesson.batch), loss_(in.options.loss) {
+      : in_(in), batch_(in.step_input.batch), loss_(in.options.loss) {
     for (int i = 0; in.outputs.contains(absl::StrCat("bins.", i)); ++i)
       names_.push_back(absl::StrCat(i));
     last_layer_ = names_.back();
@@ -220,12 +220,13 @@ class QueryLoss {
       const Stage stage = StageOf(name, false);
       const Tensor boxes = OnHost(stage.boxes), logits = OnHost(stage.logits);
       own.push_back(Pick(boxes.size(1), [&](int64_t image) {
-        const QueryMatches matches = MatchQueries(
-            {{static_cast<const UnitBox*>(boxes[image].data_ptr()),
-              static_cast<size_t>(boxes.size(1))},
-             logits[image].data_ptr<float>(),
-             static_cast<int>(logits.size(2))},
-            batch_.objects[image], batch_.size(), in_.lesson.epoch >= loss_.overlap_matching_epoch);
+        const QueryMatches matches =
+            MatchQueries({{static_cast<const UnitBox*>(boxes[image].data_ptr()),
+                           static_cast<size_t>(boxes.size(1))},
+                          logits[image].data_ptr<float>(),
+                          static_cast<int>(logits.size(2))},
+                         batch_.objects[image], batch_.size(),
+                         in_.step_input.epoch >= loss_.overlap_matching_epoch);
         all[image].insert(all[image].end(), matches.begin(), matches.end());
         return matches;
       }));
@@ -233,7 +234,7 @@ class QueryLoss {
     const int64_t queries = StageOf("encoder", false).boxes.size(1);
     const Picks agreed = Pick(queries, [&](int64_t image) { return Consensus(all[image]); });
     size_t labelled = 0;
-    for (const Objects& objects : batch_.objects) labelled += objects.size();
+    for (const Targets& objects : batch_.objects) labelled += objects.size();
     const double objects = in_.normalizer(static_cast<double>(labelled)),
                  boxes = loss_.distributions ? in_.normalizer(agreed.count()) : objects;
     const double matched = std::sqrt(agreed.count());
@@ -242,7 +243,7 @@ class QueryLoss {
     for (size_t i = 0; i < names_.size(); ++i)
       Score(names_[i], false, own[i], objects, loss_.distributions ? agreed : own[i], boxes);
 
-    const Denoising& denoising = *in_.lesson.denoising;
+    const Denoising& denoising = *in_.step_input.denoising;
     const Picks noisy = Pick(denoising.count(), [&](int64_t image) {
       return denoising.MatchesOf(batch_.objects[image]);
     });
@@ -258,7 +259,7 @@ class QueryLoss {
   };
 
   Stage StageOf(const std::string& name, bool noisy) const {
-    const int64_t split = name == "encoder" ? 0 : in_.lesson.denoising->count();
+    const int64_t split = name == "encoder" ? 0 : in_.step_input.denoising->count();
     const auto part = [&](const char* kind) {
       const auto found = in_.outputs.find(kind + name);
       return found == in_.outputs.end() ? Tensor()

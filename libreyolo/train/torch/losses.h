@@ -6,7 +6,7 @@
 
 #include <map>
 
-#include "libreyolo/train/learner.h"
+#include "libreyolo/train/trainer.h"
 
 namespace libreyolo::train {
 
@@ -14,8 +14,8 @@ using Terms = std::map<std::string, at::Tensor>;
 
 struct LossInputs {
   const std::map<std::string, at::Tensor>& outputs;  // Finite, in full precision.
-  const Lesson& lesson;
-  const LearnerOptions& options;
+  const StepInput& step_input;
+  const TrainerOptions& options;
   // What a sum over `count` items is divided by: their mean over the processes, and at least 1.
   absl::FunctionRef<double(double count)> normalizer;
 };

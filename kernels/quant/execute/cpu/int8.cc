@@ -23,8 +23,8 @@ constexpr int kChunk = 48;  // Pixels that are multiplied and finished together.
 // Writes `count` pixels of `channels`: as bytes the code plus 128, and else the code less the zero
 // point.
 template <class T>
-HWY_NOINLINE void Round(const quant::Quantizer& q, const float* from, int64_t from_stride,
-                        int channels, int count, T* to, int64_t to_stride) {
+HWY_NOINLINE void Quantize(const quant::Quantizer& q, const float* from, int64_t from_stride,
+                           int channels, int count, T* to, int64_t to_stride) {
   const hn::Rebind<T, Floats> narrow;
   const Vector inverse = Splat(1 / q.scale), low = Splat(-128 - q.zero_point),
                high = Splat(127 - q.zero_point);
@@ -120,8 +120,8 @@ class Int8Depthwise final : public Int8Base {
       const int64_t row_floats = int64_t{in.width} * in.channels;
       float* const sums = ThreadScratch(kChunk * width + (bottom - top + 1) * row_floats);
       float* const levels = sums + kChunk * width;
-      Round(input, in.Pixel(image, top, 0), in.pixel_stride, in.channels, (bottom - top) * in.width,
-            levels, in.channels);
+      Quantize(input, in.Pixel(image, top, 0), in.pixel_stride, in.channels,
+               (bottom - top) * in.width, levels, in.channels);
       const FeatureMap rounded = {
           levels - top * row_floats, 1, in.height, in.width, in.channels, in.channels};
       for (int first = rows.begin * out.width; first < rows.end * out.width; first += kChunk) {
@@ -212,7 +212,7 @@ class Int8Gemm final : public Int8Base {
               shift = Zero() - static_cast<int>(input.zero_point) - 128;
     for (const FeatureMap& map : args.inputs) {
       if (!reads_bytes_)
-        Round(input, map.Pixel(image, first), map.pixel_stride, map.channels, count, to, stride);
+        Quantize(input, map.Pixel(image, first), map.pixel_stride, map.channels, count, to, stride);
       for (int64_t i = 0; reads_bytes_ && i < count; ++i) {
         const auto* bytes = reinterpret_cast<const uint8_t*>(map.Pixel(image, first + i));
         if constexpr (sizeof(T) == 1) {
@@ -291,7 +291,7 @@ class Int8Gemm final : public Int8Base {
     FinishRows(sums, panel.width, pixels,
                {panel.first_channel, panel.first_channel + panel.channels}, to);
     if (writes_bytes_) {
-      Round(
+      Quantize(
           *writes_bytes_, floats, panel.width, panel.channels, pixels.size(),
           reinterpret_cast<uint8_t*>(args.output.Pixel(image, pixels.begin)) + panel.first_channel,
           4 * args.output.pixel_stride);

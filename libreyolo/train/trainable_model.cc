@@ -1,4 +1,4 @@
-#include "libreyolo/train/student.h"
+#include "libreyolo/train/trainable_model.h"
 
 #include <algorithm>
 
@@ -30,25 +30,28 @@ StateDict TablesOf(const models::Definition& definition, int imgsz) {
 
 }  // namespace
 
-absl::StatusOr<Student> Student::Make(Checkpoint source, graph::QuantizedModules quantized,
-                                      std::vector<std::string> names, const Recipe& recipe,
-                                      const TrainSettings& settings) {
-  Student student;
-  LY_ASSIGN_OR_RETURN(student.family_, models::FindFamily(source.family, source.size));
-  student.quantized_ = std::move(quantized);
-  student.config_ = {source.size, static_cast<int>(names.size())};
-  if (student.family_->infer_config) student.family_->infer_config(source, student.config_);
-  student.config_.settings["auxiliary"] = settings.aux_weight > 0;
+absl::StatusOr<TrainableModel> TrainableModel::Make(Checkpoint source,
+                                                    graph::QuantizedModules quantized,
+                                                    std::vector<std::string> names,
+                                                    const Recipe& recipe,
+                                                    const TrainSettings& settings) {
+  TrainableModel trainable;
+  LY_ASSIGN_OR_RETURN(trainable.family_, models::FindFamily(source.family, source.size));
+  trainable.quantized_ = std::move(quantized);
+  trainable.config_ = {source.size, static_cast<int>(names.size())};
+  if (trainable.family_->infer_config) trainable.family_->infer_config(source, trainable.config_);
+  trainable.config_.settings["auxiliary"] = settings.aux_weight > 0;
   LY_ASSIGN_OR_RETURN(const models::Definition definition,
-                      student.family_->define(student.config_));
-  student.preprocessing_ = definition.preprocessing;
-  student.declarations_ =
+                      trainable.family_->define(trainable.config_));
+  trainable.preprocessing_ = definition.preprocessing;
+  trainable.declarations_ =
       definition.networks[0].build(settings.imgsz, graph::Mode::kTrain).declarations();
-  LY_ASSIGN_OR_RETURN(student.groups_, GroupParameters(student.declarations_, recipe, settings));
+  LY_ASSIGN_OR_RETURN(trainable.groups_,
+                      GroupParameters(trainable.declarations_, recipe, settings));
 
   const StateDict weights =
-      TransferParameters(student.declarations_, source.tensors, settings.seed);
-  for (const graph::Parameter& parameter : student.declarations_.parameters) {
+      TransferParameters(trainable.declarations_, source.tensors, settings.seed);
+  for (const graph::Parameter& parameter : trainable.declarations_.parameters) {
     const std::byte* own = weights.Find(parameter.name)->bytes().data();
     const auto is_source = [&](const std::string& name) {
       return source.tensors.Find(name) && source.tensors.Find(name)->bytes().data() == own;
@@ -57,40 +60,41 @@ absl::StatusOr<Student> Student::Make(Checkpoint source, graph::QuantizedModules
         std::ranges::none_of(parameter.aliases, is_source))
       recipe.initialize(parameter.name, weights);
   }
-  student.first_weights_ = student.ForLearner(weights);
+  trainable.first_weights_ = trainable.ForTrainer(weights);
 
-  student.checkpoint_ = {TablesOf(definition, std::ranges::find(student.family_->sizes, source.size,
-                                                                &models::Family::Size::name)
-                                                  ->imgsz),
-                         source.family,
-                         source.size,
-                         source.task,
-                         std::move(names),
-                         settings.imgsz};
+  trainable.checkpoint_ = {
+      TablesOf(definition,
+               std::ranges::find(trainable.family_->sizes, source.size, &models::Family::Size::name)
+                   ->imgsz),
+      source.family,
+      source.size,
+      source.task,
+      std::move(names),
+      settings.imgsz};
   for (const auto& [name, tensor] : source.tensors) {
-    if (absl::StrContains(name, "._q_")) student.checkpoint_.tensors.Set(name, tensor);
+    if (absl::StrContains(name, "._q_")) trainable.checkpoint_.tensors.Set(name, tensor);
   }
   for (const auto& [key, value] : source.extras) {
-    if (!IsTrainerKey(key.Str())) student.checkpoint_.extras.Append(key, value);
+    if (!IsTrainerKey(key.Str())) trainable.checkpoint_.extras.Append(key, value);
   }
-  return student;
+  return trainable;
 }
 
-graph::Graph Student::Build(const Lesson& lesson) const {
+graph::Graph TrainableModel::Build(const StepInput& step_input) const {
   models::Config config = config_;
-  if (lesson.denoising) {
-    config.settings["denoising_groups"] = lesson.denoising->groups;
-    config.settings["denoising_group_size"] = lesson.denoising->group_size;
+  if (step_input.denoising) {
+    config.settings["denoising_groups"] = step_input.denoising->groups;
+    config.settings["denoising_group_size"] = step_input.denoising->group_size;
   }
-  graph::Graph graph =
-      family_->define(config).value().networks[0].build(lesson.batch.size(), graph::Mode::kTrain);
+  graph::Graph graph = family_->define(config).value().networks[0].build(step_input.batch.size(),
+                                                                         graph::Mode::kTrain);
   if (!quantized_.empty()) graph = WithSimulatedQuantization(graph, quantized_);
   if (groups_.frozen.empty()) return graph;
   return FreezeStatistics(
       graph, [&](const std::string& weight) { return groups_.frozen.contains(weight); });
 }
 
-StateDict Student::ForLearner(const StateDict& stored) const {
+StateDict TrainableModel::ForTrainer(const StateDict& stored) const {
   StateDict tensors;
   for (const graph::Parameter& parameter : declarations_.parameters) {
     tensors.Set(parameter.name, IsCounter(parameter) ? Tensor::Zeros(DType::kFloat32, {})
@@ -99,7 +103,7 @@ StateDict Student::ForLearner(const StateDict& stored) const {
   return tensors;
 }
 
-StateDict Student::Complete(const StateDict& learned, int64_t steps) const {
+StateDict TrainableModel::Complete(const StateDict& learned, int64_t steps) const {
   const Tensor counter = Tensor::Uninitialized(DType::kInt64, {});
   *reinterpret_cast<int64_t*>(counter.bytes().data()) = steps;
   StateDict tensors;
@@ -112,7 +116,7 @@ StateDict Student::Complete(const StateDict& learned, int64_t steps) const {
   return tensors;
 }
 
-Checkpoint Student::CheckpointOf(const StateDict& tensors, bool with_auxiliary_head) const {
+Checkpoint TrainableModel::CheckpointOf(const StateDict& tensors, bool with_auxiliary_head) const {
   Checkpoint checkpoint = checkpoint_;
   checkpoint.tensors = {};
   for (const auto& [name, tensor] : tensors) {

@@ -1,33 +1,33 @@
 // The model that is being trained: its graphs, its first weights, and its form as a checkpoint.
-#ifndef LIBREYOLO_TRAIN_STUDENT_H_
-#define LIBREYOLO_TRAIN_STUDENT_H_
+#ifndef LIBREYOLO_TRAIN_TRAINABLE_MODEL_H_
+#define LIBREYOLO_TRAIN_TRAINABLE_MODEL_H_
 
 #include "absl/status/statusor.h"
 #include "libreyolo/checkpoint/checkpoint.h"
 #include "libreyolo/graph/passes/quantize.h"
 #include "libreyolo/models/family.h"
-#include "libreyolo/train/learner.h"
+#include "libreyolo/train/trainer.h"
 
 namespace libreyolo::train {
 
-class Student {
+class TrainableModel {
  public:
   // Takes from `source`, which may have no tensors, those that fit the new `names`. If it is
   // quantized, it is in the prepared state, and `quantized` is of its modules.
-  static absl::StatusOr<Student> Make(Checkpoint source, graph::QuantizedModules quantized,
-                                      std::vector<std::string> names, const Recipe& recipe,
-                                      const TrainSettings& settings);
+  static absl::StatusOr<TrainableModel> Make(Checkpoint source, graph::QuantizedModules quantized,
+                                             std::vector<std::string> names, const Recipe& recipe,
+                                             const TrainSettings& settings);
 
   const Preprocessing& preprocessing() const { return preprocessing_; }
   const Groups& groups() const { return groups_; }
   const graph::Declarations& declarations() const { return declarations_; }
   const StateDict& first_weights() const { return first_weights_; }
 
-  graph::Graph Build(const Lesson& lesson) const;
+  graph::Graph Build(const StepInput& step_input) const;
 
-  // The declared tensors of `stored`, as a Learner takes them.
-  StateDict ForLearner(const StateDict& stored) const;
-  // A Learner's tensors under all their names, with the others that readers expect.
+  // The declared tensors of `stored`, as a Trainer takes them.
+  StateDict ForTrainer(const StateDict& stored) const;
+  // A Trainer's tensors under all their names, with the others that readers expect.
   StateDict Complete(const StateDict& learned, int64_t steps) const;
   // With no trainer's keys. `tensors` are complete.
   Checkpoint CheckpointOf(const StateDict& tensors, bool with_auxiliary_head) const;
@@ -45,4 +45,4 @@ class Student {
 
 }  // namespace libreyolo::train
 
-#endif  // LIBREYOLO_TRAIN_STUDENT_H_
+#endif  // LIBREYOLO_TRAIN_TRAINABLE_MODEL_H_

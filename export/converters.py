@@ -1,6 +1,6 @@
-"""Drives each maker's converter and runtime. The library holds this text and starts Python on it.
+"""Drives each vendor's converter and runtime. The library holds this text and starts Python on it.
 
-usage: makers.py convert|run FOLDER      FOLDER/job.json says what to do; FOLDER/reply.json answers.
+usage: converters.py convert|run FOLDER      FOLDER/job.json says what to do; FOLDER/reply.json answers.
 """
 
 import json

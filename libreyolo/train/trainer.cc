@@ -1,9 +1,9 @@
-#include "libreyolo/train/learner.h"
+#include "libreyolo/train/trainer.h"
 
 namespace libreyolo::train {
 
-LearnerFactory& TheLearnerFactory() {
-  static LearnerFactory factory = [](LearnerOptions) -> absl::StatusOr<std::unique_ptr<Learner>> {
+TrainerFactory& TheTrainerFactory() {
+  static TrainerFactory factory = [](TrainerOptions) -> absl::StatusOr<std::unique_ptr<Trainer>> {
     return absl::UnimplementedError(
         "training needs LibTorch. Link //libreyolo:torch and call EnableTorch().");
   };

@@ -1,6 +1,6 @@
 // The files beside a run's weights. Their names and keys are Python LibreYOLO's.
-#ifndef LIBREYOLO_TRAIN_JOURNAL_H_
-#define LIBREYOLO_TRAIN_JOURNAL_H_
+#ifndef LIBREYOLO_TRAIN_RUN_LOG_H_
+#define LIBREYOLO_TRAIN_RUN_LOG_H_
 
 #include <filesystem>
 
@@ -11,10 +11,10 @@
 
 namespace libreyolo::train {
 
-class Journal {
+class RunLog {
  public:
   // Keeps what the folder says of the first `epochs`.
-  Journal(std::filesystem::path folder, int epochs);
+  RunLog(std::filesystem::path folder, int epochs);
 
   // train_config.yaml
   absl::Status Begin(const TrainSettings& settings) const;
@@ -33,4 +33,4 @@ nlohmann::ordered_json JsonOf(const TrainSettings& settings);
 
 }  // namespace libreyolo::train
 
-#endif  // LIBREYOLO_TRAIN_JOURNAL_H_
+#endif  // LIBREYOLO_TRAIN_RUN_LOG_H_

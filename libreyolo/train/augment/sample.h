@@ -1,6 +1,6 @@
 // An image with its objects, and the changes that keep the two in step.
-#ifndef LIBREYOLO_TRAIN_AUGMENT_PICTURE_H_
-#define LIBREYOLO_TRAIN_AUGMENT_PICTURE_H_
+#ifndef LIBREYOLO_TRAIN_AUGMENT_SAMPLE_H_
+#define LIBREYOLO_TRAIN_AUGMENT_SAMPLE_H_
 
 #include <array>
 #include <span>
@@ -11,28 +11,28 @@
 
 namespace libreyolo::train {
 
-struct Picture {
+struct TrainSample {
   Image image;
-  Objects objects;
+  Targets objects;
 };
 
-Picture Blank(ImageSize size, uint8_t grey);
+TrainSample Blank(ImageSize size, uint8_t grey);
 
 // Scales by `factor`, antialiased.
-Picture Scaled(const Picture& picture, double factor);
+TrainSample Scaled(const TrainSample& picture, double factor);
 
 // Copies what fits of `part`, with its top left corner at (left, top). Boxes are cut to `whole`.
-void Paste(const Picture& part, int left, int top, Picture& whole);
+void Paste(const TrainSample& part, int left, int top, TrainSample& whole);
 
 // x' = m[0] x + m[1] y + m[2], and y' = m[3] x + m[4] y + m[5]. Boxes become their corners' bounds.
 using Affine = std::array<float, 6>;
-Picture Warped(const Picture& picture, const Affine& m, ImageSize size, uint8_t grey);
+TrainSample Warped(const TrainSample& picture, const Affine& m, ImageSize size, uint8_t grey);
 
 // Averages two pictures of one size, and keeps the objects of both.
-void Blend(const Picture& other, Picture& picture);
+void Blend(const TrainSample& other, TrainSample& picture);
 
-void Mirror(Picture& picture);
-void TurnUpsideDown(Picture& picture);
+void Mirror(TrainSample& picture);
+void TurnUpsideDown(TrainSample& picture);
 
 // `hue` is in turns; the others are in 0..255.
 void ShiftHsv(float hue, float saturation, float value, Image& image);
@@ -43,4 +43,4 @@ void AdjustColours(float brightness, float contrast, float saturation, std::arra
 
 }  // namespace libreyolo::train
 
-#endif  // LIBREYOLO_TRAIN_AUGMENT_PICTURE_H_
+#endif  // LIBREYOLO_TRAIN_AUGMENT_SAMPLE_H_

@@ -1,4 +1,4 @@
-#include "libreyolo/train/augment/picture.h"
+#include "libreyolo/train/augment/sample.h"
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +18,7 @@ uint8_t Byte(float value) {
   return static_cast<uint8_t>(std::lrintf(std::clamp(value, 0.0f, 255.0f)));
 }
 
-void AppendMoved(const Objects& objects, const Affine& m, Picture& to) {
+void AppendMoved(const Targets& objects, const Affine& m, TrainSample& to) {
   const auto width = static_cast<float>(to.image.width()),
              height = static_cast<float>(to.image.height());
   for (const auto& [box, class_id] : objects) {
@@ -39,18 +39,18 @@ float Ratio(int a, int b) { return static_cast<float>(a) / static_cast<float>(b)
 
 }  // namespace
 
-Picture Blank(ImageSize size, uint8_t grey) {
-  Picture picture = {Image(size)};
+TrainSample Blank(ImageSize size, uint8_t grey) {
+  TrainSample picture = {Image(size)};
   std::ranges::fill(BytesOf(picture.image), grey);
   return picture;
 }
 
-Picture Scaled(const Picture& picture, double factor) {
+TrainSample Scaled(const TrainSample& picture, double factor) {
   const ImageSize from = picture.image.size(),
                   size = {std::max(1, static_cast<int>(std::lround(from.height * factor))),
                           std::max(1, static_cast<int>(std::lround(from.width * factor)))};
   if (size == from) return {Image::CopyOf(picture.image), picture.objects};
-  Picture scaled = {Image(size)};
+  TrainSample scaled = {Image(size)};
   std::vector<float> values(BytesOf(scaled.image).size());
   ThreadPool alone(1);
   Preprocess(picture.image, {.fit = Fit::kStretch}, size, values.data(), alone);
@@ -61,7 +61,7 @@ Picture Scaled(const Picture& picture, double factor) {
   return scaled;
 }
 
-void Paste(const Picture& part, int left, int top, Picture& whole) {
+void Paste(const TrainSample& part, int left, int top, TrainSample& whole) {
   const int first = std::max(left, 0),
             last = std::min(left + part.image.width(), whole.image.width());
   const int bottom = std::min(top + part.image.height(), whole.image.height());
@@ -72,8 +72,8 @@ void Paste(const Picture& part, int left, int top, Picture& whole) {
   AppendMoved(part.objects, {1, 0, static_cast<float>(left), 0, 1, static_cast<float>(top)}, whole);
 }
 
-Picture Warped(const Picture& picture, const Affine& m, ImageSize size, uint8_t grey) {
-  Picture warped = Blank(size, grey);
+TrainSample Warped(const TrainSample& picture, const Affine& m, ImageSize size, uint8_t grey) {
+  TrainSample warped = Blank(size, grey);
   const Image& source = picture.image;
   const float determinant = m[0] * m[4] - m[1] * m[3];
   const auto last_x = static_cast<float>(source.width() - 1),
@@ -102,13 +102,13 @@ Picture Warped(const Picture& picture, const Affine& m, ImageSize size, uint8_t 
   return warped;
 }
 
-void Blend(const Picture& other, Picture& picture) {
+void Blend(const TrainSample& other, TrainSample& picture) {
   const uint8_t* next = other.image.row(0);
   for (uint8_t& value : BytesOf(picture.image)) value = (value + *next++) / 2;
   picture.objects.insert(picture.objects.end(), other.objects.begin(), other.objects.end());
 }
 
-void Mirror(Picture& picture) {
+void Mirror(TrainSample& picture) {
   const int width = picture.image.width();
   for (int y = 0; y < picture.image.height(); ++y) {
     uint8_t* row = picture.image.row(y);
@@ -119,7 +119,7 @@ void Mirror(Picture& picture) {
               picture);
 }
 
-void TurnUpsideDown(Picture& picture) {
+void TurnUpsideDown(TrainSample& picture) {
   Image& image = picture.image;
   for (int y = 0; y < image.height() / 2; ++y)
     std::swap_ranges(image.row(y), image.row(y + 1), image.row(image.height() - 1 - y));

@@ -1,4 +1,4 @@
-#include "libreyolo/train/torch/learner.h"
+#include "libreyolo/train/torch/trainer.h"
 
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
@@ -14,7 +14,7 @@
 #include "libreyolo/base/cpu.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/train/torch/losses.h"
-#include "libreyolo/train/torch/peers.h"
+#include "libreyolo/train/torch/process_group.h"
 
 namespace libreyolo::train {
 namespace {
@@ -50,9 +50,9 @@ struct PeerLost {
 
 // All tensors are views of a few long ones, trained groups first. So a step of the optimiser or of
 // the average is a few operators, and the gradients are exchanged in one piece.
-class TorchLearner : public Learner {
+class TorchTrainer : public Trainer {
  public:
-  explicit TorchLearner(LearnerOptions options)
+  explicit TorchTrainer(TrainerOptions options)
       : options_(std::move(options)),
         settings_(options_.settings),
         device_(aten::ToAten(options_.device)),
@@ -87,18 +87,18 @@ class TorchLearner : public Learner {
         leaf.requires_grad_().mutable_grad() = ViewOf(gradients_, name);
     }
     loss_scale_ = scales_loss() ? 65536 : 1;
-    WithPeers([&] { sum_ = JoinPeers(options_.world, device_); });
+    WithPeers([&] { sum_ = InitProcessGroup(options_.world, device_); });
   }
 
-  absl::StatusOr<Losses> Differentiate(const Lesson& lesson) override {
+  absl::StatusOr<Losses> Differentiate(const StepInput& step_input) override {
     Losses losses;
     LY_RETURN_IF_ERROR(Run([&] {
-      const std::map<std::string, at::Tensor> outputs = Forward(lesson);
+      const std::map<std::string, at::Tensor> outputs = Forward(step_input);
       std::vector<at::Tensor> values;
       for (const auto& [name, output] : outputs) values.push_back(output.detach().sum());
       if (Sum(!std::isfinite(at::stack(values).sum().item<double>())) > 0)
         return absl::AbortedError("the network's output is not finite.");
-      const Terms terms = ComputeLoss({outputs, lesson, options_, [&](double count) {
+      const Terms terms = ComputeLoss({outputs, step_input, options_, [&](double count) {
                                          return std::max(Sum(count) / options_.world.size, 1.0);
                                        }});
       values.clear();
@@ -237,9 +237,10 @@ class TorchLearner : public Learner {
     for (const auto& [name, tensor] : values) ViewOf(all, name).copy_(aten::ToAten(tensor));
   }
 
-  std::map<std::string, at::Tensor> Forward(const Lesson& lesson) const {
+  std::map<std::string, at::Tensor> Forward(const StepInput& step_input) const {
     aten::Interpreter interpreter(
-        options_.build(lesson), [&](const std::string& name) { return leaves_.at(name); }, device_);
+        options_.build(step_input), [&](const std::string& name) { return leaves_.at(name); },
+        device_);
     if (device_.is_cpu() && !options_.autocast && !options_.float64) FuseNorms(interpreter);
     const auto placed = [&](const at::Tensor& x) {
       return x.to(device_, x.is_floating_point() ? type_ : x.scalar_type());
@@ -250,10 +251,11 @@ class TorchLearner : public Learner {
     }
     std::vector<at::Tensor> inputs;
     for (const graph::Port& input : interpreter.graph().inputs()) {
-      inputs.push_back(placed(
-          input.name == "noisy_classes" ? aten::ToAten(lesson.denoising->class_ids)
-          : input.name == "noisy_boxes" ? aten::ToAten(lesson.denoising->boxes)
-                                        : aten::ToAten(lesson.batch.images).permute({0, 3, 1, 2})));
+      inputs.push_back(placed(input.name == "noisy_classes"
+                                  ? aten::ToAten(step_input.denoising->class_ids)
+                              : input.name == "noisy_boxes"
+                                  ? aten::ToAten(step_input.denoising->boxes)
+                                  : aten::ToAten(step_input.batch.images).permute({0, 3, 1, 2})));
     }
     at::autocast::set_autocast_dtype(device_.type(),
                                      settings_.amp_dtype == "float16" ? at::kHalf : at::kBFloat16);
@@ -291,7 +293,7 @@ class TorchLearner : public Learner {
                      -lr / (1 - std::pow(kFirstDecay, steps)));
   }
 
-  LearnerOptions options_;
+  TrainerOptions options_;
   const TrainSettings& settings_;
   const at::Device device_;
   const at::ScalarType type_;
@@ -299,20 +301,20 @@ class TorchLearner : public Learner {
   std::vector<int64_t> group_starts_;  // And the end of the last.
   at::Tensor weights_, average_, gradients_, first_moments_, second_moments_;
   std::map<std::string, at::Tensor> leaves_;
-  SumOverPeers sum_;
+  AllReduce sum_;
   double loss_scale_ = 1, norm_ = 0;
   int64_t steps_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Learner>> MakeTorchLearner(LearnerOptions options) {
-  std::unique_ptr<Learner> learner;
-  LY_RETURN_IF_ERROR(TorchLearner::Guarded([&] {
-    learner = std::make_unique<TorchLearner>(std::move(options));
+absl::StatusOr<std::unique_ptr<Trainer>> MakeTorchTrainer(TrainerOptions options) {
+  std::unique_ptr<Trainer> trainer;
+  LY_RETURN_IF_ERROR(TorchTrainer::Guarded([&] {
+    trainer = std::make_unique<TorchTrainer>(std::move(options));
     return absl::OkStatus();
   }));
-  return learner;
+  return trainer;
 }
 
 }  // namespace libreyolo::train

@@ -1,4 +1,4 @@
-#include "libreyolo/train/journal.h"
+#include "libreyolo/train/run_log.h"
 
 #include <algorithm>
 
@@ -31,7 +31,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int64_t kMaxJournalBytes = 256 << 20;
+constexpr int64_t kMaxRunLogBytes = 256 << 20;
 
 std::string Dumped(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -106,10 +106,10 @@ Json JsonOf(const TrainSettings& settings) {
   return json;
 }
 
-Journal::Journal(std::filesystem::path folder, int epochs) : folder_(std::move(folder)) {
+RunLog::RunLog(std::filesystem::path folder, int epochs) : folder_(std::move(folder)) {
   if (epochs == 0) return;
-  log_ = ReadFile(folder_ / "train.log", kMaxJournalBytes).value_or("");
-  const std::string lines = ReadFile(folder_ / "metrics.jsonl", kMaxJournalBytes).value_or("");
+  log_ = ReadFile(folder_ / "train.log", kMaxRunLogBytes).value_or("");
+  const std::string lines = ReadFile(folder_ / "metrics.jsonl", kMaxRunLogBytes).value_or("");
   for (const std::string_view line : absl::StrSplit(lines, '\n')) {
     const auto flat = [](int depth, Json::parse_event_t, Json&) { return depth < 2; };
     const Json row = Json::parse(line, flat, /*allow_exceptions=*/false);
@@ -119,7 +119,7 @@ Journal::Journal(std::filesystem::path folder, int epochs) : folder_(std::move(f
   }
 }
 
-absl::Status Journal::Begin(const TrainSettings& settings) const {
+absl::Status RunLog::Begin(const TrainSettings& settings) const {
   std::string yaml;
   const Json json = JsonOf(settings);
   for (const auto& [key, value] : json.items()) {
@@ -132,7 +132,7 @@ absl::Status Journal::Begin(const TrainSettings& settings) const {
   return WriteFile(folder_ / "train_config.yaml", yaml);
 }
 
-absl::Status Journal::Add(const EpochReport& report) {
+absl::Status RunLog::Add(const EpochReport& report) {
   Json& row = rows_.emplace_back(Json{{"epoch", report.epoch},
                                       {"time", report.seconds},
                                       {"train/loss", report.loss},
@@ -159,7 +159,7 @@ absl::Status Journal::Add(const EpochReport& report) {
   return WriteImage(folder_ / "results.png", Curves(rows_));
 }
 
-absl::Status Journal::SetState(std::string_view state, const Progress& progress, int epochs) const {
+absl::Status RunLog::SetState(std::string_view state, const Progress& progress, int epochs) const {
   const bool scored = progress.best_epoch > 0;
   const std::string text = Dumped({{"schema_version", 1},
                                    {"state", state},

@@ -1,6 +1,6 @@
 // Scoring the tasks that find no boxes. Each image adds to sums, which then give the figures.
-#ifndef LIBREYOLO_EVAL_TALLY_H_
-#define LIBREYOLO_EVAL_TALLY_H_
+#ifndef LIBREYOLO_EVAL_METRIC_STATE_H_
+#define LIBREYOLO_EVAL_METRIC_STATE_H_
 
 #include <algorithm>
 #include <map>
@@ -13,27 +13,27 @@
 
 namespace libreyolo::eval {
 
-using Sums = std::map<std::string, std::vector<double>, std::less<>>;
+using MetricState = std::map<std::string, std::vector<double>, std::less<>>;
 
-inline void Add(Sums& sums, const char* key, double value, size_t index = 0) {
+inline void Add(MetricState& sums, const char* key, double value, size_t index = 0) {
   std::vector<double>& list = sums[key];
   list.resize(std::max(list.size(), index + 1));
   list[index] += value;
 }
 
-inline double SumOf(const Sums& sums, std::string_view key, size_t index = 0) {
+inline double SumOf(const MetricState& sums, std::string_view key, size_t index = 0) {
   const auto found = sums.find(key);
   return found == sums.end() || index >= found->second.size() ? 0 : found->second[index];
 }
 
-inline size_t CountOf(const Sums& sums, const char* key) {
+inline size_t CountOf(const MetricState& sums, const char* key) {
   return sums.contains(key) ? sums.at(key).size() : 0;
 }
 
 inline double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 // Of the figures that are the mean over the sum "images".
-inline NamedMetrics Means(const Sums& sums, std::initializer_list<const char*> keys) {
+inline NamedMetrics Means(const MetricState& sums, std::initializer_list<const char*> keys) {
   NamedMetrics means;
   for (const char* key : keys)
     means.emplace_back(key, Ratio(SumOf(sums, key), SumOf(sums, "images")));
@@ -42,4 +42,4 @@ inline NamedMetrics Means(const Sums& sums, std::initializer_list<const char*> k
 
 }  // namespace libreyolo::eval
 
-#endif  // LIBREYOLO_EVAL_TALLY_H_
+#endif  // LIBREYOLO_EVAL_METRIC_STATE_H_

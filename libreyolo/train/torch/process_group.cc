@@ -1,4 +1,4 @@
-#include "libreyolo/train/torch/peers.h"
+#include "libreyolo/train/torch/process_group.h"
 
 #define USE_C10D_GLOO
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -28,7 +28,7 @@ std::string Variable(const char* name) {
 
 }  // namespace
 
-SumOverPeers JoinPeers(const World& world, [[maybe_unused]] at::Device device) {
+AllReduce InitProcessGroup(const World& world, [[maybe_unused]] at::Device device) {
   if (world.size == 1) return [](const at::Tensor&) {};
   const bool launcher_serves = Variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
   const auto server = c10::make_intrusive<c10d::TCPStore>(

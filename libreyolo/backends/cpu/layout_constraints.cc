@@ -1,4 +1,4 @@
-#include "libreyolo/backends/cpu/needs.h"
+#include "libreyolo/backends/cpu/layout_constraints.h"
 
 #include <utility>
 
@@ -8,7 +8,7 @@ namespace libreyolo::cpu {
 
 using graph::Op;
 
-Need ResultNeed(Op op) {
+LayoutConstraint ResultConstraint(Op op) {
   switch (op) {
     case Op::kConv:
     case Op::kLinear:
@@ -18,10 +18,10 @@ Need ResultNeed(Op op) {
     case Op::kMean:
     case Op::kBinExpectation:
     case Op::kGather:
-      return Need::kFeatureMap;
+      return LayoutConstraint::kFeatureMap;
     case Op::kAttention:
     case Op::kMatMul:
-      return Need::kUnitStride;
+      return LayoutConstraint::kUnitStride;
     case Op::kFakeQuant:
     case Op::kSoftmax:
     case Op::kLayerNorm:
@@ -30,30 +30,30 @@ Need ResultNeed(Op op) {
     case Op::kRowSum:
     case Op::kTopValues:
     case Op::kTopIndices:
-      return Need::kRows;
+      return LayoutConstraint::kRows;
     case Op::kDeform:
-      return Need::kDense;
+      return LayoutConstraint::kDense;
     default:
-      return Need::kAny;
+      return LayoutConstraint::kAny;
   }
 }
 
-Need OperandNeed(Op op, size_t operand) {
-  if (op == Op::kDeform && operand == 0) return Need::kUnitStride;
-  return op == Op::kGather && operand == 1 ? Need::kDense : ResultNeed(op);
+LayoutConstraint OperandConstraint(Op op, size_t operand) {
+  if (op == Op::kDeform && operand == 0) return LayoutConstraint::kUnitStride;
+  return op == Op::kGather && operand == 1 ? LayoutConstraint::kDense : ResultConstraint(op);
 }
 
-bool Meets(const Layout& layout, Need need) {
-  switch (need) {
-    case Need::kAny:
+bool Meets(const Layout& layout, LayoutConstraint constraint) {
+  switch (constraint) {
+    case LayoutConstraint::kAny:
       return true;
-    case Need::kFeatureMap:
+    case LayoutConstraint::kFeatureMap:
       return kernels::FeatureMap::Fits(layout);
-    case Need::kUnitStride:
+    case LayoutConstraint::kUnitStride:
       return layout.shape.back() == 1 || layout.strides.back() == 1;
-    case Need::kRows:
+    case LayoutConstraint::kRows:
       return AsRows(layout).has_value();
-    case Need::kDense:
+    case LayoutConstraint::kDense:
       break;
   }
   Layout dense = Layout::RowMajor(layout.shape);
@@ -61,15 +61,16 @@ bool Meets(const Layout& layout, Need need) {
   return layout.Matches(dense);
 }
 
-Layout LayoutFor(Shape shape, Need need) {
+Layout LayoutFor(Shape shape, LayoutConstraint constraint) {
   static constexpr int kChannelsLast[] = {0, 2, 3, 1};
-  const bool is_map = shape.size() == 4 && (need == Need::kAny || need == Need::kFeatureMap);
+  const bool is_map = shape.size() == 4 && (constraint == LayoutConstraint::kAny ||
+                                            constraint == LayoutConstraint::kFeatureMap);
   return is_map ? Layout::Dense(std::move(shape), kChannelsLast)
                 : Layout::RowMajor(std::move(shape));
 }
 
 std::optional<Layout> AsRows(const Layout& layout) {
-  if (!Meets(layout, Need::kUnitStride)) return std::nullopt;
+  if (!Meets(layout, LayoutConstraint::kUnitStride)) return std::nullopt;
   return layout.Reshaped({ElementCount(layout.shape) / layout.shape.back(), layout.shape.back()});
 }
 

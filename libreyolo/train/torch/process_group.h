@@ -1,6 +1,6 @@
 // The other processes of a run, through LibTorch's c10d.
-#ifndef LIBREYOLO_TRAIN_TORCH_PEERS_H_
-#define LIBREYOLO_TRAIN_TORCH_PEERS_H_
+#ifndef LIBREYOLO_TRAIN_TORCH_PROCESS_GROUP_H_
+#define LIBREYOLO_TRAIN_TORCH_PROCESS_GROUP_H_
 
 #include <ATen/core/Tensor.h>
 
@@ -11,11 +11,11 @@
 namespace libreyolo::train {
 
 // Replaces a tensor by its sum over the processes. Throws if one of them is gone.
-using SumOverPeers = std::function<void(const at::Tensor&)>;
+using AllReduce = std::function<void(const at::Tensor&)>;
 
 // Waits for the others. Uses Gloo, or for tensors on a GPU NCCL. Throws if they cannot be reached.
-SumOverPeers JoinPeers(const World& world, at::Device device);
+AllReduce InitProcessGroup(const World& world, at::Device device);
 
 }  // namespace libreyolo::train
 
-#endif  // LIBREYOLO_TRAIN_TORCH_PEERS_H_
+#endif  // LIBREYOLO_TRAIN_TORCH_PROCESS_GROUP_H_

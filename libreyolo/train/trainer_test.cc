@@ -1,10 +1,10 @@
 // One step of each family against Python LibreYOLO.
-#include "libreyolo/train/torch/learner.h"
+#include "libreyolo/train/torch/trainer.h"
 
 #include "libreyolo/checkpoint/reader.h"
 #include "libreyolo/testing/seeded_model.h"
 #include "libreyolo/testing/testing.h"
-#include "libreyolo/train/student.h"
+#include "libreyolo/train/trainable_model.h"
 
 namespace libreyolo::train {
 namespace {
@@ -59,13 +59,13 @@ struct OneStep {
   OneStep(const Case& one, Checkpoint source, std::string_view precision)
       : recipe(*FindRecipe(one.family, one.size)), settings(recipe.defaults) {
     settings.imgsz = {320, 320};
-    student = *Student::Make(std::move(source), {}, {"a", "b", "c"}, recipe, settings);
-    batch = FixedBatch(student.preprocessing());
+    trainable = *TrainableModel::Make(std::move(source), {}, {"a", "b", "c"}, recipe, settings);
+    batch = FixedBatch(trainable.preprocessing());
     settings.amp_dtype = precision;
-    learner = *MakeTorchLearner({std::bind_front(&Student::Build, &student),
-                                 student.first_weights(),
+    trainer = *MakeTorchTrainer({std::bind_front(&TrainableModel::Build, &trainable),
+                                 trainable.first_weights(),
                                  {},
-                                 student.groups().trained,
+                                 trainable.groups().trained,
                                  recipe.loss,
                                  settings,
                                  {},
@@ -73,15 +73,15 @@ struct OneStep {
                                  {},
                                  precision == "float64"});
     const Denoising denoising(batch, 3, [] { return 0.7f; });
-    terms = learner->Differentiate({batch, &denoising, one.epoch, true}).value();
-    gradients = *learner->Copy(Learner::Part::kGradients);
+    terms = trainer->Differentiate({batch, &denoising, one.epoch, true}).value();
+    gradients = *trainer->Copy(Trainer::Part::kGradients);
   }
 
   Recipe recipe;
   TrainSettings settings;
-  Student student;
+  TrainableModel trainable;
   Batch batch;
-  std::unique_ptr<Learner> learner;
+  std::unique_ptr<Trainer> trainer;
   Losses terms;
   StateDict gradients;
 };
@@ -89,11 +89,12 @@ struct OneStep {
 Checkpoint Seeded(const Case& one) { return SeededCheckpoint({one.family, {one.size, 3}}); }
 
 void ExpectOraclesAnswer(const Case& one, const OneStep& step) {
-  const std::filesystem::path model = WriteTemporary(step.student.CheckpointOf(
-                                  step.student.Complete(step.student.first_weights(), 0), true)),
+  const std::filesystem::path model = WriteTemporary(step.trainable.CheckpointOf(
+                                  step.trainable.Complete(step.trainable.first_weights(), 0),
+                                  true)),
                               folder = model.parent_path();
   PySequence objects;
-  for (const Objects& list : step.batch.objects) {
+  for (const Targets& list : step.batch.objects) {
     std::vector<float> rows;
     for (const auto& [box, id] : list)
       rows.insert(rows.end(), {static_cast<float>(id), box.x1, box.y1, box.x2, box.y2});
@@ -131,7 +132,7 @@ void ExpectOraclesAnswer(const Case& one, const OneStep& step) {
   EXPECT_LT(Length(differences) / Length(wanted), kTolerance);
 
   PySequence groups;
-  for (const Group& group : step.student.groups().trained)
+  for (const Group& group : step.trainable.groups().trained)
     groups.items.emplace_back(PySequence{{group.names.begin(), group.names.end()}});
   EXPECT_TRUE(PyValue(groups).Repr() == answer["groups"].Repr())
       << "Python numbers the parameters in another order";

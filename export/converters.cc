@@ -1,4 +1,4 @@
-#include "export/makers.h"
+#include "export/converters.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -10,7 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "export/makers_script.h"
+#include "export/converters_script.h"
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/status.h"
 
@@ -22,12 +22,13 @@ namespace fs = std::filesystem;
 constexpr int kMissingPackage = 3;
 constexpr int64_t kMaxReplyBytes = int64_t{1} << 31;
 
-absl::StatusOr<Json> CallMaker(const Format& format, const char* action, const fs::path& folder) {
+absl::StatusOr<Json> CallConverter(const Format& format, const char* action,
+                                   const fs::path& folder) {
   const char* chosen = std::getenv("LIBREYOLO_PYTHON");
   const char* python = chosen && *chosen ? chosen : "python3";
   // From a file, so that nothing in the working directory can shadow a package.
-  const fs::path script = folder / "makers.py", log = folder / "log.txt";
-  LY_RETURN_IF_ERROR(WriteFile(script, MakersScript()));
+  const fs::path script = folder / "converters.py", log = folder / "log.txt";
+  LY_RETURN_IF_ERROR(WriteFile(script, ConvertersScript()));
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
@@ -47,7 +48,7 @@ absl::StatusOr<Json> CallMaker(const Format& format, const char* action, const f
                          last_line = text.substr(text.rfind('\n') + 1, 600);
   if (error != 0 || (WIFEXITED(outcome) && WEXITSTATUS(outcome) == kMissingPackage)) {
     return absl::FailedPreconditionError(
-        absl::StrCat(format.name, " needs its maker's Python package (", last_line,
+        absl::StrCat(format.name, " needs its vendor's Python package (", last_line,
                      "). Run: ", python, " -m pip install ", format.packages,
                      "  (or set LIBREYOLO_PYTHON to a Python that has it)"));
   }
@@ -74,7 +75,7 @@ class ConvertedSession : public Session {
     LY_RETURN_IF_ERROR(
         WriteFile(folder_ / "input.bin",
                   {reinterpret_cast<const char*>(image_.bytes().data()), image_.bytes().size()}));
-    LY_ASSIGN_OR_RETURN(const Json reply, CallMaker(format_, "run", folder_));
+    LY_ASSIGN_OR_RETURN(const Json reply, CallConverter(format_, "run", folder_));
     LY_ASSIGN_OR_RETURN(results_, ReadFile(folder_ / "outputs.bin", kMaxReplyBytes));
     outputs_.clear();
     auto* next = reinterpret_cast<float*>(results_.data());
@@ -109,7 +110,7 @@ class Converted : public Executable {
 
 absl::StatusOr<Json> Convert(const Format& format, const Json& job, const fs::path& folder) {
   LY_RETURN_IF_ERROR(WriteFile(folder / "job.json", SidecarText(job)));
-  return CallMaker(format, "convert", folder);
+  return CallConverter(format, "convert", folder);
 }
 
 std::unique_ptr<Executable> ConvertedModel(const Format& format, const fs::path& folder) {

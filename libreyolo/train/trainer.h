@@ -1,6 +1,6 @@
 // What holds the weights and takes the steps. It needs LibTorch, and this header does not.
-#ifndef LIBREYOLO_TRAIN_LEARNER_H_
-#define LIBREYOLO_TRAIN_LEARNER_H_
+#ifndef LIBREYOLO_TRAIN_TRAINER_H_
+#define LIBREYOLO_TRAIN_TRAINER_H_
 
 #include <functional>
 #include <memory>
@@ -20,15 +20,15 @@ namespace libreyolo::train {
 // Weighted terms by name. They add up to the loss.
 using Losses = std::vector<std::pair<std::string, double>>;
 
-struct Lesson {
+struct StepInput {
   const Batch& batch;
   const Denoising* denoising = nullptr;  // For a loss on queries.
   int epoch = 0;
   bool late = false;  // Of the last epochs, which have no strong augmentation.
 };
 
-struct LearnerOptions {
-  std::function<graph::Graph(const Lesson&)> build;
+struct TrainerOptions {
+  std::function<graph::Graph(const StepInput&)> build;
   StateDict weights;  // Of all declared parameters, under their first names.
   StateDict average;  // Empty for none.
   std::vector<Group> groups;
@@ -42,13 +42,13 @@ struct LearnerOptions {
 };
 
 // With several processes, all must make the same calls, apart from those that are const.
-class Learner {
+class Trainer {
  public:
-  virtual ~Learner() = default;
+  virtual ~Trainer() = default;
 
   // Finds the gradient of the loss, averaged over the processes. Fails with Aborted if either is
   // not finite.
-  virtual absl::StatusOr<Losses> Differentiate(const Lesson& lesson) = 0;
+  virtual absl::StatusOr<Losses> Differentiate(const StepInput& step_input) = 0;
   // Follows that gradient, and moves the average by 1 - `decay`.
   virtual absl::Status Update(double lr, double momentum, double decay) = 0;
 
@@ -68,11 +68,11 @@ class Learner {
 };
 
 // Fails with Cancelled if the other processes cannot be reached.
-using LearnerFactory = absl::StatusOr<std::unique_ptr<Learner>> (*)(LearnerOptions options);
+using TrainerFactory = absl::StatusOr<std::unique_ptr<Trainer>> (*)(TrainerOptions options);
 
 // EnableTorch() sets it.
-LearnerFactory& TheLearnerFactory();
+TrainerFactory& TheTrainerFactory();
 
 }  // namespace libreyolo::train
 
-#endif  // LIBREYOLO_TRAIN_LEARNER_H_
+#endif  // LIBREYOLO_TRAIN_TRAINER_H_
