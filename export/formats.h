@@ -16,7 +16,7 @@ struct Format {
   std::string_view ending;  // One without a dot is a folder's.
   // What its vendor's converter reads, "onnx" or "torchscript"; empty if we write it ourselves.
   std::string_view made_from;
-  std::string_view packages;  // Of the converter and the runtime, for pip.
+  std::string_view packages;  // The pip packages of the converter and the runtime.
   // Where the metadata goes, after the path; empty if it is inside the model.
   std::string_view sidecar;
   bool fp16 = false, int8 = false, dynamic = false, batches = false, rectangles = true;

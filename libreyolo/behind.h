@@ -1,4 +1,4 @@
-// Running a model of one person or face on each that a detector finds.
+// Top-down inference: runs a pose or gaze model on each person or face that a detector finds.
 #ifndef LIBREYOLO_BEHIND_H_
 #define LIBREYOLO_BEHIND_H_
 
@@ -7,10 +7,13 @@
 
 namespace libreyolo {
 
+// Whether the model is top-down, so that it takes PredictOptions::regions.
 bool LooksAtRegions(const Model& model);
 
-// Of the detector's classes, uses the one named "person" for a pose or "face" for a gaze, or its
-// only one. `options.conf` applies to the detector too.
+// Runs `detector` on the image, then `model` on each detection. It uses the detector's class named
+// "person" for a pose or "face" for a gaze, or the detector's only class. `options.conf` applies to
+// the detector too. Thread-safe. Fails as Model::Predict does, and with InvalidArgument if the
+// detector has no such class.
 absl::StatusOr<Results> PredictBehind(const Model& detector, const Model& model,
                                       const ImageView& image, PredictOptions options = {});
 

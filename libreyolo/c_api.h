@@ -4,6 +4,9 @@
 // NULL, and leaves a message for ly_last_error. Text is UTF-8. Any number of threads may share a
 // model.
 //
+// The caller owns each handle that a function creates, and frees it with its _free function, which
+// accepts NULL. A pointer that an accessor returns belongs to the handle, and lives as long as it.
+//
 // Start options from their _INIT macro, which records the size of the struct. Later versions only
 // add fields at the end, so a program keeps working with them. NULL stands for the defaults.
 #ifndef LIBREYOLO_C_API_H_
@@ -41,7 +44,7 @@ typedef struct ly_load_options {
   size_t size;
   int32_t threads;   // 0 for every core.
   int32_t half;      // Whether to multiply in bfloat16, where that is faster.
-  const char* task;  // In place of the file's, such as "embed". May be NULL.
+  const char* task;  // Overrides the file's task, as "embed" does. May be NULL.
 } ly_load_options;
 #define LY_LOAD_OPTIONS_INIT {sizeof(ly_load_options), 0, 0, NULL}
 
@@ -49,11 +52,11 @@ typedef struct ly_predict_options {
   size_t size;
   double conf, iou;
   int32_t max_det, agnostic_nms;
-  int32_t height, width;   // Of the network's input; 0 for the checkpoint's.
+  int32_t height, width;   // The network's input size; 0 uses the checkpoint's.
   const int32_t* classes;  // The ids to keep; all if there are none.
   size_t class_count;
-  double crop_pct;  // Of a classifier; 0 for its own.
-  int32_t tile;     // Of a restorer; 0 cuts up only large images.
+  double crop_pct;  // A classifier's centre crop; 0 uses the model's own.
+  int32_t tile;     // A restorer's tile size; 0 tiles only large images.
   // Where a model of one person or face looks; the whole image if NULL.
   const struct ly_detection* regions;
   size_t region_count;
@@ -124,9 +127,10 @@ typedef struct ly_map {
   const uint8_t* rgb;      // restore
 } ly_map;
 
+// The library's version, such as "0.1.0", in static storage.
 const char* ly_version(void);
 
-// Of this thread's last failure. Valid until its next one.
+// The message of this thread's last failure. It is valid until the thread's next failure.
 const char* ly_last_error(void);
 
 // Sends the warnings of the process to `handler`. NULL restores standard error.
@@ -134,10 +138,10 @@ void ly_set_warning_handler(void (*handler)(const char* message, void* context),
 
 // Takes a path, or a name such as "LibreYOLO9t.pt", which is downloaded to weights/ if need be.
 ly_status ly_model_load(const char* path_or_name, const ly_load_options* options, ly_model** model);
-// Keeps no reference to the bytes.
+// Loads a checkpoint from a file's content. It keeps no reference to the bytes.
 ly_status ly_model_load_from_memory(const void* bytes, size_t count, const ly_load_options* options,
                                     ly_model** model);
-// Another model, which looks for these classes. Free both.
+// Creates an open-vocabulary model that looks for these classes. Free both models.
 ly_status ly_model_with_classes(const ly_model* model, const char* const* names, size_t count,
                                 ly_model** prompted_model);
 void ly_model_free(ly_model* model);
@@ -149,17 +153,18 @@ const char* ly_model_task(const ly_model* model);
 int32_t ly_model_class_count(const ly_model* model);
 const char* ly_model_class_name(const ly_model* model, int32_t class_id);
 
-// Reads a JPEG, PNG, WebP, BMP or TIFF file.
+// Predicts on a JPEG, PNG, WebP, BMP or TIFF file.
 ly_status ly_predict_file(const ly_model* model, const char* path,
                           const ly_predict_options* options, ly_results** results);
-// Rows go from the top down. `row_bytes` is 0 if they have no padding.
+// Predicts on pixels in memory, whose rows go from the top down. `row_bytes` is 0 if they have no
+// padding.
 ly_status ly_predict_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
                             int32_t height, int32_t format, ptrdiff_t row_bytes,
                             const ly_predict_options* options, ly_results** results);
-// The results hold an embedding alone.
+// Embeds a text. The results hold only an embedding.
 ly_status ly_embed_text(const ly_model* model, const char* text, ly_results** results);
-// Does the work that all prompts on one image share. The image may outlive its model and its
-// pixels.
+// Runs the image encoder once, for any number of ly_predict_encoded calls. The encoded image may
+// outlive its model and its pixels.
 ly_status ly_encode_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
                            int32_t height, int32_t format, ptrdiff_t row_bytes,
                            ly_encoded_image** image);
@@ -176,12 +181,13 @@ int32_t ly_results_image_width(const ly_results* results);
 int32_t ly_results_image_height(const ly_results* results);
 
 // What other tasks add. Each gives NULL, and a count of 0, where there is none.
-// Of a detection. A mask is the lengths of alternating runs outside and inside, column by column.
+// These describe the detection at `index`. A mask is run-length encoded: it is the lengths of
+// alternating runs outside and inside, column by column.
 const uint32_t* ly_results_mask(const ly_results* results, size_t index, size_t* count);
 const ly_keypoint* ly_results_keypoints(const ly_results* results, size_t index, size_t* count);
 const ly_rotated_box* ly_results_rotated_box(const ly_results* results, size_t index);
 const ly_gaze* ly_results_gaze(const ly_results* results, size_t index);
-// Of the image. Probabilities go by class id.
+// These describe the whole image. Probabilities are indexed by class id.
 const float* ly_results_probabilities(const ly_results* results, size_t* count);
 const ly_point* ly_results_points(const ly_results* results, size_t* count);
 const ly_text_line* ly_results_text_lines(const ly_results* results, size_t* count);

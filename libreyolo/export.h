@@ -19,15 +19,16 @@ struct ExportOptions {
   // By default weights/<stem><ending>, with a number added if another model's export is there.
   std::filesystem::path out;
   int batch = 1;
-  std::optional<bool>
-      dynamic;  // Leaves the batch free. By default for ONNX at batch 1 without NMS.
+  // Leaves the batch axis free. It is the default for ONNX at batch 1 without NMS.
+  std::optional<bool> dynamic;
   bool half = false;
-  int opset = 0;           // Of ONNX; 0 for the oldest that will do.
+  int opset = 0;           // The ONNX opset; 0 uses the oldest that the model allows.
   bool nms = false;        // Puts NMS into an ONNX graph.
   PredictOptions predict;  // Its imgsz, and for `nms` its conf, iou and max_det.
   bool verify = false;     // Runs the export. Converted ones always are, where that needs no GPU.
 };
 
+// The file or folder that Export wrote.
 struct Exported {
   std::filesystem::path path;
   std::string format, precision;
@@ -35,15 +36,16 @@ struct Exported {
   // The largest differences on the sample photo, over the ten most confident objects if it has any.
   struct Difference {
     double pixels = 0, confidence = 0;
-    double content =
-        0;  // The change of masks, keypoints, maps and so on: 0 is none, 1 about total.
+    // The change in masks, keypoints, maps and so on, where 0 is none and 1 is about total.
+    double content = 0;
   };
   std::optional<Difference> difference;
 };
 
-// Leaves nothing behind if it fails. Fails with NotFound (the format), InvalidArgument (an option,
-// which the message begins with), FailedPrecondition (a missing converter) or Internal (the export
-// gives other results than the model). Thread-safe.
+// Writes the model in another runtime's format, and leaves nothing behind if it fails. Fails with
+// NotFound (the format), InvalidArgument (an option, which the message begins with),
+// FailedPrecondition (a missing converter) or Internal (the export gives other results than the
+// model). Thread-safe.
 absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& options = {});
 
 }  // namespace libreyolo

@@ -20,11 +20,13 @@ struct BodyModel {
   std::string rotation_format;  // Such as "euler_zyx".
 };
 
-// Fails with InvalidArgument, naming the key that is missing or wrong.
+// Reads the body model's description from a checkpoint. Like the other functions here, it is
+// thread-safe. Fails with InvalidArgument, naming the key that is missing or wrong.
 absl::StatusOr<BodyModel> BodyModelOf(const Checkpoint& checkpoint);
+// Fails with InvalidArgument if the mesh does not fit the body model.
 absl::Status CheckMesh(const Mesh& mesh, const BodyModel& body_model);
 
-// Wavefront OBJ: the vertices and the triangles.
+// Writes the vertices and triangles as a Wavefront OBJ file. Fails if it cannot be written.
 absl::Status WriteObj(const std::filesystem::path& path, const Mesh& mesh);
 
 }  // namespace libreyolo

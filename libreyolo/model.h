@@ -28,6 +28,7 @@ class Tensor;
 
 inline constexpr int kMaxThreads = 1024;
 
+// How a model is opened and where it runs.
 struct LoadOptions {
   // The threads that share one prediction, the caller included. 0 means every core that the
   // process's affinity and CPU quota allow.
@@ -40,9 +41,10 @@ struct LoadOptions {
   // "auto", "cpu", "cuda" or "cuda:N". A GPU needs EnableTorch() and a build with --config=cuda.
   std::string device = "auto";
   bool bf16 = false;  // On a GPU, makes `half` mean bfloat16.
-  std::string task;   // In place of the file's, where the same weights serve several.
+  std::string task;   // Overrides the file's task, if its weights serve several.
 };
 
+// What a loaded model is. It is a plain value that the caller may copy.
 struct ModelInfo {
   std::filesystem::path path;  // The file that was read; empty if loaded from memory.
   std::string family;
@@ -58,7 +60,8 @@ struct ModelInfo {
   std::string device = "cpu";
   bool takes_classes = false;  // See Model::WithClasses.
   bool takes_prompts = false;  // See PredictOptions::prompts.
-  double conf = 0.25;  // Suits its scores, when there are no prompts. The command's default.
+  // The confidence threshold that suits this model without prompts. It is the command's default.
+  double conf = 0.25;
 };
 
 // One step of the forward pass. A step may do the work of several of Python's modules.
@@ -66,7 +69,7 @@ struct LayerProfile {
   std::string name;
   std::string kernel;
   std::vector<int64_t> output_shape;
-  double flops = 0;  // Of the plain algorithm: two per multiply-add.
+  double flops = 0;  // Two per multiply-add of the direct algorithm.
   double ms = 0;
 };
 
@@ -84,33 +87,43 @@ class Model {
   // such file or name, and Unavailable a failed download.
   static absl::StatusOr<Model> Load(const std::filesystem::path& path_or_name,
                                     const LoadOptions& options = {});
-  // The same for the content of a file. Keeps no reference to `bytes`, and writes nothing.
+  // Loads a checkpoint from a file's content, and fails as Load does. It keeps no reference to
+  // `bytes`, and writes nothing.
   static absl::StatusOr<Model> LoadFromMemory(std::span<const std::byte> bytes,
                                               const LoadOptions& options = {});
 
-  // Writes the checkpoint, trainer state included, as Python opens it with weights_only=True.
+  // Writes the checkpoint, trainer state included, in a form that Python opens with
+  // weights_only=True. If writing fails, a file that was at `path` stays as it was.
   absl::Status Save(const std::filesystem::path& path) const;
 
+  // The reference is valid as long as this model or a copy of it lives.
   const ModelInfo& info() const;
 
-  // Bad options fail with InvalidArgument.
+  // Preprocesses the image, runs the network and decodes its output. The pixels are read only
+  // during the call, and the caller owns the results. Bad options or a bad view fail with
+  // InvalidArgument, and an image past the limits in image.h with ResourceExhausted.
   absl::StatusOr<Results> Predict(const ImageView& image, const PredictOptions& options = {}) const;
-  // Reads a JPEG, PNG, WebP, BMP or TIFF file first.
+  // Reads a JPEG, PNG, WebP, BMP or TIFF file and predicts on it. Also fails as ReadImage does.
   absl::StatusOr<Results> Predict(const std::filesystem::path& image,
                                   const PredictOptions& options = {}) const;
-  // Equals a call for each image, but is faster: the threads take an image each.
+  // Gives the results of one Predict call per image, in order, but is faster because each thread
+  // takes an image. If any image fails, the call fails.
   absl::StatusOr<std::vector<Results>> PredictBatch(std::span<const ImageView> images,
                                                     const PredictOptions& options = {}) const;
 
-  // A model that looks for these classes, in any script. Their text is encoded here, once. Each of
-  // the `templates`, such as "a photo of a {}", makes a sentence of a name, and their encodings are
-  // averaged. Until then a model looks for the names in its file, or else COCO's or ImageNet's.
+  // Returns an open-vocabulary model that looks for these classes, in any script; this model is
+  // unchanged. The names are encoded here, once. Each of the `templates`, such as "a photo of a
+  // {}", makes a sentence of a name, and their encodings are averaged. A model that was never given
+  // classes uses the names in its file, or else COCO's or ImageNet's. Fails unless
+  // info().takes_classes is true.
   absl::StatusOr<Model> WithClasses(const std::vector<std::string>& names,
                                     const std::vector<std::string>& templates = {}) const;
-  // Unit vectors, whose product with an image's embedding says how well they describe it.
+  // Returns a unit vector for each text. Its dot product with an image's embedding says how well
+  // the text describes the image. Fails if the model has no text embedding.
   absl::StatusOr<std::vector<std::vector<float>>> EmbedText(
       const std::vector<std::string>& texts) const;
-  // Does the work that all prompts on one image share.
+  // Runs the image encoder once, so that many prompts can share its output. Fails unless
+  // info().takes_prompts is true.
   absl::StatusOr<EncodedImage> Encode(const ImageView& image) const;
 
   // The input size that Predict uses with these options, or the error that it would give for them.
@@ -128,9 +141,11 @@ class Model {
   std::shared_ptr<const LoadedModel> loaded_;
 };
 
-// Immutable, and keeps its model alive. Any number of threads may prompt it.
+// The image encoder's output for one image. It is immutable, and keeps its model alive. Any number
+// of threads may prompt it.
 class EncodedImage {
  public:
+  // Decodes `options.prompts` on this image. Fails as Model::Predict does.
   absl::StatusOr<Results> Predict(const PredictOptions& options) const;
 
  private:

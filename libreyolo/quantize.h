@@ -57,15 +57,18 @@ struct Quantized {
   std::optional<Similarity> similarity;
 };
 
-// `model` is left as it is. Thread-safe. Errors are those of Validate, or InvalidArgument, which is
-// also the answer if the search finds that not even one module can be quantized accurately enough.
+// Returns a quantized copy of `model`. Thread-safe. Fails as Validate does, or with
+// InvalidArgument for a bad option or if the search finds that not even one module can be quantized
+// accurately enough.
 absl::StatusOr<Quantized> Quantize(const Model& model, const QuantizeOptions& options = {});
 
-// The form to deploy, whose weights are saved packed. `remainder`, fp16 or fp32, is for the other
-// tensors; with fp32 the results are exactly the prepared model's.
+// Returns a copy for deployment, whose quantized weights are saved packed. `remainder` is the type
+// of the other tensors, fp16 or fp32; with fp32 the results are exactly the prepared model's.
+// Thread-safe. Fails if the model is not quantized.
 absl::StatusOr<Model> Finalize(const Model& model, std::string_view remainder = "fp16");
 
-// A float model, with the prepared weights or the unpacked ones.
+// Returns a float copy, with the prepared model's weights or the unpacked ones. Thread-safe. Fails
+// if the model is not quantized.
 absl::StatusOr<Model> Dequantize(const Model& model);
 
 }  // namespace libreyolo

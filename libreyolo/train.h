@@ -21,11 +21,12 @@
 namespace libreyolo {
 
 struct TrainOptions {
-  std::filesystem::path folder;             // Of several processes, only the first writes.
+  std::filesystem::path folder;             // In a distributed run, only rank 0 writes.
   const std::atomic<bool>* stop = nullptr;  // Once set, the run saves itself and ends.
   std::function<void(const EpochReport&)> on_epoch;
 };
 
+// What one call of Training::Run achieved, and where its checkpoints are.
 struct TrainResult {
   int epochs_completed = 0;  // By this call.
   int best_epoch = 0;        // From 1; 0 if none was validated, and then `best_weights` is empty.
@@ -34,14 +35,17 @@ struct TrainResult {
   bool interrupted = false;
 };
 
-// A model and how to train it. Each maker fails with Unimplemented for a family without a recipe.
+// A model and the settings to train it with. It keeps what it needs of the model that it starts
+// from. Use it from one thread at a time. Each factory fails with Unimplemented if the family has
+// no training recipe.
 class Training {
  public:
-  // With the family's recipe, at the model's input size. A quantized model learns to be quantized.
+  // Starts from the model's weights and input size, with the family's recipe. A quantized model
+  // gets quantization-aware training.
   static absl::StatusOr<Training> FineTune(const Model& model);
-  // From random weights, such as ("yolo9", "t").
+  // Starts from random weights, for a family and size such as ("yolo9", "t").
   static absl::StatusOr<Training> FromScratch(std::string_view family, std::string_view size);
-  // With the settings and the progress in a run's last.pt, ours or Python LibreYOLO's.
+  // Continues with the settings and the progress in a run's last.pt, ours or Python LibreYOLO's.
   static absl::StatusOr<Training> Resume(const Model& last);
 
   TrainSettings settings;

@@ -25,17 +25,19 @@ struct ValidateOptions {
   const std::atomic<bool>* stop = nullptr;  // Once set, only the images done so far are scored.
 };
 
+// The scores of one run of Validate.
 struct Validation {
-  DetectionMetrics metrics;                // Of the boxes, if the task has any.
-  int64_t images = 0;                      // That were scored.
-  Speed speed;                             // The mean, on the one thread that each image gets.
+  DetectionMetrics metrics;                // Box metrics, if the task has boxes.
+  int64_t images = 0;                      // The number of images that were scored.
+  Speed speed;                             // The mean time per image, on one thread.
   std::vector<absl::Status> skipped;       // An error for each image that could not be read.
-  std::optional<DetectionMetrics> shapes;  // Of the masks, keypoints or rotated boxes.
-  NamedMetrics named;                      // The task's own, unless that is detect.
+  std::optional<DetectionMetrics> shapes;  // Metrics of masks, keypoints or rotated boxes.
+  NamedMetrics named;                      // The metrics of tasks other than detect.
 };
 
-// `data` is a dataset YAML or a COCO JSON file. Fails with NotFound (no such file),
-// FailedPrecondition (no images), Unavailable (its download) or InvalidArgument.
+// Predicts on every image of a split and scores the results against its labels. `data` is a dataset
+// YAML or a COCO JSON file. Thread-safe; `options.stop` must outlive the call. Fails with NotFound
+// (no such file), FailedPrecondition (no images), Unavailable (its download) or InvalidArgument.
 absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::path& data,
                                     const ValidateOptions& options = {});
 

@@ -29,7 +29,7 @@ LY_HOST_DEVICE inline float RoundToE4M3(float x) {
   return ldexpf(rintf(ldexpf(x, -step)), step);
 }
 
-// Of a value that RoundToE4M3 gave.
+// The bit pattern of a value that RoundToE4M3 returned.
 LY_HOST_DEVICE inline unsigned char E4M3Bits(float x) {
   int exponent = 0;
   const float fraction = frexpf(fabsf(x), &exponent);
@@ -71,7 +71,7 @@ LY_HOST_DEVICE inline int Mxfp4Exponent(float amax) {
       fminf(floorf(static_cast<float>(log2(static_cast<double>(fmaxf(amax, 1e-30f))))) - 2, 127));
 }
 
-// Of a block whose largest magnitude is `amax`.
+// The scale of a block whose largest magnitude is `amax`.
 LY_HOST_DEVICE inline float ScaleOf(const Quantizer& q, float amax) {
   if (q.scale != 0) return Floored(q.scale);
   if (q.code == Code::kMxfp4) return ldexpf(1, Mxfp4Exponent(amax));

@@ -37,7 +37,7 @@ class Observer {
   int calls_ = 0;
   Range extremes_;
   double low_sum_ = 0, high_sum_ = 0;
-  std::vector<double> histogram_;  // Of magnitudes from 0 to `reach_`.
+  std::vector<double> histogram_;  // Counts magnitudes from 0 to `reach_`.
   double reach_ = 0;
 };
 

@@ -10,7 +10,8 @@ namespace libreyolo::quant {
 struct PackedWeight {
   Quantizer quantizer;
   Shape shape;  // The first axis has the rows.
-  // Of 8 bits, in `shape`. Otherwise [rows, bytes], earliest lowest, padded to whole blocks.
+  // 8-bit codes have the weight's `shape`. Narrower codes are packed as [rows, bytes], with the
+  // first code in the lowest bits, and are padded to whole blocks.
   Tensor codes;
   // [rows, blocks]: float32, or for kNvfp4 E4M3, or for kMxfp4 int8 exponents.
   Tensor scales;

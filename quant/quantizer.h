@@ -11,8 +11,8 @@ struct Quantizer {
   int block = 0;  // Values that share a scale, along the last axis; 0 for all of a row.
   int bits = 8;
   float scale = 0;         // If not 0, of every block. Otherwise each has its own.
-  float zero_point = 0;    // Of kInt8.
-  float tensor_amax = -1;  // Of kNvfp4. If negative, that of each input.
+  float zero_point = 0;    // For kInt8 only.
+  float tensor_amax = -1;  // For kNvfp4 only. If negative, each input's own is used.
 };
 
 struct PackedWeight;

@@ -15,7 +15,7 @@ namespace libreyolo::quant {
 
 struct Recipe {
   std::string_view name;
-  std::optional<DType> cast;  // Of the whole model; the rest is then unused.
+  std::optional<DType> cast;  // Casts the whole model; the other fields are then unused.
   bool convolutions = false;  // As well as linear layers.
   Quantizer weights;
   enum class Inputs {

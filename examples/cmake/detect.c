@@ -2,7 +2,10 @@
 #include <stdio.h>
 
 int main(int argc, char** argv) {
-  if (argc != 3) return fprintf(stderr, "usage: detect MODEL IMAGE\n"), 2;
+  if (argc != 3) {
+    fprintf(stderr, "usage: detect MODEL IMAGE\n");
+    return 2;
+  }
   ly_model* model = NULL;
   ly_results* results = NULL;
   ly_predict_options options = LY_PREDICT_OPTIONS_INIT;

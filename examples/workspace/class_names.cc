@@ -6,6 +6,9 @@
 int main(int argc, char** argv) {
   const absl::StatusOr<libreyolo::Checkpoint> checkpoint =
       libreyolo::ReadCheckpoint(argv[argc - 1]);
-  if (!checkpoint.ok()) return std::cerr << checkpoint.status().message() << "\n", 1;
+  if (!checkpoint.ok()) {
+    std::cerr << checkpoint.status().message() << "\n";
+    return 1;
+  }
   for (const std::string& name : checkpoint->names) std::cout << name << "\n";
 }

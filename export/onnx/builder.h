@@ -17,7 +17,7 @@ class ModelProto;
 
 namespace libreyolo::exporting {
 
-using Name = std::string;  // Of a tensor.
+using Name = std::string;  // A tensor's name.
 
 struct Attribute {
   const char* name;

@@ -14,7 +14,7 @@
 
 namespace libreyolo::kernels {
 
-// activation(x) * scale + shift
+// A convolution's epilogue, which computes activation(x) * scale + shift.
 struct Response {
   Activation activation = Activation::kNone;
   float scale = 1, shift = 0;

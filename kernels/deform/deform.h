@@ -28,7 +28,7 @@ struct DeformShape {
   std::vector<DeformLevel> levels;  // They lie one after another along the tokens, row by row.
   Sampling sampling = Sampling::kBilinear;
 
-  // Of all levels together.
+  // The number of sampling points over all levels.
   int points() const;
 };
 

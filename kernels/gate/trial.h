@@ -16,7 +16,7 @@
 
 namespace libreyolo::kernels {
 
-// One case, which a slot's parity function draws and then hands to Compare.
+// One parity case, which a slot's parity function draws and then hands to Compare.
 class Trial {
  public:
   struct Effort {

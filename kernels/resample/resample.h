@@ -22,7 +22,7 @@ struct ResampleArgs {
 // The two inputs around an output, along one side.
 struct Between {
   int first, second;
-  float share;  // Of the second.
+  float share;  // The weight of the second pixel.
 };
 Between Locate(Resampling kind, int index, int inputs, int outputs);
 

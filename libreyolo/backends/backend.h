@@ -59,8 +59,8 @@ struct DetectionJob {
   ImageView image;
   Preprocessing preprocessing;
   Rows rows;
-  int row_axis = 1;          // Of the one output of a detector with anchors.
-  bool boxes_first = false;  // Of the two outputs of one with queries.
+  int row_axis = 1;          // The anchor axis in the output of a detector with anchors.
+  bool boxes_first = false;  // The order of the two outputs of a detector with queries.
   // The class of a column of scores. One that is kNoClass takes a place among the best `max_det`.
   absl::FunctionRef<int(int)> class_of;
   int max_candidates;

@@ -21,7 +21,7 @@ struct Prompt {
 struct PredictOptions {
   // Keeps detections whose confidence is above this, in 0..1.
   double conf = 0.25;
-  // Of two boxes of one class that overlap by more than this, in 0..1, keeps the more confident.
+  // The IoU threshold for non-maximum suppression (NMS), in 0..1.
   double iou = 0.45;
   // The network's input size; the checkpoint's by default. A side that the family does not allow
   // is rounded up, with a warning.
@@ -44,7 +44,7 @@ struct PredictOptions {
   // a grid of points.
   std::vector<Prompt> prompts;
   bool multimask = false;    // Three masks for each prompt, such as a whole, a part and a subpart.
-  int points_per_side = 32;  // Of that grid, from 1 to 128.
+  int points_per_side = 32;  // The size of the point grid, from 1 to 128.
   // grounding_dino names a box after the words that score above this, in 0..1.
   double text_threshold = 0.25;
   // A classifier scores each class on its own, with a sigmoid.

@@ -59,7 +59,7 @@ struct Gaze {
   float pitch = 0, yaw = 0;  // In radians.
 };
 
-// An object that is located without a box.
+// The result of point detection: an object that is located without a box.
 struct Spot {
   float x = 0, y = 0, confidence = 0;
   int class_id = 0;
@@ -68,8 +68,8 @@ struct Spot {
 struct TextLine {
   std::array<Point, 4> corners;  // Clockwise from the top left.
   std::string text;
-  float confidence = 0;         // Of the text.
-  float region_confidence = 0;  // That there is any.
+  float confidence = 0;         // The recognizer's confidence in the text.
+  float region_confidence = 0;  // The detector's confidence in the region.
 };
 
 // A thing, or all the stuff of one class.
@@ -86,7 +86,7 @@ struct Mesh {
   std::vector<float> global_orient, body_pose, betas;
   std::array<float, 3> translation = {};
   std::vector<std::array<float, 3>> vertices, joints;
-  std::shared_ptr<const std::vector<std::array<int, 3>>> faces;  // Of vertices, counted from 0.
+  std::shared_ptr<const std::vector<std::array<int, 3>>> faces;  // Vertex indices, from 0.
 };
 
 // [height][width][channels]

@@ -51,7 +51,7 @@ std::optional<std::string> ClosestMatch(std::string_view typed,
                                         std::span<const std::string> candidates) {
   const std::string lower = absl::AsciiStrToLower(typed);
   std::optional<std::string> best;
-  double best_share = 0.45;  // Of the longer word that has to change.
+  double best_share = 0.45;  // The edit distance over the longer word's length.
   for (const std::string& candidate : candidates) {
     const double share =
         static_cast<double>(EditDistance(lower, absl::AsciiStrToLower(candidate))) /

@@ -30,7 +30,7 @@ struct Checkpoint {
   ImageSize imgsz;
   // Every other key, as in `extras.GetString("letterbox_pad", "topleft")`.
   PyDict extras;
-  std::string libreyolo_version = std::string(kVersion);  // Of the program that made the weights.
+  std::string libreyolo_version = std::string(kVersion);  // The version that made the weights.
 };
 
 // Reads a file as untrusted data: nothing that it names is run. Thread-safe. Fails as ReadTorchFile

@@ -15,7 +15,7 @@ namespace libreyolo {
 
 struct PoseExtras {
   int64_t num_keypoints = 0;
-  int64_t keypoint_dim = 0;                      // Of the labels: 2 or 3.
+  int64_t keypoint_dim = 0;                      // Numbers per labelled keypoint: 2 or 3.
   std::vector<double> oks_sigmas;                // One per keypoint, or none.
   std::vector<int64_t> num_keypoints_per_class;  // Optional. Zeros are kept.
 };

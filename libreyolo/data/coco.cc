@@ -193,7 +193,8 @@ absl::StatusOr<Dataset> Convert(const Json& top, const std::vector<std::string>&
   int number = 0;
   bool in_pixels = top["annotations"].empty();
   for (const Json& annotation : top["annotations"]) {
-    const std::string where = absl::StrCat("annotation ", ++number);
+    ++number;
+    const std::string where = absl::StrCat("annotation ", number);
     const auto position = positions.find(IdOf(Member(annotation, "image_id")));
     if (position == positions.end())
       return Invalid(where, ": its image_id is not among the images.");

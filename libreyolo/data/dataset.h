@@ -25,7 +25,7 @@ inline constexpr int kMaxDatasetClasses = 100'000;
 // What a label says beyond its box.
 struct LabelDetail {
   std::vector<std::vector<Point>> polygons;
-  std::vector<uint32_t> runs;       // Of a mask of the image's size, instead.
+  std::vector<uint32_t> runs;       // Or a run-length mask of the image's size.
   std::vector<Keypoint> keypoints;  // Those that are labelled have a confidence.
 };
 
@@ -47,7 +47,7 @@ struct Sample {
 
 struct Dataset {
   std::vector<std::string> names;     // By class id. Empty if the dataset gives none.
-  std::vector<int64_t> category_ids;  // Of a COCO file, by class id; -1 where it lacks the class.
+  std::vector<int64_t> category_ids;  // COCO category ids by class id; -1 if the file lacks one.
   bool normalized = false;            // Labels are in 0..1, not in pixels.
   std::vector<Sample> samples;
   std::string first_missing_labels;  // Where they were sought, if no image has a label file.

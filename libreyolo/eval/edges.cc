@@ -13,7 +13,7 @@ namespace libreyolo::eval {
 namespace {
 
 constexpr int kThresholds = 99;    // From 0.01 to 0.99.
-constexpr double kReach = 0.0075;  // Of the image's diagonal.
+constexpr double kReach = 0.0075;  // A fraction of the image's diagonal.
 
 // The labelled pixels that are strongest across their edge, strongest first.
 std::vector<std::pair<float, int>> Ridges(const Map& edges, const Map& label) {

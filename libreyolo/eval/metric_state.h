@@ -32,7 +32,7 @@ inline size_t CountOf(const MetricState& sums, const char* key) {
 
 inline double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
-// Of the figures that are the mean over the sum "images".
+// Divides each of these sums by the sum "images".
 inline NamedMetrics Means(const MetricState& sums, std::initializer_list<const char*> keys) {
   NamedMetrics means;
   for (const char* key : keys)

@@ -11,7 +11,7 @@ namespace libreyolo {
 
 // Counted at an overlap of 0.5 and at the confidence that gives the best F1.
 struct OperatingPoint {
-  double confidence = 0;  // Of the least confident detection that is kept.
+  double confidence = 0;  // The lowest confidence that is kept.
   double precision = 0, recall = 0, f1 = 0;
 };
 

@@ -20,7 +20,7 @@ struct ScoredImage {
   std::vector<Detection> detections;
   // For Matching other than kBoxes.
   std::vector<double> overlaps;      // [detections][labels]
-  std::vector<double> areas;         // Of the detections.
+  std::vector<double> areas;         // The area of each detection.
   std::vector<std::string> members;  // For each, further JSON for the predictions file, if any.
 };
 
@@ -31,7 +31,7 @@ enum class Matching {
   kRotated,    // A detection can only take the label that it overlaps most.
 };
 
-// Of the union, or for a crowd of the detection.
+// Intersection over union. For a crowd label, it is intersection over the detection's area.
 double Overlap(const Box& box, const Label& label);
 
 // `max_detections` holds for each image and class. Class ids must be below `names.size()`.

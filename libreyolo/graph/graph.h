@@ -104,7 +104,7 @@ struct SampledLevel {
 };
 using SampledLevels = std::vector<SampledLevel>;
 
-// Of a slice, which starts at `begin`, or of a concatenation.
+// The axis of a concatenation or a slice. A slice starts at `begin`.
 struct AxisOptions {
   int axis = 0;
   int64_t begin = 0;
@@ -154,13 +154,13 @@ class Value {
   const Dims& dims() const { return node().dims; }
   int dim(int axis) const { return static_cast<int>(dims().at(axis).fixed()); }
 
-  // Of [batch, channels, height, width].
+  // The axes of a feature map, which is [batch, channels, height, width].
   Dim batch() const { return dims()[0]; }
   int channels() const { return dim(1); }
   int height() const { return dim(2); }
   int width() const { return dim(3); }
 
-  // Of [batch, tokens, features], or the last axis of anything else.
+  // The size of the last axis, as in [batch, tokens, features].
   int features() const { return static_cast<int>(dims().back().fixed()); }
 
   // Names the node and returns this value.
@@ -226,7 +226,7 @@ class Graph {
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   const std::vector<Port>& inputs() const { return inputs_; }
-  // Of the first, at batch 1.
+  // The shape of the first input at batch 1.
   Shape InputShape() const { return ShapeForBatch(nodes_[inputs_[0].node].dims, 1); }
   const std::vector<Port>& outputs() const { return outputs_; }
   const Declarations& declarations() const { return *declarations_; }

@@ -35,7 +35,7 @@ Value AveragePool(Value x, PoolOptions options);
 Value Upsample(Value x, int factor);
 // Bilinear.
 Value Resize(Value x, int height, int width, ResizeOptions options = {});
-// Of a feature map, to sides that are each 1 or unchanged.
+// Averages a feature map. Each side of the result is either 1 or unchanged.
 Value Mean(Value x, int height = 1, int width = 1);
 // Takes the channels in runs of `bins`, and gives the sum of i * softmax(run)[i] for each.
 Value BinExpectation(Value x, int bins);

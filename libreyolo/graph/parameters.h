@@ -21,7 +21,7 @@ StateDict InitializeParameters(const Declarations& declarations, uint32_t seed);
 StateDict TransferParameters(const Declarations& declarations, const StateDict& stored,
                              uint32_t seed);
 
-// Of values, leaving out buffers.
+// Counts of scalar weights. Buffers are not counted.
 struct ParameterCounts {
   int64_t trained = 0, frozen = 0;
 };

@@ -67,7 +67,7 @@ absl::StatusOr<Image> DecodeImage(std::string_view bytes);
 // The numbers that a PNG file holds, of up to 16 bits, and a palette's indices for its colours.
 struct PngSamples {
   PixelMap<float> map;
-  float largest = 0;  // That its bits could hold.
+  float largest = 0;  // The largest value at this bit depth, such as 255.
 };
 absl::StatusOr<PngSamples> DecodePngSamples(std::string_view bytes);
 

@@ -8,7 +8,7 @@ namespace {
 
 struct Between {
   int64_t first, second;
-  float share;  // Of the second.
+  float share;  // The weight of the second pixel.
 };
 
 Between Locate(int64_t index, int from, int to) {

@@ -55,7 +55,8 @@ inline void SetIfSane(Config& config, const std::string& name, int64_t value, in
 struct Network {
   std::string name;
   std::function<graph::Graph(ImageSize, graph::Mode)> build;
-  ImageSize usual_size;  // Of any but the first. Of one that takes tokens, their rows and columns.
+  // The input size of a network after the first. For tokens, it is their rows and columns.
+  ImageSize usual_size;
 };
 
 // A network's outputs for one image, and where that image lay in its input.
@@ -93,7 +94,7 @@ struct Texts {
 
 struct Definition;
 
-// Of a family whose second network reads text.
+// The tokenizer and text network of an open-vocabulary family.
 struct TextEncoder {
   text::Made (*tokenizer)(std::string_view file);
   std::vector<std::string_view> files;  // Beside the weights. The first that is there is read.

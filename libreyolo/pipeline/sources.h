@@ -35,7 +35,7 @@ struct Sources {
   std::unique_ptr<Pipe> pipe;  // If the one item is a pipe.
 };
 
-// Of the files in a folder or pattern. The natural order puts frame2 before frame10.
+// The order of the files in a folder or pattern. The natural order puts frame2 before frame10.
 enum class Order { kByName, kNatural };
 
 // An item is a file, a folder of images, a pattern, a .txt list of items, a URL, a camera's number

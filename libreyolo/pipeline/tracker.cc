@@ -108,7 +108,7 @@ class Tracker::State {
     std::erase(candidates, kUnassigned);
   }
 
-  // Of a visible track and a lost one on the same object, the one that was followed longer stays.
+  // If a visible track and a lost track cover the same object, keeps the one followed for longer.
   void DropDuplicates() {
     for (Object& visible : objects_) {
       if (Absence(visible) > 0) continue;

@@ -15,7 +15,7 @@ struct SeededModel {
   std::string family = "yolox";
   models::Config config = {.size = "n", .classes = 3};  // Named "class_0" and so on.
   ImageSize imgsz = {96, 96};
-  float gain = 2.2f;  // Of each filter.
+  float gain = 2.2f;  // Scales each filter's weights.
 };
 
 // The detectors that are also compared in every size by their boxes alone, and on a GPU.

@@ -12,12 +12,12 @@ namespace libreyolo::train {
 namespace {
 
 Schedule Plain(const TrainSettings& s, int64_t epoch_steps) {
-  const auto risen = static_cast<int64_t>(s.warmup_epochs * static_cast<double>(epoch_steps));
+  const auto warmup_end = static_cast<int64_t>(s.warmup_epochs * static_cast<double>(epoch_steps));
   return {s.lr0,
           std::min(s.warmup_lr_start, s.lr0),
           s.lr0 * s.min_lr_ratio,
-          risen,
-          risen,
+          warmup_end,
+          warmup_end,
           s.epochs * epoch_steps};
 }
 
@@ -32,7 +32,7 @@ Recipe Yolox(std::string_view) {
           .schedule =
               [](const Recipe&, const TrainSettings& s, int64_t epoch_steps) {
                 Schedule schedule = Plain(s, epoch_steps);
-                schedule.fallen -= s.no_aug_epochs * epoch_steps;
+                schedule.decay_end -= s.no_aug_epochs * epoch_steps;
                 schedule.quadratic_rise = true;
                 return schedule;
               },
@@ -116,8 +116,8 @@ Recipe DistributionLine() {
           .schedule =
               [](const Recipe&, const TrainSettings& s, int64_t epoch_steps) {
                 Schedule schedule = Plain(s, epoch_steps);
-                schedule.falling =
-                    std::max(schedule.risen, schedule.fallen - s.no_aug_epochs * epoch_steps);
+                schedule.decay_start = std::max(schedule.warmup_end,
+                                                schedule.decay_end - s.no_aug_epochs * epoch_steps);
                 return schedule;
               },
           .crops = true,
@@ -153,13 +153,13 @@ Recipe Deim(std::string_view size) {
 // Each phase is capped at a share of the run, so that a short one has them all.
 Schedule DeimV2Schedule(const Recipe& recipe, const TrainSettings& s, int64_t epoch_steps) {
   Schedule schedule = Plain(s, epoch_steps);
-  const int64_t all = schedule.fallen;
+  const int64_t all = schedule.decay_end;
   schedule.quadratic_rise = true;
-  schedule.risen = std::min(schedule.risen, all / 10);
-  schedule.fallen = all - std::min(s.no_aug_epochs * epoch_steps, all / 5);
-  schedule.falling =
-      std::max(schedule.risen, std::min(recipe.flat_epochs * epoch_steps,
-                                        schedule.fallen - std::max<int64_t>(1, all * 3 / 10)));
+  schedule.warmup_end = std::min(schedule.warmup_end, all / 10);
+  schedule.decay_end = all - std::min(s.no_aug_epochs * epoch_steps, all / 5);
+  schedule.decay_start = std::max(
+      schedule.warmup_end, std::min(recipe.flat_epochs * epoch_steps,
+                                    schedule.decay_end - std::max<int64_t>(1, all * 3 / 10)));
   return schedule;
 }
 
@@ -216,11 +216,11 @@ double Schedule::At(int64_t step) const {
   const auto share = [&](int64_t from, int64_t to) {
     return static_cast<double>(step - from) / static_cast<double>(to - from);
   };
-  if (risen > 0 && step <= risen)
-    return std::lerp(first, lr0, std::pow(share(0, risen), quadratic_rise ? 2 : 1));
-  if (step >= fallen) return last;
-  if (step <= falling) return lr0;
-  const double done = share(falling, fallen);
+  if (warmup_end > 0 && step <= warmup_end)
+    return std::lerp(first, lr0, std::pow(share(0, warmup_end), quadratic_rise ? 2 : 1));
+  if (step >= decay_end) return last;
+  if (step <= decay_start) return lr0;
+  const double done = share(decay_start, decay_end);
   return std::lerp(lr0, last, linear_fall ? done : (1 - std::cos(std::numbers::pi * done)) / 2);
 }
 

@@ -14,7 +14,7 @@ namespace libreyolo::train {
 
 struct Loss {
   enum class Kind { kSimOta, kTaskAligned, kQueries } kind;
-  // Of kQueries.
+  // These apply to kQueries only.
   bool varifocal = false;     // Otherwise the matchability-aware loss.
   bool distributions = true;  // Also trains the bins, and shares box matches among the layers.
   int overlap_matching_epoch = INT32_MAX;  // From then on, matching goes by score and overlap.
@@ -23,7 +23,7 @@ struct Loss {
 // The learning rate rises, stays, falls and stays again.
 struct Schedule {
   double lr0, first, last;
-  int64_t risen, falling, fallen;  // Steps.
+  int64_t warmup_end, decay_start, decay_end;  // Steps.
   bool quadratic_rise = false, linear_fall = false;
 
   double At(int64_t step) const;
@@ -36,7 +36,7 @@ struct Recipe {
   int flat_epochs = 0;
   double warmup_momentum = 0;  // If not 0, momentum starts there.
 
-  float least_scale = 0.5f, most_scale = 1.5f;  // Of a mosaic.
+  float least_scale = 0.5f, most_scale = 1.5f;  // The range of a mosaic's scale.
   bool crops = false;  // Distorts colours, zooms out and crops, until `crop_share` of the run.
   double crop_share = 1;
   float least_side = 1;  // Pixels. Less than this is left of an object only by mosaics and crops.

@@ -168,12 +168,13 @@ class Training::Job {
         trainer_->Differentiate({batch, denoising ? &*denoising : nullptr, progress_.epochs,
                                  train::Augmentation{recipe, settings_, progress_.epochs}.late()}));
     const double momentum =
-        recipe.warmup_momentum > 0 && step() < schedule_.risen
+        recipe.warmup_momentum > 0 && step() < schedule_.warmup_end
             ? std::lerp(recipe.warmup_momentum, settings_.momentum,
-                        static_cast<double>(step()) / static_cast<double>(schedule_.risen))
+                        static_cast<double>(step()) / static_cast<double>(schedule_.warmup_end))
             : settings_.momentum;
+    ++progress_.ema_updates;
     const double decay =
-        settings_.ema_decay * -std::expm1(static_cast<double>(++progress_.ema_updates) / -2000);
+        settings_.ema_decay * -std::expm1(static_cast<double>(progress_.ema_updates) / -2000);
     LY_RETURN_IF_ERROR(trainer_->Update(schedule_.At(step()), momentum, decay));
     return losses;
   }

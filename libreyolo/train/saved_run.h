@@ -10,7 +10,7 @@ namespace libreyolo::train {
 
 struct Progress {
   int epochs = 0;         // That are complete.
-  int64_t next_step = 0;  // Of the following epoch. Python ignores it, and repeats that epoch.
+  int64_t next_step = 0;  // Within the next epoch. Python ignores it, and repeats that epoch.
   int64_t ema_updates = 0;
   double loss = 0;
   int best_epoch = 0;  // From 1; 0 for none.

@@ -12,7 +12,7 @@ namespace libreyolo {
 struct TrainSettings {
   std::string data;  // A dataset YAML.
   int epochs = 300;
-  int batch = 16;  // Of all processes together.
+  int batch = 16;  // Images per step, over all processes.
   ImageSize imgsz;
   int seed = 0;
   // Module names, in which * and ? are wildcards, or the indices of top-level blocks. A single
@@ -30,11 +30,11 @@ struct TrainSettings {
   double clip_max_norm = 0;  // 0 for no clipping.
   bool ema = true;
   double ema_decay = 0.9998;
-  double aux_weight = 0;  // Of YOLO9's auxiliary head.
+  double aux_weight = 0;  // The loss weight of YOLO9's auxiliary head.
 
   int no_aug_epochs = 15;  // The last epochs have only flips and HSV.
   double mosaic_prob = 0, mixup_prob = 0, hsv_prob = 0, flip_prob = 0.5, flipud = 0;
-  double degrees = 0, translate = 0.1, shear = 0;  // Of a mosaic.
+  double degrees = 0, translate = 0.1, shear = 0;  // The limits of a mosaic's affine transform.
   bool multi_scale = true;                         // Where the family's recipe has it.
 
   std::string device = "auto";

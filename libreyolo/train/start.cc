@@ -55,7 +55,9 @@ absl::StatusOr<Training> Training::FineTune(const Model& model) {
   start.checkpoint = parts.manifest.recipe ? InPreparedState(parts) : parts.checkpoint;
   start.quantized = parts.quantized;
   training.settings.imgsz = parts.info.input_size;
-  if (!start.quantized.empty()) {  // It has learned its task, and only has to settle on the grid.
+  // Quantization-aware training starts from trained weights, so it lowers the learning rate and
+  // skips warm-up.
+  if (!start.quantized.empty()) {
     training.settings.lr0 /= 10;
     training.settings.warmup_epochs = 0;
     training.settings.aux_weight = 0;

@@ -24,12 +24,12 @@ struct StepInput {
   const Batch& batch;
   const Denoising* denoising = nullptr;  // For a loss on queries.
   int epoch = 0;
-  bool late = false;  // Of the last epochs, which have no strong augmentation.
+  bool late = false;  // True in the last epochs, which have no strong augmentation.
 };
 
 struct TrainerOptions {
   std::function<graph::Graph(const StepInput&)> build;
-  StateDict weights;  // Of all declared parameters, under their first names.
+  StateDict weights;  // All declared parameters, under their first names.
   StateDict average;  // Empty for none.
   std::vector<Group> groups;
   Loss loss;

@@ -174,7 +174,7 @@ class Completion {
   const bool is_legacy_;
 };
 
-// Of an upstream trainer's file only the weights, the labels and the input size are kept.
+// Only the weights, the labels and the input size are kept from an upstream trainer's file.
 PyDict ForeignKeys(const PyDict& file, const Claim& claim) {
   StateDict widened;
   for (const auto& [name, tensor] :

@@ -22,7 +22,7 @@ struct Imported {
   Checkpoint checkpoint;
   Origin origin = Origin::kCurrent;
   std::string weights_key;                 // Where the tensors were, such as "ema.module".
-  std::vector<std::string> schema_errors;  // Of the file.
+  std::vector<std::string> schema_errors;  // How the file breaks the schema.
   std::vector<std::string> skipped_keys;   // Those that held stand-ins.
 };
 

@@ -14,7 +14,7 @@ namespace libreyolo::cli {
 absl::StatusOr<std::filesystem::path> DerivedPath(const Arguments& arguments, const Model& source,
                                                   std::string_view suffix);
 
-// Of a file, or of all that a folder holds.
+// The size of a file, or of all the files in a folder.
 double Megabytes(const std::filesystem::path& path);
 
 }  // namespace libreyolo::cli

@@ -63,12 +63,14 @@ absl::Status RunFormats(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command FormatsCommand() {
-  return {.name = "formats",
-          .summary = "List the formats that export writes.",
-          .example = "family=yolo9",
-          .options = {{"family", Type::kText, "", "Also say how far each is supported for it."},
-                      {"task", Type::kText, "", "Of that family; its first by default."}},
-          .run = RunFormats};
+  return {
+      .name = "formats",
+      .summary = "List the formats that export writes.",
+      .example = "family=yolo9",
+      .options = {{"family", Type::kText, "", "Also show each format's support for this family."},
+                  {"task", Type::kText, "",
+                   "Task to show support for; the family's first by default."}},
+      .run = RunFormats};
 }
 
 }  // namespace libreyolo::cli

@@ -74,13 +74,13 @@ Options ModelKeys(std::string_view default_model) {
            .help = "A checkpoint's path, or a model's name.",
            .required = default_model.empty()},
           {"threads", Type::kInteger, "0", "Threads for the model; 0 for every core.", 0, 1024},
-          {"device", Type::kText, "auto", "auto, cpu, cuda or cuda:N."},
+          {"device", Type::kText, "auto", "Device to run on: auto, cpu, cuda or cuda:N."},
           {"task", Type::kText, "",
-           "In place of the file's, where its weights serve several: embed, say."},
-          {"backend", Type::kText, "cpu", "cpu, our own engine, or torch."},
+           "Override the file's task if its weights serve several, as with task=embed."},
+          {"backend", Type::kText, "cpu", "Back end: cpu (the built-in engine) or torch."},
           {"half", Type::kFlag, "",
-           "16-bit products: bf16 where the CPU has it, or fp16 on a GPU or in an export."},
-          {"bf16", Type::kFlag, "", "On a GPU, products in bfloat16."}};
+           "Use 16-bit arithmetic: bf16 on a CPU where it helps, fp16 on a GPU or in an export."},
+          {"bf16", Type::kFlag, "", "Use bfloat16 arithmetic on a GPU."}};
 }
 
 absl::StatusOr<Model> LoadModel(const Arguments& arguments, bool obey_half) {

@@ -18,7 +18,8 @@ absl::StatusOr<Model> LoadModel(const Arguments& arguments, bool obey_half = tru
 // The model that the key `model` names.
 absl::StatusOr<Model> LoadNamedModel(const Arguments& arguments, const LoadOptions& options);
 
-// Of the key `device`. The check hands the process over to libreyolo-torch if that is a GPU.
+// These read the key `device`. The check hands the process over to libreyolo-torch if that is a
+// GPU.
 bool WantsGpu(const Arguments& arguments);
 absl::Status CheckDevice(const Arguments& arguments);
 

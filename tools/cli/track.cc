@@ -14,16 +14,17 @@ namespace libreyolo::cli {
 namespace {
 
 Options TrackerKeys() {
-  return {
-      {"tracker", Type::kText, "bytetrack", "The only one."},
-      {"track_conf", Type::kNumber, "0.25", "Less confident detections only keep up tracks.", 0, 1},
-      {"new_track_thresh", Type::kNumber, "0.25", "The confidence that starts a track.", 0, 1},
-      {"match_thresh", Type::kNumber, "0.8", "The highest cost of a match, 1 - IoU x confidence.",
-       0, 1},
-      {"track_buffer", Type::kInteger, "30", "Frames for which a lost track is kept."},
-      {"min_frames", Type::kInteger, "1", "Report a track once it was seen this often.", 1},
-      {"fps", Type::kNumber, "30", "The frame rate of a sequence of images.", 0.001, 1000},
-      {"save_mot", Type::kFlag, "", "Save the tracks in MOT format, as --save also does."}};
+  return {{"tracker", Type::kText, "bytetrack", "Tracking algorithm; only bytetrack exists."},
+          {"track_conf", Type::kNumber, "0.25",
+           "Detections below this confidence only continue tracks.", 0, 1},
+          {"new_track_thresh", Type::kNumber, "0.25", "Confidence needed to start a track.", 0, 1},
+          {"match_thresh", Type::kNumber, "0.8",
+           "The highest cost of a match, 1 - IoU x confidence.", 0, 1},
+          {"track_buffer", Type::kInteger, "30", "Frames for which a lost track is kept."},
+          {"min_frames", Type::kInteger, "1",
+           "Report a track after it is seen in this many frames.", 1},
+          {"fps", Type::kNumber, "30", "The frame rate of a sequence of images.", 0.001, 1000},
+          {"save_mot", Type::kFlag, "", "Save the tracks in MOT format, as --save also does."}};
 }
 
 // Images are the frames of one clip, named after their folder.

@@ -29,10 +29,10 @@ Options Keys() {
       {"model", Type::kText, "yolox-s", "A checkpoint's path, or a model's name."},
       {"pretrained", Type::kFlag, "true",
        "Start from the model's weights; otherwise from random ones."},
-      {"resume", Type::kFlag, "", "Go on from the model, a run's last.pt, with its settings."},
+      {"resume", Type::kFlag, "", "Resume the run whose last.pt is given as model."},
       {"dry_run", Type::kFlag, "", "Check the labels, show the settings and stop."},
       {"imgsz", Type::kText, "", "Input size, 640 or 480x640 (HxW); the model's by default."},
-      {"freeze", Type::kText, "", "The first n blocks, or modules: backbone,'*.bn'."},
+      {"freeze", Type::kText, "", "Freeze the first N blocks, or modules: backbone,'*.bn'."},
       {"val", Type::kFlag, "true", "Validate, and keep best.pt."},
       {"mosaic", Type::kNumber, "", "The same as mosaic_prob.", 0, 1},
       {"mixup", Type::kNumber, "", "The same as mixup_prob.", 0, 1}};

@@ -21,7 +21,7 @@ Options ValKeys() {
   return Joined(
       {ModelKeys(),
        {{.key = "data", .help = "A dataset YAML, a COCO JSON file or a folder.", .required = true},
-        {"split", Type::kText, "val", "The YAML's key of the images: val, test or train."}},
+        {"split", Type::kText, "val", "Dataset split: val, test or train."}},
        Unlisting({"multimask", "points_per_side"}, PredictionKeys({.conf = 0.001, .iou = 0.6})),
        {{"eval_max_det", Type::kInteger, "100",
          "The most detections scored for an image and class.", 1},

@@ -15,7 +15,7 @@ namespace libreyolo::parity {
 
 struct Case {
   std::string family, size;
-  bool smallest = false;  // Of its family.
+  bool smallest = false;  // Whether it is its family's smallest size.
 
   std::string name() const { return family + "_" + size; }
   friend void PrintTo(const Case& one, std::ostream* out) { *out << one.name(); }

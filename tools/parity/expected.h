@@ -21,7 +21,7 @@ Expected ParseExpected(std::string_view json);
 
 struct Tolerance {
   float pixels, score;
-  double share;  // Of all detections, the least that must have a partner.
+  double share;  // The least fraction of detections that must have a partner.
 };
 
 // Detectors that select queries get more: near-equal scores there can swap a whole query.

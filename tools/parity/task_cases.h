@@ -18,7 +18,7 @@ namespace libreyolo::parity {
 struct TaskCase {
   std::string name;
   SeededModel model;
-  bool smallest;       // Of its family and task.
+  bool smallest;       // Whether it is the smallest size of its family and task.
   bool whole = false;  // Has every layer, unlike the others of its family.
 
   friend void PrintTo(const TaskCase& one, std::ostream* out) { *out << one.name; }

@@ -79,7 +79,7 @@ void FromPanel(const float* panel, int queries, int length, float* to, int64_t s
 // out = left * right + keep * out, where `right` and `out` have rows of kPanelQueries.
 struct PanelProduct {
   const float* left;
-  int64_t row_step, inner_step;  // Of `left`.
+  int64_t row_step, inner_step;  // The strides of `left`.
   int rows, inner;
   const float* right;
   const float* keep;  // A factor for each query. If null, `out` is not read.
@@ -133,7 +133,7 @@ struct Panel {
         sums(queries + depth * kPanelQueries) {}
 
   float* largest;  // The largest score so far, which weights are relative to.
-  float* total;    // Of the weights.
+  float* total;    // The running sum of the softmax weights.
   float* queries;  // [depth], scaled.
   float* sums;     // [depth], of weighted values.
 };

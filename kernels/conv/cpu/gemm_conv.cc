@@ -37,7 +37,10 @@ HWY_NOINLINE void GatherPatches(const ConvShape shape, const FeatureMap input, i
   int y = pixels.begin / out_width, x = pixels.begin % out_width;
   for (int i = 0; i < pixels.size(); ++i, to += row_stride) {
     const int top = y * shape.stride - shape.padding, left = x * shape.stride - shape.padding;
-    if (++x == out_width) x = 0, ++y;
+    if (++x == out_width) {
+      x = 0;
+      ++y;
+    }
     if (rows_are_runs && top >= 0 && left >= 0 && top + shape.height <= input.height &&
         left + shape.width <= input.width) {
       const float* from = input.Pixel(image, top, left);

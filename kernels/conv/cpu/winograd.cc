@@ -238,7 +238,10 @@ class Winograd final : public Conv {
     int row = tiles.begin / tiles_per_row, column = tiles.begin % tiles_per_row;
     for (int i = 0; i < tiles.size(); ++i) {
       visit(i, 4 * row, 4 * column);
-      if (++column == tiles_per_row) column = 0, ++row;
+      if (++column == tiles_per_row) {
+        column = 0;
+        ++row;
+      }
     }
   }
 

@@ -18,7 +18,7 @@ namespace {
 using Integers = hn::RebindToSigned<Floats>;
 using IntegerVector = hn::Vec<Integers>;
 constexpr Integers kIntegers;
-constexpr int kCorners = 4;  // Of a sample: top left, top right, bottom left, bottom right.
+constexpr int kCorners = 4;  // A sample's top left, top right, bottom left, bottom right.
 
 // The two pixels that samples fall between along one axis. One that is outside the level is moved
 // inside and gets no share, so no location, however wild, leads to a read outside.

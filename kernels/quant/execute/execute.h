@@ -28,7 +28,7 @@ struct PackedLayer {
 };
 
 struct UnpackArgs {
-  const quant::PackedWeight* weights;  // Of two or four bits.
+  const quant::PackedWeight* weights;  // Two or four bits each.
   float* output;
 };
 

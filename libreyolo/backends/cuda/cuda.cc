@@ -122,7 +122,7 @@ Accelerator AcceleratorFor(at::Device device) {
   return gpu;
 }
 
-// Of the runtime that LibTorch was built with, as 13000 for 13.0.
+// The version of the CUDA runtime that LibTorch was built with, such as 13000 for 13.0.
 int CudaVersion() { return static_cast<int>(at::detail::getCUDAHooks().versionCUDART()); }
 
 Accelerators Survey() {

@@ -8,7 +8,8 @@
 
 namespace libreyolo::ort {
 
-// Of a graph with NMS inside, gives the output "raw" alone. Errors do not name the file.
+// Opens an ONNX export. If the graph holds NMS, only its output "raw" is used. Errors do not name
+// the file.
 absl::StatusOr<OpenedExport> Open(const std::filesystem::path& path, int threads);
 
 }  // namespace libreyolo::ort

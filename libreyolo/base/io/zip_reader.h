@@ -40,7 +40,7 @@ class ZipReader {
 
   // `destination` must have the entry's size.
   absl::Status ReadInto(const ZipEntry& entry, std::span<std::byte> destination) const;
-  // Of an entry that is not compressed. Cannot compare the checksum.
+  // Reads part of an uncompressed entry. The checksum cannot be verified.
   absl::Status ReadPart(const ZipEntry& entry, int64_t offset,
                         std::span<std::byte> destination) const;
   // Passes the entry to `consume` piece by piece.

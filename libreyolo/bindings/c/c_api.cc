@@ -58,7 +58,10 @@ ly_status Produce(bool given, Handle** handle,
   if (handle) *handle = nullptr;
   try {
     absl::StatusOr<Handle> made = given && handle ? make() : Invalid("an argument is NULL.");
-    if (made.ok()) return *handle = new Handle(*std::move(made)), LY_OK;
+    if (made.ok()) {
+      *handle = new Handle(*std::move(made));
+      return LY_OK;
+    }
     last_error = made.status().message();
     return CodeOf(made.status());
   } catch (const std::bad_alloc&) {

@@ -11,7 +11,7 @@ namespace libreyolo::models {
 
 struct EncoderOptions {
   int levels, feed_forward;
-  // Of the sine embedding: where in its pixel a position lies, and its longest wavelength.
+  // The sine embedding's offset within a pixel, and its longest wavelength.
   double offset, temperature;
 };
 

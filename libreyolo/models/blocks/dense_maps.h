@@ -14,7 +14,7 @@ Definition StretchedMapper(const Config& config, BuildFunction build, Preprocess
                            bool sigmoid);
 
 struct Proportional {
-  int multiple;        // Of each side of the input.
+  int multiple;        // Each side of the input is a multiple of this.
   bool cubic = false;  // On floats. Otherwise it resizes as OpenCV does bytes.
   bool normals = false;
 };

@@ -31,7 +31,7 @@ struct HybridEncoderOptions {
   int inner;  // The width inside a block.
   int depth;  // Its re-parameterised convolutions in a row.
   int feed_forward = 0;
-  graph::Activation activation = graph::Activation::kGelu;  // Of that.
+  graph::Activation activation = graph::Activation::kGelu;  // The feed-forward activation.
   bool identity = false;  // A normed copy of the input joins each re-parameterised convolution.
 };
 

@@ -12,7 +12,7 @@ using namespace graph;
 namespace {
 
 constexpr int kGroups =
-    13;  // Of queries, each with its own heads. Only training uses more than one.
+    13;  // Query groups, each with its own heads. Only training uses more than one.
 constexpr MlpOptions kPlainRelu = {.activation_is_module = false};
 
 // Moves and resizes boxes in proportion to their size.

@@ -24,7 +24,7 @@ struct Anchors {
 
   graph::Value valid;   // [1, tokens, 1], 0 or 1.
   graph::Value boxes;   // [1, tokens, 4], zeros if not valid.
-  graph::Value logits;  // Of the boxes; so large if not valid that their sigmoid is 1.
+  graph::Value logits;  // Box logits. An invalid box's are so large that their sigmoid is 1.
 };
 
 // The centre of each token, as [1, tokens, 2].

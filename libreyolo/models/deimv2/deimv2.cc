@@ -19,7 +19,7 @@ struct Size {
   int imgsz;
   std::string_view hgnet;  // Empty for a vision transformer.
   HybridEncoderOptions encoder;
-  int queries, feed_forward, layers;  // Of the decoder.
+  int queries, feed_forward, layers;  // The decoder's sizes.
   VitBackboneOptions vit;
 
   bool tiny() const { return encoder.feed_forward == 0; }

@@ -23,7 +23,7 @@ struct Size {
   int imgsz;
   std::string_view backbone;
   HybridEncoderOptions encoder;
-  int width, layers;  // Of the decoder.
+  int width, layers;  // The decoder's sizes.
   float reg_scale = 4;
 };
 

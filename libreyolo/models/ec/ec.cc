@@ -25,7 +25,7 @@ using namespace graph;
 struct Size {
   std::string_view name;
   int imgsz, vit_width, vit_ratio;
-  int width, inner, depth, encoder_feed_forward;  // Of the encoder.
+  int width, inner, depth, encoder_feed_forward;  // The encoder's sizes.
   int feed_forward, pose_layers;
 };
 

@@ -23,7 +23,7 @@ namespace {
 
 struct Queries {
   const View& masks;
-  std::vector<Proposal> best;  // Of each query, in their order.
+  std::vector<Proposal> best;  // The best class of each query.
   Taps down, across;
 };
 

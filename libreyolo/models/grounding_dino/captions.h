@@ -21,9 +21,9 @@ struct Caption {
 // As many as the names need, since one has at most 256 tokens.
 struct Captions {
   std::vector<Caption> all;
-  std::vector<std::vector<std::string>> words;  // Of each class.
+  std::vector<std::vector<std::string>> words;  // The words of each class name.
 
-  // Of a query that has these scores for a caption's tokens. -1 if it is none, or several.
+  // The class of a query with these scores for the caption's tokens; -1 if none or several match.
   int ClassOf(const Caption& caption, std::span<const float> scores, float threshold) const;
 };
 

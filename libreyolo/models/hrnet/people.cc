@@ -20,7 +20,7 @@ namespace {
 
 constexpr double kMargin = 1.25;
 constexpr float kLeastPeak = 0.2f;       // Weaker keypoints do not count towards the score.
-constexpr double kMostSimilarity = 0.9;  // Of two poses that are both kept.
+constexpr double kMostSimilarity = 0.9;  // The keypoint similarity threshold of pose NMS.
 
 // The part of the image that the network sees, in the proportions of its input.
 struct Window {

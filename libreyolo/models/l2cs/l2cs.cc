@@ -35,7 +35,7 @@ constexpr Size kSizes[] = {{"r18", kSide, 18},
                            {"r101", kSide, 101},
                            {"r152", kSide, 152}};
 constexpr Preprocessing kPreprocessing = {.fit = Fit::kStretch, .divisor = 255, .imagenet = true};
-constexpr int kAllRoundBins = 90, kFrontalBins = 28;  // Of 4 and of 3 degrees.
+constexpr int kAllRoundBins = 90, kFrontalBins = 28;  // The bins span 4 and 3 degrees.
 
 void Build(const Scope& s, Value images, const Config& config) {
   const Value pooled = Tokens(

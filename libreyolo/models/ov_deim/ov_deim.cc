@@ -32,7 +32,7 @@ struct Size {
   int imgsz;
   VitBackboneOptions vit;
   HybridEncoderOptions encoder;
-  int feed_forward;  // Of the decoder.
+  int feed_forward;  // The decoder's hidden width.
 };
 
 constexpr Size kSizes[] = {

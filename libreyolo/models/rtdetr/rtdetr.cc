@@ -22,7 +22,7 @@ struct Size {
   int resnet_depth;
   std::string_view hgnet;
   HybridEncoderOptions encoder;
-  int layers, answering_layers;  // Of the decoder. Later ones only help in training.
+  int layers, answering_layers;  // Decoder layers. Later ones only help in training.
 };
 
 constexpr Size kSizes[] = {

@@ -22,7 +22,7 @@ using namespace graph;
 struct Size {
   std::string_view name;
   int imgsz, stem;
-  std::array<int, 4> depths, hidden;            // Of the backbone's stages.
+  std::array<int, 4> depths, hidden;            // One for each backbone stage.
   int dense_stages;                             // So many join the output of each bottleneck.
   std::array<int, 4> neck_depths, neck_hidden;  // Up twice, then down twice.
   int head_percent;

@@ -11,7 +11,7 @@ namespace libreyolo {
 
 struct Restoration {
   int scale = 1;
-  int multiple = 1;              // Of each side of the network's input.
+  int multiple = 1;              // Each side of the input is a multiple of this.
   int whole_pixels = 640 * 512;  // A larger image is cut into tiles.
 };
 

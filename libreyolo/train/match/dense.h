@@ -10,11 +10,11 @@
 namespace libreyolo::train {
 
 struct Cell {
-  float x, y;  // Of its centre, in pixels.
+  float x, y;  // The cell's centre, in pixels.
   float stride;
 };
 
-// Of the levels at strides 8, 16 and 32, row by row.
+// The grid cells of the levels at strides 8, 16 and 32, row by row.
 std::vector<Cell> CellsOf(ImageSize input);
 
 struct DensePredictions {

@@ -21,7 +21,7 @@ struct QueryMatch {
 };
 using QueryMatches = std::vector<QueryMatch>;
 
-// Of one image. All are finite.
+// The predictions for one image. All values are finite.
 struct QueryPredictions {
   std::span<const UnitBox> boxes;
   const float* logits;  // [queries][classes]

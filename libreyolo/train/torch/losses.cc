@@ -59,7 +59,7 @@ Tensor CrossEntropy(const Tensor& logits, const Tensor& targets, const Tensor& w
   return at::binary_cross_entropy_with_logits(logits, targets, weights, {}, at::Reduction::Sum);
 }
 
-// Of a target that lies `share` of the way from the bin `left` to the next.
+// The cross-entropy for a target that lies `share` of the way from the bin `left` to the next.
 Tensor BinCrossEntropy(const Tensor& bins, const Tensor& left, const Tensor& share) {
   const Tensor logs = bins.log_softmax(-1), index = left.to(at::kLong).unsqueeze(-1);
   return logs.gather(-1, index)

@@ -75,7 +75,7 @@ class Boxes:
 
 
 class Results:
-    """Of one image or frame."""
+    """The results for one image or frame."""
 
     # Each task fills its own; parts.py has their types.
     masks: Any = None

@@ -78,7 +78,7 @@ struct Int8Base : Conv {
     }
   }
 
-  // Of the padded input, along one axis, for so many outputs.
+  // The extent of padded input that `outputs` outputs read along one axis.
   int Reach(int outputs, int taps) const {
     return (outputs - 1) * shape.stride + (taps - 1) * shape.dilation + 1;
   }
