@@ -30,7 +30,15 @@ STORING = [
     "export model=points.pt out=points.onnx",
     "export model=points.pt format=torchscript out=points.torchscript",
 ]
-STORED = ["images", "data.yaml", "run/weights/last.pt", "run/weights/best.pt", "float.pt", "prepared.pt", "finalized.pt"]
+STORED = [
+    "images",
+    "data.yaml",
+    "run/weights/last.pt",
+    "run/weights/best.pt",
+    "float.pt",
+    "prepared.pt",
+    "finalized.pt",
+]
 STORED += ["points-int8.pt", "points-final.pt", "points.onnx", "points.torchscript"]
 
 # Each stored model, with how far a confidence may move.

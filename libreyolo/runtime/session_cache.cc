@@ -113,8 +113,8 @@ class SessionCache::Lease {
     ++entry_->waiting;
     process_.returned.wait(lock, may_go_on);
     --entry_->waiting;
-    // Giving it back happens in a destructor, which must not allocate.
-    entry_->idle.reserve(entry_->idle.size() + entry_->lent + 1);
+    // Giving a session back happens in a destructor, which must not allocate.
+    if (entry_->idle.empty()) entry_->idle.reserve(entry_->lent + 1);
     ++entry_->lent;
     ++sessions_held;
     if (entry_->idle.empty()) {

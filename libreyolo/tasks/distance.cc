@@ -41,9 +41,9 @@ Difference Distance::Largest() const {
 double Distance::ShareWithin(const Difference& tolerance) const {
   double within = 0;
   double total = 0;
-  for (const auto& [difference, weight] : items) {
-    if (difference.Within(tolerance)) within += weight;
-    total += weight;
+  for (const Item& item : items) {
+    if (item.difference.Within(tolerance)) within += item.weight;
+    total += item.weight;
   }
   return within / total;
 }

@@ -37,7 +37,7 @@ std::string TitleOf(const SeededModel& model) {
   return absl::StrFormat("%s-%s (%s)", model.family, model.config.size, NameOf(model.config.task));
 }
 
-// The convolutions and linear layers that no other reads. A detector's output may join their
+// The convolutions and linear layers that no other reads. An output with anchors joins their
 // results with coordinates, beside which an error in a score would look small.
 std::vector<graph::NodeId> LastLayers(const graph::Graph& graph) {
   std::vector<bool> is_used(graph.size()), feeds_a_layer(graph.size());
@@ -56,7 +56,7 @@ std::vector<graph::NodeId> LastLayers(const graph::Graph& graph) {
   return layers;
 }
 
-graph::Graph WithFixedSelection(const graph::Graph& source) {
+graph::Graph WithFixedSelection(const graph::Graph& source, bool has_anchors) {
   graph::Graph fixed = source.EmptyCopy();
   std::vector<graph::NodeId> scores;
   for (graph::NodeId id = 0; id < source.size(); ++id) {
@@ -73,6 +73,7 @@ graph::Graph WithFixedSelection(const graph::Graph& source) {
     fixed.AddOutput(output.name, graph::Value(fixed, output.node));
   for (const graph::NodeId id : scores)
     fixed.AddOutput(absl::StrFormat("scores_%d", id), graph::Value(fixed, id));
+  if (!has_anchors) return fixed;
   for (const graph::NodeId id : LastLayers(source))
     fixed.AddOutput(absl::StrFormat("layer_%d", id), graph::Value(fixed, id));
   return fixed;
@@ -84,9 +85,10 @@ absl::StatusOr<Model> LoadWithFixedSelection(const fs::path& file, const LoadOpt
     LY_ASSIGN_OR_RETURN(model, model.WithClasses({"cat", "hat"}));
   }
   ModelParts parts = model.loaded();
+  const bool has_anchors = parts.definition.anchors.has_value();
   for (models::Network& network : parts.definition.networks) {
-    network.build = [build = network.build](ImageSize size, graph::Mode mode) {
-      return WithFixedSelection(build(size, mode));
+    network.build = [build = network.build, has_anchors](ImageSize size, graph::Mode mode) {
+      return WithFixedSelection(build(size, mode), has_anchors);
     };
   }
   return MakeModel(std::move(parts));

@@ -32,7 +32,7 @@ std::vector<SeededModel> OtherFamilies();
 
 // Compares the networks' outputs. Seeded weights are full of near ties, so each top-k takes a fixed
 // selection on both sides, and the scores that it would have ranked are compared too. So are the
-// last layers' own outputs.
+// last layers of a detector with anchors.
 std::vector<Verdict> CompareOutputs(const SeededModel& model,
                                     std::span<const Precision> precisions);
 

@@ -72,7 +72,7 @@ class Scheduler {
     const Node& node = graph_[id];
     const Shape shape = ShapeOf(id);
     const LayoutConstraint constraint = ResultConstraint(KernelOf(id));
-    if (need != LayoutConstraint::kAny || node.op == Op::kUpsample)
+    if (constraint != LayoutConstraint::kAny || node.op == Op::kUpsample)
       return LayoutFor(shape, constraint);
     if (IsView(node.op)) return Viewed(id, natural_[node.inputs[0]]).value_or(DefaultLayout(shape));
     const Layout* largest = nullptr;
@@ -131,7 +131,7 @@ class Scheduler {
 
   Place Read(NodeId id, LayoutConstraint constraint) {
     if (Meets(Read(id).layout, constraint)) return Read(id);
-    const auto [copy, fresh] = copies_.try_emplace({id, need});
+    const auto [copy, fresh] = copies_.try_emplace({id, constraint});
     if (fresh) {
       copy->second = Allocate(LayoutFor(ShapeOf(id), constraint));
       Copy(id, Read(id), copy->second);

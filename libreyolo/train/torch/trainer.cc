@@ -64,7 +64,7 @@ class TorchTrainer : public Trainer {
     const c10::DeviceGuard on_device(device_);
     int64_t size = 0;
     const auto place = [&](const std::string& name) {
-      const Tensor& tensor = *options_.weights.Find(name);
+      const auto& tensor = *options_.weights.Find(name);
       if (places_.try_emplace(name, size, tensor.shape()).second)
         size += (tensor.size() + 15) / 16 * 16;
     };
@@ -170,8 +170,9 @@ class TorchTrainer : public Trainer {
       for (const auto& [name, where] : places_) {
         if (where.first >= on_host.size(0)) continue;
         const at::Tensor view = ViewOf(on_host, name);
-        copies.Set(name, Tensor::FromFloats(where.second, {view.data_ptr<float>(),
-                                                           static_cast<size_t>(view.numel())}));
+        copies.Set(name,
+                   libreyolo::Tensor::FromFloats(
+                       where.second, {view.data_ptr<float>(), static_cast<size_t>(view.numel())}));
       }
       return absl::OkStatus();
     }));
