@@ -76,6 +76,25 @@ void Temper(const Checkpoint& checkpoint) {
   }
 }
 
+// Each row of a table of queries becomes a mix of its first two, which turns slowly with the rank.
+void SmoothQueries(const StateDict& tensors) {
+  for (const char* name :
+       {"query_feat.weight", "refpoint_embed.weight", "transformer.tgt_embed.weight"}) {
+    const Tensor* table = tensors.Find(name);
+    if (!table) continue;
+    const std::span<float> values = table->floats();
+    const int64_t width = table->shape()[1];
+    const std::vector<float> first_two(values.begin(), values.begin() + 2 * width);
+    for (int64_t row = 0; row < table->shape()[0]; ++row) {
+      const double angle = static_cast<double>(row) / 300;
+      for (int64_t i = 0; i < width; ++i) {
+        values[row * width + i] = static_cast<float>(std::cos(angle) * first_two[i] +
+                                                     std::sin(angle) * first_two[width + i]);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 SeededModel SmallModel(const models::Family& family, const models::Family::Size& size, int classes,
@@ -184,6 +203,7 @@ Checkpoint SeededCheckpoint(const SeededModel& model) {
     Sharpen(*checkpoint.tensors.Find(parameter.name), model.gain * std::exchange(input_scale, 1));
   }
   Temper(checkpoint);
+  if (model.smooth_queries) SmoothQueries(checkpoint.tensors);
   return checkpoint;
 }
 

@@ -16,6 +16,9 @@ struct SeededModel {
   models::Config config = {.size = "n", .classes = 3};  // Named "class_0" and so on.
   ImageSize imgsz = {96, 96};
   float gain = 2.2f;  // Scales each filter's weights.
+  // Some detectors pair each proposal with a learned query by its rank, and seeded scores are full
+  // of near ties. This makes neighbouring queries alike, so that a swap changes little.
+  bool smooth_queries = false;
 };
 
 // The detectors that are also compared in every size by their boxes alone, and on a GPU.

@@ -168,7 +168,7 @@ class Wheel(unittest.TestCase):
     def setUpClass(cls):
         cls.bin = environment_with_wheel()
 
-def test_the_main_job(self):
+    def test_the_main_job(self):
         assert_prints_detections(self.bin / "python", ROOT / "examples/python/detect.py")
         self.assertEqual(labels_of([self.bin / "libreyolo"]), expected_labels())
         assert_needs_no_cache(self.bin / "python", "-c", "import libreyolo_cpp")
@@ -326,7 +326,7 @@ class Consumers(unittest.TestCase):
             .replace('path = "../.."', f'remote = "file://{ROOT}", commit = "{commit}"')
         )
         (folder / file).write_text(text)
-                self.addCleanup(run, ROOT / "bazelw", "clean", "--expunge", cwd=folder)
+        self.addCleanup(run, ROOT / "bazelw", "clean", "--expunge", cwd=folder)
         return folder
 
     def workspace(self, first=""):

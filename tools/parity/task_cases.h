@@ -39,7 +39,10 @@ inline std::vector<TaskCase> TaskCases() {
                        : FindsBoxes(size.task)         ? 320
                        : size.task == TaskId::kRestore ? 64
                                                        : 128;
-      const SeededModel model = SmallModel(family, size, 5, side), shortened = Shortened(model);
+      SeededModel model = SmallModel(family, size, 5, side);
+      model.smooth_queries =
+          family.name == "dinodetr" || family.name == "lwdetr" || family.name == "rfdetr";
+      const SeededModel shortened = Shortened(model);
       cases.push_back({name, shortened, tasks.insert(size.task).second});
       if (cases.back().smallest && size.task == family.sizes[0].task &&
           shortened.config.settings != model.config.settings)

@@ -1,6 +1,6 @@
 """Records what a release promises, for replay_test to hold every later version to.
 
-usage: record.py COMMAND SEEDERS FOLDER
+usage: record_release.py COMMAND SEEDERS FOLDER
 
 COMMAND is the release's `libreyolo`, with `libreyolo-torch` beside it, and SEEDERS is bazel-bin/tools/parity,
 with write_inputs and write_task_inputs built. FOLDER receives stored.tar.xz and promises.json.
