@@ -28,7 +28,7 @@ struct Reply {
   Json json;
 };
 
-// In the form that record.py writes: "/results/*/path string".
+// In the form that record_release.py writes: "/results/*/path string".
 void AddFields(const Json& value, const std::string& path, std::set<std::string>& fields) {
   if (value.is_primitive()) {
     fields.insert(path + " " + value.type_name());

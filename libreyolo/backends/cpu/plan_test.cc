@@ -6,7 +6,6 @@
 
 #include "kernels/common/test_data.h"
 #include "kernels/elementwise/elementwise.h"
-#include "libreyolo/backends/cpu/plan.h"
 #include "libreyolo/graph/evaluate.h"
 #include "libreyolo/graph/layers.h"
 #include "libreyolo/graph/parameters.h"
