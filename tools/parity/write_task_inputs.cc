@@ -12,7 +12,7 @@ int main(int argc, char** argv) {
     if (argc == 1) std::cout << one.name << "\n";
     if (argc != 3 || one.name != argv[1]) continue;
     const std::filesystem::path folder = argv[2];
-    const auto& [family, config, imgsz, gain] = one.model;
+    const auto& [family, config, imgsz, gain, smooth_queries] = one.model;
     nlohmann::json about = {{"family", family},
                             {"size", config.size},
                             {"task", NameOf(config.task)},
