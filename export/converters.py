@@ -3,9 +3,11 @@
 usage: converters.py convert|run FOLDER      FOLDER/job.json says what to do; FOLDER/reply.json answers.
 """
 
+import ctypes
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable
@@ -15,6 +17,7 @@ from typing import Any
 
 Json = dict[str, Any]
 MISSING_PACKAGE = 3
+PR_SET_PDEATHSIG = 1
 
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It would report usage over the network.
 
@@ -173,6 +176,7 @@ def run(job: Json, runner: Callable[[Json, Any], list[Any]]) -> Json:
 
 
 def main(action: str, folder: str) -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # An interrupted export takes this process with it.
     os.chdir(folder)
     job = json.loads(Path("job.json").read_bytes())
     function = globals()[f"{action}_{job['format']}"]

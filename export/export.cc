@@ -50,7 +50,6 @@ absl::Status Check(const Job& job) {
            "of the recipes, only int8, fp16 and bf16 export to other formats. Dequantize it "
            "first.");
     refuse(!format.int8, "int8", format.name, " exports cannot be int8.");
-    refuse(options.half, "half", "this model is int8.");
     refuse(std::ranges::none_of(model.quantized,
                                 [](const auto& module) { return module.second.input.has_value(); }),
            "int8", "this model was not calibrated. Quantize it with calib.");
@@ -66,9 +65,8 @@ absl::Status Check(const Job& job) {
          " exports have a fixed batch.");
   refuse(options.batch < 1 || options.batch > (format.batches ? kMaxBatch : 1), "batch",
          format.name, " takes 1 to ", format.batches ? kMaxBatch : 1, ".");
-  refuse(size.height != size.width && !model.definition.canvas &&
-             !(format.rectangles && model.definition.exports_rectangles),
-         "imgsz", format.name, " exports of ", model.info.family, " are square. Give one number.");
+  refuse(size.height != size.width && !format.rectangles, "imgsz", format.name,
+         " exports are square, as their sidecars must state. Give one number.");
   const int least = exporting::LeastOpset(graph);
   refuse(options.opset != 0 && (options.opset < least || options.opset > exporting::kNewestOpset),
          "opset", model.info.family, " takes ", least, " to ", exporting::kNewestOpset, ".");
@@ -83,6 +81,8 @@ absl::StatusOr<fs::path> TargetOf(const Job& job) {
   std::error_code absent;
   if (exporting::FormatOfPath(out) == &job.format) {
     const fs::path path = out.has_filename() ? out : out.parent_path();
+    if (const absl::Status status = WritablePlace(path).status(); !status.ok())
+      return Invalid("out: ", status.message());
     if (MayReplace(path, job.format, fingerprint)) return path;
     if (fs::is_directory(path, absent)) {
       return absl::InvalidArgumentError(
@@ -111,13 +111,14 @@ absl::StatusOr<fs::path> TargetOf(const Job& job) {
   }
 }
 
-absl::Status WriteAsOnnx(const Job& job, const fs::path& path) {
+absl::Status WriteAsOnnx(const Job& job, const fs::path& path, const fs::path& weights_file) {
   const ExportOptions& options = job.options;
   // OpenVINO narrows the weights itself, and computes as the device prefers.
   exporting::OnnxOptions onnx = {
       .batch = *options.dynamic ? 0 : options.batch,
       .opset = options.opset ? options.opset : exporting::LeastOpset(job.graph),
-      .half = options.half && job.format.name != "openvino"};
+      .half = options.half && job.format.name != "openvino",
+      .weights_file = weights_file};
   Json metadata = job.metadata;
   metadata.update({{"dynamic", *options.dynamic ? "True" : "False"},
                    {"half", options.half ? "True" : "False"},
@@ -138,8 +139,9 @@ absl::Status WriteAsOnnx(const Job& job, const fs::path& path) {
   return WriteOnnx(job.graph, job.model.parameters, onnx, path);
 }
 
-absl::Status WriteNative(const Job& job, std::string_view format, const fs::path& path) {
-  if (format == "onnx") return WriteAsOnnx(job, path);
+absl::Status WriteNative(const Job& job, std::string_view format, const fs::path& path,
+                         const exporting::Staging& staging) {
+  if (format == "onnx") return WriteAsOnnx(job, path, staging.weights_file());
   LY_ASSIGN_OR_RETURN(const TorchScript* script, FindTorchScript());
   return script->write(job.graph, job.model.parameters, job.options.batch,
                        exporting::SidecarText(job.metadata), path);
@@ -147,7 +149,7 @@ absl::Status WriteNative(const Job& job, std::string_view format, const fs::path
 
 absl::Status WriteConverted(const Job& job, const Shape& shape, const exporting::Staging& staging) {
   const std::string source = absl::StrCat("source.", job.format.made_from);
-  LY_RETURN_IF_ERROR(WriteNative(job, job.format.made_from, staging.folder() / source));
+  LY_RETURN_IF_ERROR(WriteNative(job, job.format.made_from, staging.folder() / source, staging));
   Json outputs;
   for (const graph::Port& output : job.graph.outputs()) outputs.push_back(output.name);
   LY_ASSIGN_OR_RETURN(const Json added, Convert(job.format,
@@ -184,6 +186,10 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
   options.dynamic =
       given.dynamic.value_or(given.format == "onnx" && given.batch == 1 && !given.nms);
   const ModelParts& parts = model.loaded();
+  if (options.half && parts.info.recipe == "int8") {
+    Warn("Both half and int8 are asked for. The export is int8.");
+    options.half = false;
+  }
   const Format* format = exporting::FindFormat(options.format);
   if (!format)
     return absl::NotFoundError(
@@ -198,6 +204,10 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
              PortableForm(parts.Build(size)),
              exporting::MetadataOf(parts.checkpoint, parts.definition.additions, size)};
   LY_RETURN_IF_ERROR(Check(job));
+  if (size.height != size.width && !parts.definition.canvas &&
+      !parts.definition.exports_rectangles) {
+    Warn(absl::StrCat("Python LibreYOLO runs only square exports of ", parts.info.family, "."));
+  }
   Exported exported = {.format = std::string(format->name),
                        .precision = parts.info.recipe == "int8" ? "int8"
                                     : options.half              ? "fp16"
@@ -211,7 +221,7 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
   LY_ASSIGN_OR_RETURN(const auto staging, exporting::Staging::Beside(exported.path, *format));
   const bool converted = !format->made_from.empty();
   LY_RETURN_IF_ERROR(converted ? WriteConverted(job, exported.input_shape, staging)
-                               : WriteNative(job, format->name, staging.model()));
+                               : WriteNative(job, format->name, staging.model(), staging));
   if (options.verify && !format->runs_here)
     Warn(absl::StrCat("A ", format->name, " export cannot be verified here."));
   if ((options.verify || converted) && format->runs_here) {

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "libreyolo/base/files.h"
+#include "libreyolo/base/status.h"
 
 namespace libreyolo::exporting {
 
@@ -26,6 +27,7 @@ std::string Fingerprint(const Checkpoint& checkpoint) {
 bool MayReplace(const fs::path& path, const Format& format, const std::string& fingerprint) {
   std::error_code absent;
   if (!fs::exists(path, absent)) return true;
+  if (fs::is_other(path, absent)) return false;
   const fs::path holder = format.name == "coreml"
                               ? path / "Data/com.apple.CoreML/model.mlmodel"
                               : fs::path(absl::StrCat(path.string(), format.sidecar));
@@ -33,17 +35,10 @@ bool MayReplace(const fs::path& path, const Format& format, const std::string& f
 }
 
 absl::StatusOr<Staging> Staging::Beside(const fs::path& target, const Format& format) {
-  std::error_code reported_below;
-  const fs::path parent = fs::absolute(target, reported_below).parent_path();
-  fs::create_directories(parent, reported_below);
-  std::string name = parent / ".exporting-XXXXXX";
-  if (!mkdtemp(name.data())) return FileError(parent, "write into it");
   Staging staging;
-  staging.folder_ = {new fs::path(name), [](const fs::path* folder) {
-                       std::error_code ignored;
-                       fs::remove_all(*folder, ignored);
-                       delete folder;
-                     }};
+  LY_ASSIGN_OR_RETURN(staging.place_, WritablePlace(target));
+  LY_ASSIGN_OR_RETURN(staging.folder_,
+                      TemporaryPath::FolderIn(fs::absolute(staging.place_).parent_path()));
   staging.target_ = target;
   staging.format_ = &format;
   return staging;
@@ -51,18 +46,31 @@ absl::StatusOr<Staging> Staging::Beside(const fs::path& target, const Format& fo
 
 fs::path Staging::model() const { return folder() / absl::StrCat("model", format_->ending); }
 
+fs::path Staging::weights_file() const {
+  return folder() / (target_.filename().string() + ".data");
+}
+
 absl::Status Staging::Publish() const {
   // An exchange also replaces a folder, and lets an earlier sidecar be put back.
   const auto move = [](const std::string& from, const std::string& to) {
     return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_EXCHANGE) == 0 ||
            std::rename(from.c_str(), to.c_str()) == 0;
   };
-  const std::string from = model(), to = target_;
-  const bool sidecar = format_->sidecar == ".json";
-  if (sidecar && !move(from + ".json", to + ".json")) return FileError(to + ".json", "write");
-  if (move(from, to)) return absl::OkStatus();
+  // What lies beside the model: its sidecar, or the weights of an ONNX file over 2 GB.
+  const bool has_sidecar = format_->sidecar == ".json";
+  const fs::path companion = has_sidecar ? fs::path(model().string() + ".json") : weights_file();
+  std::error_code absent;
+  const bool has_companion =
+      fs::exists(companion, absent) && (has_sidecar || format_->made_from.empty());
+  fs::path beside;
+  if (has_companion) {
+    LY_ASSIGN_OR_RETURN(beside,
+                        WritablePlace(target_.string() + (has_sidecar ? ".json" : ".data")));
+    if (!move(companion, beside)) return FileError(beside, "write");
+  }
+  if (move(model(), place_)) return absl::OkStatus();
   const absl::Status failure = FileError(target_, "write");
-  if (sidecar) move(to + ".json", from + ".json");
+  if (has_companion) move(beside, companion);
   return failure;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "export/formats.h"
+#include "libreyolo/base/files.h"
 #include "libreyolo/checkpoint/checkpoint.h"
 
 namespace libreyolo::exporting {
@@ -22,16 +23,19 @@ class Staging {
  public:
   static absl::StatusOr<Staging> Beside(const std::filesystem::path& target, const Format& format);
 
-  const std::filesystem::path& folder() const { return *folder_; }
+  const std::filesystem::path& folder() const { return folder_->path(); }
   // Where to write the model.
   std::filesystem::path model() const;
+  // Where to write weights that do not fit into the model. It has its final name already.
+  std::filesystem::path weights_file() const;
 
   // Moves the model and its sidecar into place.
   absl::Status Publish() const;
 
  private:
-  std::shared_ptr<const std::filesystem::path> folder_;
+  std::unique_ptr<TemporaryPath> folder_;
   std::filesystem::path target_;
+  std::filesystem::path place_;  // Where the target leads, if it is a link.
   const Format* format_ = nullptr;
 };
 

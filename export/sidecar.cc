@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "export/metadata.h"
 #include "libreyolo/base/files.h"
+#include "libreyolo/base/io/yaml_aliases.h"
 #include "libreyolo/base/io/zip_reader.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/text_file.h"
@@ -27,12 +28,11 @@ absl::StatusOr<std::string> JsonOfYaml(const std::string& text) {
   try {
     nlohmann::json json;
     const YAML::Node top = YAML::Load(text);
-    size_t room = 2 * text.size();  // Aliases could otherwise multiply the work.
+    LY_RETURN_IF_ERROR(CheckAliases(top, text.size()));
     for (const auto& entry : top) {
       nlohmann::json& value = json[entry.first.Scalar()];
       if (entry.second.IsScalar()) value = entry.second.Scalar();
       for (const auto& item : entry.second) {
-        if (room-- == 0) return absl::InvalidArgumentError("its aliases repeat too much.");
         (entry.second.IsMap() ? value[item.first.Scalar()] : value.emplace_back()) =
             (entry.second.IsMap() ? item.second : item).Scalar();
       }

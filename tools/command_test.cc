@@ -74,7 +74,8 @@ TEST_F(Command, GivesPythonsErrorCodes) {
   EXPECT_EQ(Run({"export", "model=m.pt", "imgsz=64x"}, 2)["error"], "invalid_imgsz");
   EXPECT_EQ(Run({"quantize", "model=m.pt", "recipe=w4a16"}, 5)["error"], "quantize_failed");
   EXPECT_EQ(Run({"quantize", "model=m.pt", "out=m.pt"}, 2)["error"], "config_conflict");
-  EXPECT_EQ(Run({"export", "model=m.pt", "imgsz=64x96"}, 2)["error"], "invalid_imgsz");
+  EXPECT_EQ(Run({"export", "model=m.pt", "format=mnn", "imgsz=64x96"}, 2)["error"],
+            "invalid_imgsz");
 }
 
 TEST_F(Command, SkipsABadImageAndKeepsEqualStemsApart) {
@@ -139,6 +140,14 @@ TEST_F(Command, OtherBackEndsAndExportsGiveTheSameDetections) {
   }
 }
 
+TEST_F(Command, ExportsARectangleAndPrefersInt8ToHalf) {
+  const Json wide = Run({"export", "model=m.pt", "imgsz=64x96", "verify"});
+  ExpectClose(Detections(wide["output_path"]), Detections("m.pt", "imgsz=64x96"));
+  Run({"quantize", "model=m.pt", "calib=images", "keep_high_precision=head."});
+  const Json both = Run({"export", "model=m-int8.pt", "half", "int8"});
+  EXPECT_TRUE(both["int8"] && !both["half"]);
+}
+
 TEST_F(Command, AnExportKeepsAnotherModelsAndLeavesNothingIfItFails) {
   EXPECT_EQ(Run({"export", "model=m.pt"})["output_path"], "weights/m.onnx");
   ASSERT_OK(WriteCheckpoint(folder_ / "other/m.pt", SeededCheckpoint()));
@@ -195,6 +204,20 @@ TEST_F(Command, PassesTheAwkwardCases) {
   const ProcessResult run = RunProcess(
       {OraclePython(), scripts / "run_cases.py", cases, fs::absolute("tools/libreyolo")});
   EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
+}
+
+TEST_F(Command, PassesTheReportedCases) {
+  SKIP_WITHOUT_SHARED();
+  SKIP_WITHOUT_ORACLE();
+  ASSERT_EQ(
+      RunProcess({"tar", "xf", SharedDir() / "faults/reports.tar.xz", "--no-same-owner"}, folder_)
+          .exit_code,
+      0);
+  for (const char* script : {"run_cases.py", "run_commands.py"}) {
+    const ProcessResult run = RunProcess({OraclePython(), SharedDir() / "reference" / script,
+                                          folder_ / "reports", fs::absolute("tools/libreyolo")});
+    EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
+  }
 }
 
 TEST_F(Command, LowPrecisionKeepsTheAccuracyOfRealWeights) {

@@ -230,5 +230,34 @@ TEST_F(Train, RunsPassBothWaysWithPython) {
   }
 }
 
+TEST_F(Train, KeepsEachClassesRowsByNameAndResumesOnlyInTheSameOrder) {
+  Checkpoint source = SeededCheckpoint({.config = {.size = "n", .classes = 4}});
+  source.names = {"Blue", "ox", "red", "green"};
+  ASSERT_OK(WriteCheckpoint(folder_ / "four.pt", source));
+  Done(Run({"model=four.pt", "epochs=1", "lr0=0", "ema=false", "eval_max_det=200", "name=a"}));
+  const auto biases = [](const Checkpoint& checkpoint) {
+    const std::span<const float> values =
+        checkpoint.tensors.Find("head.cls_preds.0.bias")->floats();
+    return std::vector(values.begin(), values.end());
+  };
+  const std::vector<float> old = biases(source);
+  EXPECT_THAT(biases(Last("a")), ::testing::ElementsAre(old[2], old[3], old[0]));
+
+  const auto batches = [&] {
+    const Checkpoint last = Last("a");
+    const Tensor* count = last.tensors.Find("backbone.backbone.stem.conv.bn.num_batches_tracked");
+    return count->ToFloat32().floats()[0];
+  };
+  const float in_one_epoch = batches();
+  ASSERT_GT(in_one_epoch, 0);
+  Done(Command({"train", "--json", "resume=a/weights/last.pt", "epochs=2"}));
+  EXPECT_EQ(batches(), 2 * in_one_epoch);
+
+  const fs::path swapped = data_.parent_path() / "swapped.yaml";
+  ASSERT_OK(WriteFile(swapped, "train: images\nnames: [green, red, blue]\n"));
+  EXPECT_THAT(Resume("a", {"epochs=3", "data=" + swapped.string()}).out,
+              HasSubstr("'green' is class 0"));
+}
+
 }  // namespace
 }  // namespace libreyolo

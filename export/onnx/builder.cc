@@ -2,7 +2,6 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <climits>
 #include <cstring>
 #include <fstream>
 
@@ -130,10 +129,32 @@ void OnnxBuilder::AddMetadata(const std::string& key, const std::string& value) 
   entry.set_value(value);
 }
 
+absl::Status OnnxBuilder::MoveWeightsTo(const std::filesystem::path& path) {
+  constexpr size_t kLeastBytes = 1024;  // Shape inference reads the small ones from the graph.
+  std::ofstream file(path, std::ios::binary);
+  size_t offset = 0;
+  for (TensorProto& tensor : *model_->mutable_graph()->mutable_initializer()) {
+    const size_t length = tensor.raw_data().size();
+    if (length < kLeastBytes) continue;
+    const size_t padding = -length % 64;
+    file << tensor.raw_data() << std::string(padding, '\0');
+    tensor.clear_raw_data();
+    tensor.set_data_location(TensorProto::EXTERNAL);
+    for (const auto& [key, value] : {std::pair("location", path.filename().string()),
+                                     {"offset", absl::StrCat(offset)},
+                                     {"length", absl::StrCat(length)}}) {
+      onnx::StringStringEntryProto& entry = *tensor.add_external_data();
+      entry.set_key(key);
+      entry.set_value(value);
+    }
+    offset += length + padding;
+  }
+  return file.flush() ? absl::OkStatus() : FileError(path, "write");
+}
+
+int64_t OnnxBuilder::bytes() const { return static_cast<int64_t>(model_->ByteSizeLong()); }
+
 absl::Status OnnxBuilder::Write(const std::filesystem::path& path) const {
-  if (model_->ByteSizeLong() > INT_MAX)
-    return absl::ResourceExhaustedError(
-        "an ONNX file holds at most 2 GB. Use half=true or a smaller imgsz.");
   std::ofstream file(path, std::ios::binary);
   return model_->SerializeToOstream(&file) && file.flush() ? absl::OkStatus()
                                                            : FileError(path, "write");

@@ -64,6 +64,9 @@ class OnnxBuilder {
   void AddOutput(const Name& name, const Name& value, const Shape& shape);
   void AddMetadata(const std::string& key, const std::string& value);
 
+  int64_t bytes() const;
+  // Writes the large constants into a file of external data, which must lie beside the model.
+  absl::Status MoveWeightsTo(const std::filesystem::path& path);
   absl::Status Write(const std::filesystem::path& path) const;
 
  private:

@@ -22,15 +22,8 @@ Name AddNms(OnnxBuilder& onnx, const Name& raw, const Shape& shape, ImageSize ca
   Name boxes = columns(rows, 0, 4), scores;
   int64_t classes = channels - 4;
   if (nms.anchors.layout == RowLayout::kCorners) {
+    // Every candidate goes on, since TensorRT takes no TopK above 3,840.
     scores = columns(rows, 4, channels);
-    const int64_t candidates = std::max<int64_t>(kMaxCornerCandidates, kept);
-    if (candidates < anchors * classes) {
-      const Name best =
-          onnx.Nodes("TopK", {onnx.Reshape(scores, {anchors * classes}), onnx.Ints({candidates})},
-                     {{"sorted", 0}}, 2)[0];
-      scores =
-          only_where(onnx.Node("GreaterOrEqual", {scores, onnx.Reduce("ReduceMin", best)}), scores);
-    }
   } else {
     --classes;
     const Name centre = columns(rows, 0, 2),

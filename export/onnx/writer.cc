@@ -8,6 +8,7 @@
 
 #include "export/onnx/builder.h"
 #include "export/onnx/nms.h"
+#include "libreyolo/base/status.h"
 #include "libreyolo/graph/evaluate.h"
 #include "libreyolo/graph/op_table.h"
 #include "quant/packing.h"
@@ -298,6 +299,8 @@ absl::Status WriteOnnx(const graph::Graph& graph, const StateDict& parameters,
     onnx.AddOutput(options.nms ? "raw" : name, value, shape);
   }
   for (const auto& [key, value] : options.metadata) onnx.AddMetadata(key, value);
+  if (onnx.bytes() > options.most_bytes)
+    LY_RETURN_IF_ERROR(onnx.MoveWeightsTo(options.weights_file));
   return onnx.Write(path);
 }
 

@@ -25,6 +25,9 @@ struct OnnxOptions {
   bool half = false;
   std::optional<EmbeddedNms> nms;  // Requires a batch of 1.
   std::vector<std::pair<std::string, std::string>> metadata;
+  // A larger model keeps its weights in `weights_file`, beside it. The default is ONNX's limit.
+  int64_t most_bytes = INT32_MAX;
+  std::filesystem::path weights_file;
 };
 
 // 13, or 17 for a graph that needs its operators.

@@ -1,6 +1,7 @@
 #include "export/onnx/writer.h"
 
 #include "libreyolo/backends/onnxruntime/backend.h"
+#include "libreyolo/graph/ops.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/testing/operator_cases.h"
 #include "libreyolo/testing/testing.h"
@@ -36,6 +37,18 @@ TEST(Onnx, AgreesWithTheCpuBackEndOnEveryOperator) {
       ExpectOutput(path, want, options.half ? 5e-3f : 1e-5f);
     }
   }
+}
+
+TEST(Onnx, KeepsTheWeightsOfALargeModelBesideIt) {
+  graph::Graph graph;
+  const graph::Value images = Input(graph, "images", {graph::Dim::Batch(), 3, 6, 8});
+  const graph::Value filters = Table(graph, {16, 3, 3, 3}, [](int i) { return i % 7 * 0.1; });
+  graph.AddOutput("output", Conv(images, filters, std::nullopt, {}));
+  const std::filesystem::path path = NewTempDir() / "one.onnx", weights = path.string() + ".data";
+  ASSERT_OK(WriteOnnx(graph, {}, {.opset = 13, .most_bytes = 1000, .weights_file = weights}, path));
+  EXPECT_LT(file_size(path), 1000u);
+  EXPECT_GE(file_size(weights), 16 * 27 * sizeof(float));
+  ExpectOutput(path, RunOnCpu(graph, OperatorInput(1)), 1e-4f);
 }
 
 }  // namespace

@@ -22,7 +22,9 @@ bool HasFp8Gpu() {
 
 absl::Status ToStatus(cudaError_t error) {
   if (error == cudaSuccess) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat("CUDA: ", cudaGetErrorString(error)));
+  return {error == cudaErrorMemoryAllocation ? absl::StatusCode::kResourceExhausted
+                                             : absl::StatusCode::kInternal,
+          absl::StrCat("CUDA: ", cudaGetErrorString(error))};
 }
 
 void Require(const absl::Status& status) {

@@ -1,10 +1,14 @@
+#include <sys/stat.h>
+
 #include <bit>
 #include <cmath>
 #include <cstring>
 
 #include "libreyolo/base/files.h"
+#include "libreyolo/base/io/walk.h"
 #include "libreyolo/base/tensor.h"
 #include "libreyolo/base/text.h"
+#include "libreyolo/base/text_file.h"
 #include "libreyolo/testing/testing.h"
 
 namespace libreyolo {
@@ -63,6 +67,41 @@ TEST(Tensor, WidensNarrowFloatsAsTheirStandardsDefine) {
               std::bit_cast<uint32_t>(c.want))
         << DTypeName(c.dtype) << " " << c.bits;
   }
+}
+
+TEST(Files, WritesThroughALinkAndNeverReplacesAPipe) {
+  const fs::path folder = NewTempDir();
+  fs::create_symlink("real", folder / "link");
+  ASSERT_OK(WriteFile(folder / "link", "text"));
+  EXPECT_TRUE(fs::is_symlink(folder / "link"));
+  EXPECT_EQ(ReadFile(folder / "real", 9).value(), "text");
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+  EXPECT_THAT(WriteFile(folder / "pipe", "text"), FailsWith("pipe: it is a pipe"));
+  EXPECT_TRUE(fs::is_fifo(folder / "pipe"));
+}
+
+TEST(Walk, FollowsLinksToFoldersOnceAndNeverUp) {
+  const fs::path top = NewTempDir();
+  for (const char* file : {"set/a/1", "store/2", "other/3"}) ASSERT_OK(WriteFile(top / file, ""));
+  for (const auto& [link, target] : {std::pair("b", "../store"),
+                                     {"c", "../store"},
+                                     {"latest", "a"},
+                                     {"self", "."},
+                                     {"up", ".."}})
+    fs::create_directory_symlink(target, top / "set" / link);
+  std::vector<std::string> files;
+  Walk(top / "set", [&](const std::string& path, Entry entry) {
+    if (entry == Entry::kFile) files.push_back(fs::path(path).lexically_relative(top));
+  });
+  EXPECT_THAT(files, ::testing::ElementsAre("set/a/1", "set/b/2"));
+}
+
+TEST(Text, BytesThatAreNotUtf8AreEscapedOrRefused) {
+  EXPECT_EQ(AsUtf8("猫 caf\xE9 \xC0\x80 \xED\xA0\x80 \xE7\x8C"),
+            R"(猫 caf\xe9 \xc0\x80 \xed\xa0\x80 \xe7\x8c)");
+  EXPECT_EQ(Printable("\x9B\n"), R"(\x9b\x0a)");
+  EXPECT_THAT(DecodeText("names:\n- \xB3\xA4\n"), FailsWith("line 2 is in another encoding"));
+  EXPECT_EQ(DecodeText("\xFF\xFE\x2B\x73").value(), "猫");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <locale>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -30,7 +31,31 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::string Printable(std::string_view text) {
+size_t Utf8PrefixLength(std::string_view text) {
+  constexpr size_t kPiece = 1 << 20;  // In characters. The facet's result is an int.
+  const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* const start = reinterpret_cast<const char8_t*>(text.data());
+  std::mbstate_t state = {};
+  size_t length = 0;
+  while (const int more = utf8.length(state, start + length, start + text.size(), kPiece))
+    length += more;
+  return length;
+}
+
+std::string AsUtf8(std::string_view text) {
+  std::string valid;
+  while (true) {
+    const size_t length = Utf8PrefixLength(text);
+    valid += text.substr(0, length);
+    if (length == text.size()) return valid;
+    absl::StrAppendFormat(&valid, "\\x%02x", static_cast<uint8_t>(text[length]));
+    text.remove_prefix(length + 1);
+  }
+}
+
+std::string Printable(std::string_view bytes) {
+  const std::string text = AsUtf8(bytes);
   std::string shown;
   for (size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<uint8_t>(text[i]);

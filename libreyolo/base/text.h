@@ -9,8 +9,14 @@
 
 namespace libreyolo {
 
-// Returns `text` with its control characters written as \xNN, so that a terminal cannot obey them.
-std::string Printable(std::string_view text);
+// The length of the longest start of `text` that is UTF-8.
+size_t Utf8PrefixLength(std::string_view text);
+
+// Returns `text` with each byte that is not UTF-8 written as \xNN. File names may hold such bytes.
+std::string AsUtf8(std::string_view text);
+
+// The same, with control characters written so too, so that a terminal cannot obey them.
+std::string Printable(std::string_view bytes);
 
 // Returns the candidate nearest to `typed`, if one is near enough to be what was meant.
 std::optional<std::string> ClosestMatch(std::string_view typed,

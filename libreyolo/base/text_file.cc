@@ -2,8 +2,12 @@
 
 #include <iconv.h>
 
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "libreyolo/base/text.h"
 
 namespace libreyolo {
 
@@ -24,6 +28,11 @@ absl::StatusOr<std::string> DecodeText(std::string_view bytes) {
   if (bytes.find('\0') != bytes.npos) {
     return absl::InvalidArgumentError(
         "it holds NUL characters, so it is not text. Save it as UTF-8.");
+  }
+  if (const size_t valid = Utf8PrefixLength(bytes); valid < bytes.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("line ", std::ranges::count(bytes.substr(0, valid), '\n') + 1,
+                     " is in another encoding than UTF-8. Save the file as UTF-8."));
   }
   return absl::StrReplaceAll(absl::StripPrefix(bytes, "\xEF\xBB\xBF"),
                              {{"\r\n", "\n"}, {"\r", "\n"}});

@@ -2,6 +2,8 @@
 
 #include <cstdio>
 #include <mutex>
+#include <set>
+#include <string>
 #include <utility>
 
 #include "libreyolo/base/text.h"
@@ -16,10 +18,16 @@ WarningHandler& CurrentHandler() {
   return *handler;
 }
 
+std::set<std::string, std::less<>>& GivenOnce() {
+  static auto* const messages = new std::set<std::string, std::less<>>;
+  return *messages;
+}
+
 }  // namespace
 
 WarningHandler SetWarningHandler(WarningHandler handler) {
   const std::lock_guard lock(handler_mutex);
+  GivenOnce().clear();
   return std::exchange(CurrentHandler(), std::move(handler));
 }
 
@@ -30,6 +38,16 @@ void Warn(std::string_view message) {
   } else {
     std::fprintf(stderr, "Warning: %s\n", Printable(message).c_str());
   }
+}
+
+void WarnOnce(std::string_view subject, std::string_view message) {
+  {
+    const std::lock_guard lock(handler_mutex);
+    if (GivenOnce().contains(message)) return;
+    GivenOnce().emplace(message);
+  }
+  if (subject.empty()) return Warn(message);
+  Warn(std::string(subject) + ": " + std::string(message) + " Further such files are not named.");
 }
 
 }  // namespace libreyolo

@@ -15,6 +15,10 @@ WarningHandler SetWarningHandler(WarningHandler handler);
 
 void Warn(std::string_view message);
 
+// For what may be true of thousands of files. Warns only the first time that `message` comes since
+// the handler was set. `subject`, such as a file's name, may be empty.
+void WarnOnce(std::string_view subject, std::string_view message);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_BASE_WARNING_H_

@@ -17,7 +17,17 @@ namespace {
 
 using Kind = PickleNode::Kind;
 
-enum class Action { kTensor, kTensorWithDType, kParameter, kDict, kSet, kBytes, kKeep };
+enum class Action {
+  kTensor,
+  kTensorWithDType,
+  kParameter,
+  kTensorWithState,
+  kTensorClass,
+  kDict,
+  kSet,
+  kBytes,
+  kKeep
+};
 
 constexpr std::pair<std::string_view, Action> kCallables[] = {
     {"torch._utils._rebuild_tensor_v2", Action::kTensor},
@@ -25,6 +35,10 @@ constexpr std::pair<std::string_view, Action> kCallables[] = {
     {"torch._utils._rebuild_tensor", Action::kTensor},
     {"torch._utils._rebuild_tensor_v3", Action::kTensorWithDType},
     {"torch._utils._rebuild_parameter", Action::kParameter},
+    {"torch._utils._rebuild_parameter_with_state", Action::kParameter},
+    {"torch._tensor._rebuild_from_type_v2", Action::kTensorWithState},
+    {"torch.Tensor", Action::kTensorClass},
+    {"torch.nn.parameter.Parameter", Action::kTensorClass},
     {"collections.Counter", Action::kDict},
     {"builtins.set", Action::kSet},
     {"_codecs.encode", Action::kBytes},
@@ -152,6 +166,13 @@ absl::StatusOr<PickleNode*> PickleGlobals::Call(PickleNode& callee, const Pickle
     case Action::kParameter:
       if (items.empty() || !(Leaf<Tensor>(items[0]) || items[0]->kind == Kind::kStandIn)) break;
       return items[0];
+    case Action::kTensorWithState: {
+      // A function, a class, the function's arguments, and attributes that are of no use to us.
+      if (items.size() != 4 || ActionOf(GlobalName(items[0])) == Action::kTensorWithState) break;
+      return Call(*items[0], *items[2]);
+    }
+    case Action::kTensorClass:
+      return ForeignNameError(name);
     case Action::kDict:
       return MakeDict(items);
     case Action::kSet:

@@ -232,5 +232,18 @@ TEST(Writer, StoresTiedTensorsOnce) {
             file.value["b"].As<Tensor>()->bytes().data());
 }
 
+TEST(Reader, TakesTensorsThatCarryAttributes) {
+  const std::string view = View(12, 2, {2}, {1});
+  // A tensor is a function, its arguments and the instruction that calls it.
+  const size_t arguments = view.find('\n', view.find('\n') + 1) + 1;
+  for (const std::string& body :
+       {"ctorch._utils\n_rebuild_parameter_with_state\n(" + view + "\x88}}tR",
+        "ctorch._tensor\n_rebuild_from_type_v2\n(" + view.substr(0, arguments) +
+            "ctorch\nTensor\n" + view.substr(arguments, view.size() - arguments - 1) + "}tR"}) {
+    ASSERT_OK_AND_ASSIGN(const TorchFile file, ParseBody(body));
+    EXPECT_THAT(file.value.As<Tensor>()->floats(), ElementsAre(2, 3));
+  }
+}
+
 }  // namespace
 }  // namespace libreyolo

@@ -13,6 +13,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/text_file.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/data/class_names.h"
 #include "libreyolo/data/formats.h"
 #include "libreyolo/tasks/shapes.h"
 
@@ -20,8 +21,11 @@ namespace libreyolo {
 namespace data {
 
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, int64_t max_bytes) {
-  LY_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, max_bytes));
-  return About(path.string(), DecodeText(bytes));
+  const absl::StatusOr<std::string> bytes = ReadFile(path, max_bytes);
+  // A file over its limit is bad data, which callers tell from a full disk by the code.
+  if (absl::IsResourceExhausted(bytes.status())) return Invalid(bytes.status().message());
+  LY_RETURN_IF_ERROR(bytes.status());
+  return About(path.string(), DecodeText(*bytes));
 }
 
 std::filesystem::path PathOf(std::string_view text) {
@@ -46,7 +50,18 @@ fs::path FirstExisting(const std::vector<fs::path>& paths) {
 }
 
 fs::path FileOf(const fs::path& data) {
-  return FirstExisting({data / "data.yaml", data, data.string() + ".yaml"});
+  return FirstExisting({data / "data.yaml", data / "data.yml", data / "dataset.yaml", data,
+                        data.string() + ".yaml"});
+}
+
+bool IsFolder(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_directory(path, absent);
+}
+
+// A dataset has no videos, so a GIF is a picture.
+bool IsPicture(std::string_view path) {
+  return HasImageExtension(path) || ExtensionOf(path) == ".gif";
 }
 
 absl::Status NoImages(const fs::path& where, std::string_view cause) {
@@ -62,25 +77,33 @@ fs::path Located(const Description& description, const fs::path& item) {
 
 absl::Status ListImages(const fs::path& item, const fs::path& root,
                         std::vector<std::string>& images) {
-  std::error_code absent;
   absl::Status status;
-  if (fs::is_directory(item, absent)) {
+  if (IsFolder(item)) {
+    std::vector<std::string> unsupported;
     Walk(item, [&](const std::string& path, Entry entry) {
-      if (entry == Entry::kFile && HasImageExtension(path)) images.push_back(path);
       if (entry == Entry::kUnreadableFolder) status = NoImages(path, "cannot read this folder.");
+      if (entry != Entry::kFile) return;
+      if (IsPicture(path)) images.push_back(path);
+      if (HasUnsupportedImageExtension(path)) unsupported.push_back(path);
     });
-  } else if (HasImageExtension(item.string())) {
+    if (!unsupported.empty()) {
+      WarnOnce("", absl::StrCat(unsupported.size(), " image(s) of other formats, such as ",
+                                unsupported[0], ", are left out. Convert them to JPEG or PNG."));
+    }
+  } else if (IsPicture(item.native())) {
     images.push_back(item);
   } else {
     LY_ASSIGN_OR_RETURN(const std::string list, data::ReadText(item, kMaxCocoFileBytes));
+    std::vector<fs::path> listed;
     for (std::string_view line : absl::StrSplit(list, '\n', absl::SkipWhitespace())) {
       line = absl::StripAsciiWhitespace(line);
       if (line.starts_with('#')) continue;
       if (line.size() > 1 && line.starts_with('"') && line.ends_with('"'))
         line = line.substr(1, line.size() - 2);
-      const fs::path path = data::PathOf(line);
-      images.push_back(FirstExisting({item.parent_path() / path, root / path, path}));
+      listed.push_back(data::PathOf(line));
     }
+    const fs::path folders[] = {item.parent_path(), root, ""};
+    std::ranges::move(data::LocateListed(listed, folders), std::back_inserter(images));
   }
   return status;
 }
@@ -91,21 +114,23 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
     LY_RETURN_IF_ERROR(ListImages(Located(description, item), description.root, images));
   Dataset dataset = {.names = description.names, .normalized = true};
   std::set<fs::path> seen;
+  std::erase_if(images, [&](const std::string& image) {
+    return !seen.insert(fs::absolute(image).lexically_normal()).second;
+  });
+  const data::RowForm form = {task == TaskId::kSegment || task == TaskId::kObb,
+                              task == TaskId::kPose, description.keypoints,
+                              description.keypoint_numbers};
+  const std::vector<fs::path> files = data::FindLabelFiles(images);
   Faults faults;
   int repaired = 0, label_files = 0;
-  for (const std::string& image : images) {
-    if (!seen.insert(fs::absolute(image).lexically_normal()).second) continue;
-    Sample& sample = dataset.samples.emplace_back(Sample{image, std::ssize(dataset.samples)});
-    const fs::path file = data::LabelFileOf(image);
-    if (!Exists(file)) continue;
+  for (int64_t i = 0; i < std::ssize(images); ++i) {
+    Sample& sample = dataset.samples.emplace_back(Sample{images[i], i});
+    if (files[i].empty()) continue;
     ++label_files;
-    const absl::StatusOr<std::string> text = data::ReadText(file, kMaxLabelFileBytes);
+    const absl::StatusOr<std::string> text = data::ReadText(files[i], kMaxLabelFileBytes);
     faults.Add(text.status());
     if (text.ok())
-      sample.labels = data::ParseYoloLabels(
-          file, *text, class_count, repaired, faults,
-          {task == TaskId::kSegment || task == TaskId::kObb,
-           task == TaskId::kPose ? description.keypoints : 0, description.keypoint_numbers});
+      sample.labels = data::ParseYoloLabels(files[i], *text, class_count, repaired, faults, form);
   }
   LY_RETURN_IF_ERROR(faults.ToStatus());
   if (repaired > 0)
@@ -121,11 +146,12 @@ absl::StatusOr<Dataset> ReadCocoIn(const fs::path& json, const std::vector<fs::p
                                    const std::vector<std::string>& names, TaskId task) {
   LY_ASSIGN_OR_RETURN(Dataset dataset, data::ReadCoco(json, names, task));
   bool any = dataset.samples.empty();
-  for (Sample& sample : dataset.samples) {
-    std::vector<fs::path> places;
-    for (const fs::path& folder : folders) places.push_back(folder / sample.path);
-    sample.path = FirstExisting(places);
-    any = any || Exists(sample.path);
+  std::vector<fs::path> listed;
+  for (const Sample& sample : dataset.samples) listed.emplace_back(sample.path);
+  const std::vector<std::string> paths = data::LocateListed(listed, folders);
+  for (size_t i = 0; i < paths.size(); ++i) {
+    dataset.samples[i].path = paths[i];
+    any = any || Exists(paths[i]);
   }
   if (!any)
     return NoImages(json, absl::StrCat("its images, such as ", dataset.samples[0].path,
@@ -162,9 +188,17 @@ absl::Status Obtain(const Description& description, const fs::path& yaml) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Dataset> ReadYaml(const fs::path& yaml, const std::string& split,
-                                 const std::vector<std::string>& model_names, TaskId task) {
-  LY_ASSIGN_OR_RETURN(Description description, data::ReadDescription(yaml, split));
+absl::StatusOr<Description> Describe(const fs::path& file, const std::string& split) {
+  if (ExtensionOf(file.native()) == ".json") return Description{.annotations = file};
+  if (!IsFolder(file)) return data::ReadDescription(file, split);
+  LY_ASSIGN_OR_RETURN(data::ExportedSplit exported, data::DescribeExport(file, split));
+  return std::move(exported.description);
+}
+
+absl::StatusOr<Dataset> ReadSplit(const fs::path& yaml, const std::string& split,
+                                  const std::vector<std::string>& model_names, TaskId task) {
+  LY_ASSIGN_OR_RETURN(Description description, Describe(yaml, split));
+  if (description.images.empty()) return ReadBareCoco(description.annotations, model_names, task);
   LY_RETURN_IF_ERROR(Obtain(description, yaml));
   if (description.annotations.empty()) {
     if (task == TaskId::kPose && description.keypoints == 0)
@@ -235,6 +269,8 @@ absl::Status Faults::ToStatus() const {
 }
 
 absl::StatusOr<Image> ReadSample(const Sample& sample) {
+  if (std::error_code absent; fs::is_other(sample.path, absent))
+    return Invalid(sample.path, ": it is a pipe or a device, not an image file.");
   LY_ASSIGN_OR_RETURN(Image image, ReadImage(sample.path));
   const ImageSize size = image.size(), stated = sample.stated_size;
   if (stated.height <= 0 || stated.width <= 0 || stated == size) return image;
@@ -250,7 +286,7 @@ absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& s
         absl::StrCat(data.string(),
                      ": there is no such dataset. Give the path of a dataset YAML or its folder."));
   Description description = {.root = data};
-  if (std::error_code absent; fs::is_directory(file, absent)) {
+  if (IsFolder(file)) {
     const fs::path split_folder = FirstExisting(
         {data / split, data / "images" / split, data / "inputs" / split, data / "images"});
     description.images = {split_folder.lexically_relative(data)};
@@ -268,7 +304,40 @@ absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& s
 }
 
 bool HasSplit(const fs::path& data, const std::string& split) {
-  return data::ReadDescription(FileOf(data), split).ok();
+  const fs::path file = FileOf(data);
+  if (!IsFolder(file)) return data::ReadDescription(file, split).ok();
+  return data::DescribeExport(file, split).value_or(data::ExportedSplit()).is_named;
+}
+
+void UseModelsClassIds(const std::vector<std::string>& model_names, Dataset& dataset) {
+  const std::vector<int> ids = MatchClassNames(dataset.names, model_names);
+  const int moved = FirstMovedClass(ids);
+  if (moved < 0) {
+    if (!dataset.names.empty() && dataset.names.size() != model_names.size()) {
+      Warn(absl::StrCat("The dataset has ", dataset.names.size(), " classes and the model ",
+                        model_names.size(), ". Classes are compared by id."));
+    }
+    return;
+  }
+  for (const Sample& sample : dataset.samples) {
+    for (const Label& label : sample.labels) {
+      if (ids[label.class_id] >= 0) continue;
+      return Warn(absl::StrCat("'", dataset.names[moved], "' is class ", moved,
+                               " in the dataset but ", ids[moved], " in the model, which lacks '",
+                               dataset.names[label.class_id], "'. Classes are compared by id."));
+    }
+  }
+  for (Sample& sample : dataset.samples) {
+    for (Label& label : sample.labels) label.class_id = ids[label.class_id];
+  }
+  if (!dataset.category_ids.empty()) {
+    std::vector<int64_t> categories(model_names.size(), -1);
+    for (size_t id = 0; id < ids.size(); ++id) {
+      if (ids[id] >= 0) categories[ids[id]] = dataset.category_ids[id];
+    }
+    dataset.category_ids = std::move(categories);
+  }
+  dataset.names = model_names;
 }
 
 absl::StatusOr<Dataset> LoadDataset(const fs::path& data, const std::string& split,
@@ -278,9 +347,7 @@ absl::StatusOr<Dataset> LoadDataset(const fs::path& data, const std::string& spl
     return absl::NotFoundError(absl::StrCat(
         data.string(),
         ": there is no such dataset. Give the path of a dataset YAML or a COCO JSON file."));
-  LY_ASSIGN_OR_RETURN(Dataset dataset, ExtensionOf(file.string()) == ".json"
-                                           ? ReadBareCoco(file, model_names, task)
-                                           : ReadYaml(file, split, model_names, task));
+  LY_ASSIGN_OR_RETURN(Dataset dataset, ReadSplit(file, split, model_names, task));
   if (dataset.samples.empty())
     return NoImages(file, absl::StrCat("its split '", split, "' has no images."));
   return dataset;

@@ -76,10 +76,11 @@ class Faults {
 // Also fails if the image's size is not the one that its labels state.
 absl::StatusOr<Image> ReadSample(const Sample& sample);
 
-// `data` is a YAML file (".yaml" may be left out), a folder with data.yaml, or a COCO JSON file.
-// The categories of a bare COCO file are matched to `model_names`, which also stand in for a YAML's
-// missing names. Downloads a missing dataset if its YAML gives a URL. Fails with NotFound (no such
-// file), FailedPrecondition (no images), Unavailable (the download) or InvalidArgument.
+// `data` is a YAML file (".yaml" may be left out), a folder with data.yaml, a labelling tool's
+// export, or a COCO JSON file. The categories of a bare COCO file are matched to `model_names`,
+// which also stand in for a YAML's missing names. Downloads a missing dataset if its YAML gives a
+// URL. Fails with NotFound (no such file), FailedPrecondition (no images), Unavailable (the
+// download) or InvalidArgument.
 absl::StatusOr<Dataset> LoadDataset(const std::filesystem::path& data, const std::string& split,
                                     const std::vector<std::string>& model_names,
                                     TaskId task = TaskId::kDetect);
@@ -101,7 +102,11 @@ struct SplitImages {
 absl::StatusOr<SplitImages> ListSplit(const std::filesystem::path& data, const std::string& split,
                                       TaskId task);
 
-// Whether `data` is a YAML that has this split.
+// Numbers the labels as the model does, if it has every labelled class by name. Otherwise class i
+// of the dataset is class i of the model, with a warning if the names suggest that it is not.
+void UseModelsClassIds(const std::vector<std::string>& model_names, Dataset& dataset);
+
+// Whether `data` is a YAML or an export that has this split.
 bool HasSplit(const std::filesystem::path& data, const std::string& split);
 
 }  // namespace libreyolo

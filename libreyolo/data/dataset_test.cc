@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <map>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/net/test_server.h"
 #include "libreyolo/data/task_labels.h"
@@ -16,6 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 using Files = std::map<std::string, std::string>;
 
 absl::StatusOr<Dataset> Load(Files files, const std::string& data = "data.yaml") {
@@ -165,6 +168,107 @@ TEST(Dataset, DownloadsIntoTheRootAndUnpacksSafely) {
   EXPECT_FALSE(fs::exists(root / "out.jpg") || fs::exists(root / "pets"));
   for (int run = 0; run < 2; ++run) ExpectTheDog({{"data.yaml", yaml + server.Url("/good.zip")}});
   EXPECT_EQ(server.requests().size(), 2u);
+}
+
+TEST(Dataset, TakesTheBoxOfARowWithKeypointsOrATrackId) {
+  for (const char* more : {" 7", " .5 .4 2", " .5 .4 2 .5 .6 1", " .5 .4 2 .5 .6 1 12"})
+    ExpectTheDog({{"labels/val/a.txt", std::string("1 .5 .5 .5 .25") + more}});
+  ExpectTheDog({{"data.yaml", "val: images/val\nnc: 2\nkpt_shape: [2, 2]"},
+                {"labels/val/a.txt", "1 .5 .5 .5 .25 .5 .4 .5 .6"}});
+  EXPECT_THAT(Load({{"labels/val/a.txt", "1 .5 .5 .5 .25 .9 7"}}), FailsWith("track id"));
+}
+
+TEST(Dataset, FindsLabelsThatAreSpelledOtherwiseAndNamesThoseOfNoImage) {
+  const CapturedWarnings warnings;
+  ASSERT_OK_AND_ASSIGN(const Dataset dataset, Load({{"images/val/b (1).jpg", ""},
+                                                    {"labels/val/b%20%281%29.txt", "0 .5 .5 .1 .1"},
+                                                    {"images/val/c.gif", ""},
+                                                    {"labels/val/C.jpg.txt", "0 .5 .5 .1 .1"},
+                                                    {"images/val/d.jpg", ""},
+                                                    {"labels/val/lost.txt", "0 .5 .5 .1 .1"},
+                                                    {"images/val/e.dng", ""}}));
+  std::vector<size_t> counts;
+  for (const Sample& sample : dataset.samples) counts.push_back(sample.labels.size());
+  EXPECT_THAT(counts, ElementsAre(1, 1, 1, 0));
+  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("e.dng"), HasSubstr("lost.txt")));
+}
+
+TEST(Dataset, FindsImagesUnderAStalePrefix) {
+  ExpectTheDog({{"data.yaml", "val: list.txt"}, {"list.txt", "C:\\data\\images\\val\\a.jpg"}});
+  const std::string coco = Coco(kCategories, kDog);
+  ExpectTheDog({{"x.json", absl::StrReplaceAll(coco, {{"val", "/upload/3/val"}})}}, "x.json");
+  ASSERT_OK_AND_ASSIGN(const Dataset twins,
+                       Load({{"data.yaml", "val: list.txt"},
+                             {"list.txt", "one/images/val/a.jpg\ntwo/images/val/a.jpg"}}));
+  for (const Sample& sample : twins.samples) EXPECT_FALSE(fs::exists(sample.path));
+}
+
+TEST(Dataset, ReadsTheFoldersThatLabellingToolsExport) {
+  const std::string coco = Coco(kCategories, kDog), row = "1 .5 .5 .5 .25";
+  for (const Files& files : std::vector<Files>{
+           {{"x/valid/_annotations.coco.json", coco}, {"x/valid/a.jpg", ""}},
+           {{"x/result.json", coco}, {"x/images/a.jpg", ""}},
+           {{"x/annotations/instances_default.json", coco}, {"x/images/default/a.jpg", ""}},
+           {{"x/classes.txt", "cat\ndog\n"}, {"x/images/a.jpg", ""}, {"x/labels/a.txt", row}},
+           {{"x/obj.names", "cat\r\ndog"},
+            {"x/train.txt", "data/obj_train_data/a.jpg"},
+            {"x/obj_train_data/a.jpg", ""},
+            {"x/obj_train_data/a.txt", row}}}) {
+    ExpectTheDog(files, "x");
+  }
+  EXPECT_THAT(Load({{"x/a.jpg", ""}}, "x"), FailsWith("has no data.yaml"));
+}
+
+TEST(Dataset, TakesTheCocoThatPycocotoolsTakes) {
+  const std::string dog = R"("image_id": 7, "category_id": 3, )";
+  for (const std::string& annotation :
+       {kDog + R"(, "depth": [NaN, -Infinity, "NaN\""])", dog + R"("bbox": [75, 50, -50, -20])",
+        dog + R"("bbox": [], "segmentation": [[25, 30, 75, 30, 50, 50]])"}) {
+    ExpectTheDog({{"x.json", Coco(kCategories, annotation)}}, "x.json");
+  }
+  ExpectTheDog({{"x.json", Coco(R"({"id": 3, "name": "dog "})", kDog)}}, "x.json");
+  EXPECT_THAT(Load({{"x.json", Coco(kCategories + R"(, {"id": 4, "name": "ox"})",
+                                    R"("image_id": 7, "category_id": 4)")}},
+                   "x.json"),
+              FailsWith("'ox'"));
+  const CapturedWarnings warnings;
+  const std::string five =
+      absl::StrCat(kDog, "}, {", kDog, "}, {", kDog, "}, {", kDog, R"(}, {"image_id": 8)");
+  EXPECT_EQ(Load({{"x.json", Coco(kCategories, five)}}, "x.json").value().samples[0].labels.size(),
+            4u);
+  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("annotation 5: its image_id")));
+}
+
+TEST(Dataset, ACategoryThatOnlyGroupsOthersIsNoClass) {
+  const fs::path folder = NewTempDir();
+  ASSERT_OK(WriteFile(folder / "a.jpg", ""));
+  ASSERT_OK(WriteFile(folder / "x.json", Coco(R"({"id": 0, "name": "pets", "supercategory": "none"},
+      {"id": 2, "name": "cat", "supercategory": "cat"}, {"id": 3, "name": "dog", "supercategory": "pets"})",
+                                              kDog)));
+  EXPECT_THAT(LoadDataset(folder / "x.json", "train", {}).value().names, ElementsAre("cat", "dog"));
+}
+
+TEST(Dataset, TakesTheModelsIdsForClassesOfTheSameName) {
+  ASSERT_OK_AND_ASSIGN(Dataset dataset, Load({}));
+  const CapturedWarnings warnings;
+  UseModelsClassIds({"ox", "ant", "cat"}, dataset);
+  EXPECT_EQ(dataset.samples[0].labels[0].class_id, 1);
+  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("lacks 'dog'")));
+  UseModelsClassIds({"ox", "ant", "cat", "Dog"}, dataset);
+  EXPECT_EQ(dataset.samples[0].labels[0].class_id, 3);
+}
+
+TEST(Dataset, HoldsToItsLimits) {
+  std::string names = "val: images/val\nnames: [a",
+              bomb = "val: images/val\nx: &a " + std::string(100'000, 'x') + "\nnames: [*a";
+  for (int i = 1; i < kMaxDatasetClasses; ++i) names += ",a";
+  for (int i = 0; i < 20'000; ++i) bomb += ",*a";
+  EXPECT_OK(Load({{"data.yaml", names + "]"}}));
+  EXPECT_THAT(Load({{"data.yaml", names + ",a]"}}), FailsWith("the limit is 100000"));
+  EXPECT_THAT(Load({{"data.yaml", bomb + "]"}}), FailsWith("aliases repeat too much"));
+  EXPECT_THAT(Load({{"data.yaml", "val: &a [*a]"}}), FailsWith("aliases repeat too much"));
+  EXPECT_TRUE(absl::IsInvalidArgument(
+      Load({{"labels/val/a.txt", std::string(kMaxLabelFileBytes + 1, ' ')}}).status()));
 }
 
 }  // namespace

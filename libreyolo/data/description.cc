@@ -6,6 +6,7 @@
 #include <set>
 
 #include "absl/strings/numbers.h"
+#include "libreyolo/base/io/yaml_aliases.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/data/formats.h"
 
@@ -64,6 +65,8 @@ absl::StatusOr<std::vector<std::string>> NamesOf(const YAML::Node& node) {
     const YAML::Node& name = node.IsMap() ? entry.second : static_cast<const YAML::Node&>(entry);
     if (name.IsNull())
       return Invalid("class ", id, " has no name. If it is 'null', put it in quotes.");
+    if (id >= kMaxDatasetClasses)
+      return Invalid("names has too many classes; the limit is ", kMaxDatasetClasses, ".");
     if (by_id.contains(id)) return Invalid("names has the id ", id, " twice.");
     LY_ASSIGN_OR_RETURN(by_id[id], TextOf(name, "a class name"));
   }
@@ -160,6 +163,7 @@ absl::StatusOr<Description> ReadDescription(const fs::path& yaml, const std::str
       return Invalid(yaml.string(), documents.empty()
                                         ? ": it is empty."
                                         : ": it holds several YAML documents. Keep one.");
+    LY_RETURN_IF_ERROR(About(yaml.string(), CheckAliases(documents[0], text.size())));
     return About(yaml.string(), Describe(documents[0], yaml.parent_path(), split, task));
   } catch (const YAML::Exception& error) {
     return Invalid(

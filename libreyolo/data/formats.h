@@ -3,6 +3,8 @@
 #define LIBREYOLO_DATA_FORMATS_H_
 
 #include <filesystem>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +16,11 @@
 namespace libreyolo::data {
 
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, int64_t max_bytes);
+
+// Whether something other than a folder is there.
+bool IsFile(const std::filesystem::path& path);
+// What is directly in a folder and not hidden, by name.
+std::vector<std::filesystem::path> FilesIn(const std::filesystem::path& folder);
 
 // With slashes for Windows' backslashes.
 std::filesystem::path PathOf(std::string_view text);
@@ -34,11 +41,32 @@ absl::StatusOr<Description> ReadDescription(const std::filesystem::path& yaml,
                                             const std::string& split,
                                             TaskId task = TaskId::kDetect);
 
+// What a labelling tool's export folder holds for a split, if it has no data.yaml. One whose images
+// are in one set gives that for any split. If there are `annotations`, `images` is empty.
+struct ExportedSplit {
+  Description description;
+  bool is_named = false;  // Whether the export itself has a split of this name.
+};
+absl::StatusOr<ExportedSplit> DescribeExport(const std::filesystem::path& folder,
+                                             const std::string& split);
+
+// Finds the files that a list names, which may keep a prefix of the tool or machine that wrote it.
+// Each is sought whole in every folder, and then by ever shorter ends of its path. One that is
+// missing gets its whole path in the first folder.
+std::vector<std::string> LocateListed(std::span<const std::filesystem::path> listed,
+                                      std::span<const std::filesystem::path> folders);
+
+// The label file of each image, or an empty path. It may spell the name with a URL's escapes, in
+// another case or with the image's extension. Warns of label files that belong to no image, if an
+// image lacks one.
+std::vector<std::filesystem::path> FindLabelFiles(std::span<const std::string> images);
+
 // The last "images" folder becomes "labels". Without one, labels lie beside their images.
 std::filesystem::path LabelFileOf(const std::filesystem::path& image);
 struct RowForm {
-  bool outlined = false;  // The polygon is needed, not only its box.
-  int keypoints = 0, keypoint_numbers = 3;
+  bool outlined = false;                    // The polygon is needed, not only its box.
+  bool posed = false;                       // The keypoints are needed.
+  int keypoints = 0, keypoint_numbers = 3;  // kpt_shape
 };
 // `repaired` counts the rows that were dropped as empty or repeated.
 std::vector<Label> ParseYoloLabels(const std::string& file, std::string_view text, int class_count,

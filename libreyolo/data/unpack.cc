@@ -1,6 +1,4 @@
 // Downloading and unpacking a dataset.
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
@@ -52,13 +50,11 @@ absl::Status Unpack(const fs::path& archive, const fs::path& folder) {
 absl::Status FetchDataset(const std::string& url, const fs::path& root) {
   const fs::path folder = root.has_filename() ? root : root.parent_path();
   const fs::path archive = folder.string() + ".download.zip";
-  const fs::path staging = absl::StrCat(folder.string(), ".unpacking-", getpid());
   LY_RETURN_IF_ERROR(Download({url}, archive, DownloadOptionsFromEnvironment()));
   std::error_code ignored;
-  const absl::Cleanup tidy = [&] {
-    fs::remove_all(staging, ignored);
-    fs::remove(archive, ignored);
-  };
+  const absl::Cleanup tidy = [&] { fs::remove(archive, ignored); };
+  LY_ASSIGN_OR_RETURN(const auto temporary, TemporaryPath::FolderIn(folder.parent_path()));
+  const fs::path& staging = temporary->path();
   const absl::Status unpacked = About(url, Unpack(archive, staging));
   if (fs::exists(folder, ignored)) return absl::OkStatus();  // Another process was quicker.
   LY_RETURN_IF_ERROR(unpacked);

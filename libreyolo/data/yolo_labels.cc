@@ -33,7 +33,7 @@ absl::StatusOr<Label> LabelOf(const std::vector<double>& row, int class_count) {
     return Invalid(
         "it has ", row.size(),
         " numbers. A row is a class with cx cy w h, or with the x y of three or more corners",
-        row.size() == 6 ? "; leave out confidences." : ".");
+        row.size() == 6 ? "; leave out confidences." : ". Keypoints need kpt_shape in the YAML.");
   }
   if (row[0] < 0 || row[0] >= class_count || row[0] != std::floor(row[0])) {
     return Invalid("class ", row[0], " is out of range: the dataset has the classes 0 to ",
@@ -64,9 +64,37 @@ absl::StatusOr<Label> LabelOf(const std::vector<double>& row, int class_count) {
   return Label{static_cast<int>(row[0]), low[0], low[1], width, height, width * height};
 }
 
-absl::StatusOr<Label> DetailedLabelOf(const std::vector<double>& row, int class_count,
+bool IsWhole(double number) { return number >= 0 && number == std::floor(number); }
+
+// Whether keypoints follow the box. Without a kpt_shape, their visibilities of 0, 1 or 2 tell.
+bool HasKeypoints(const std::vector<double>& row, const RowForm& form) {
+  if (form.keypoints > 0) return std::ssize(row) == 5 + form.keypoints * form.keypoint_numbers;
+  if (row.size() < 8 || (row.size() - 5) % 3 != 0) return false;
+  bool could_be_polygon = row.size() % 2 == 1;
+  for (size_t i = 7; i < row.size(); i += 3) {
+    if (!IsWhole(row[i]) || row[i] > 2) return false;
+    if (row[i] == 2) could_be_polygon = false;
+  }
+  return !could_be_polygon;
+}
+
+// Tools for video append a track's id to each row.
+void DropTrackId(std::vector<double>& row, const RowForm& form) {
+  if (row.size() < 6 || !IsWhole(row.back()) || HasKeypoints(row, form)) return;
+  if (row.size() % 2 == 0 || HasKeypoints({row.begin(), row.end() - 1}, form)) row.pop_back();
+}
+
+absl::StatusOr<Label> DetailedLabelOf(std::vector<double> row, int class_count,
                                       const RowForm& form) {
-  if (!form.outlined && form.keypoints == 0) return LabelOf(row, class_count);
+  DropTrackId(row, form);
+  if (!form.posed && HasKeypoints(row, form)) {
+    if (form.outlined)
+      return Invalid("it is a box with keypoints, but this task needs an outline's corners.");
+    row.resize(5);
+  }
+  if (row.size() == 7 && !form.posed && IsWhole(row[6]) && row[6] > 1)
+    return Invalid("it seems to end in a confidence and a track id. Leave out the confidence.");
+  if (!form.outlined && !form.posed) return LabelOf(row, class_count);
   LabelDetail detail;
   if (form.outlined && row.size() == 5)
     return Invalid("it is a box, but this task needs the x y of an outline's corners.");

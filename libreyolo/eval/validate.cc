@@ -5,7 +5,6 @@
 #include <map>
 #include <mutex>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "libreyolo/base/progress/progress_bar.h"
 #include "libreyolo/base/status.h"
@@ -21,21 +20,19 @@
 namespace libreyolo {
 namespace {
 
-// Class i of the model is class i of the dataset, so say when their names show otherwise.
-void WarnAboutNames(const std::vector<std::string>& model,
-                    const std::vector<std::string>& dataset) {
-  std::map<std::string, size_t> ids;
-  for (size_t id = 0; id < model.size(); ++id) ids.emplace(absl::AsciiStrToLower(model[id]), id);
-  for (size_t id = 0; id < dataset.size(); ++id) {
-    const std::string name = absl::AsciiStrToLower(dataset[id]);
-    if (ids.contains(name) && (id >= model.size() || absl::AsciiStrToLower(model[id]) != name)) {
-      return Warn(absl::StrCat("'", dataset[id], "' is class ", id, " in the dataset but ",
-                               ids[name], " in the model. Classes are compared by id."));
-    }
-  }
-  if (!dataset.empty() && dataset.size() != model.size()) {
-    Warn(absl::StrCat("The dataset has ", dataset.size(), " classes and the model ", model.size(),
-                      ". Classes are compared by id."));
+// No model can find more objects than the limits let it report.
+void WarnAboutCrowdedImages(std::span<const ScoredImage> images, const ValidateOptions& options) {
+  for (const ScoredImage& image : images) {
+    std::map<int, int> by_class;
+    int most = 0;
+    for (const Label& label : image.labels) most = std::max(most, ++by_class[label.class_id]);
+    if (most <= options.eval_max_det && std::ssize(image.labels) <= options.predict.max_det)
+      continue;
+    return WarnOnce(
+        image.sample->path,
+        absl::StrCat("it has more objects than the limits allow to be found, which are max_det=",
+                     options.predict.max_det,
+                     " and, for one class, eval_max_det=", options.eval_max_det, ". Raise them."));
   }
 }
 
@@ -116,13 +113,13 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
   const TaskId task = model.loaded().task->id;
   if (!FindsBoxes(task)) return ValidateTask(model, data, options);
   const std::vector<std::string>& model_names = model.info().names;
-  LY_ASSIGN_OR_RETURN(const Dataset dataset, LoadDataset(data, options.split, model_names, task));
+  LY_ASSIGN_OR_RETURN(Dataset dataset, LoadDataset(data, options.split, model_names, task));
   if (model.loaded().awaits_classes()) {
     LY_ASSIGN_OR_RETURN(const Model prompted_model,
                         model.WithClasses(dataset.names.empty() ? model_names : dataset.names));
     return Validate(prompted_model, data, options);
   }
-  if (!options.single_cls) WarnAboutNames(model_names, dataset.names);
+  if (!options.single_cls) UseModelsClassIds(model_names, dataset);
   LY_ASSIGN_OR_RETURN(std::vector<Visit> visits, PredictAll(model, dataset, options));
 
   Validation validation;
@@ -150,6 +147,7 @@ absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::p
     names.push_back(id < model_names.size() ? model_names[id] : absl::StrCat("class_", id));
   if (options.single_cls) names = {"object"};
 
+  WarnAboutCrowdedImages(images, options);
   validation.images = std::ssize(images);
   validation.metrics = Score(images, names, options.eval_max_det, model.loaded().pool());
   if (const Matching matching = MatchingOf(task); matching != Matching::kBoxes) {

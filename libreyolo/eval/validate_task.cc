@@ -166,6 +166,7 @@ Job PanopticJob(PanopticLabels labels) {
 absl::StatusOr<Job> PointJob(const Model& model, const std::filesystem::path& data,
                              const std::string& split) {
   LY_ASSIGN_OR_RETURN(Dataset dataset, LoadDataset(data, split, model.info().names));
+  UseModelsClassIds(model.info().names, dataset);
   std::vector<Sample> samples = std::exchange(dataset.samples, {});
   Job job = SimpleJob(
       [=](const Sample& sample, const Results& results, MetricState& sums) {
@@ -271,7 +272,14 @@ absl::StatusOr<Validation> ValidateTask(const Model& model, const std::filesyste
         image.ok() ? job.prepare(sample, *image) : image.status();
     absl::Status status = score.status();
     if (status.ok()) {
-      LY_ASSIGN_OR_RETURN(Results results, model.Predict(*image, options.predict));
+      absl::StatusOr<Results> predicted =
+          About(sample.path, model.Predict(*image, options.predict));
+      // A model that keeps the image's shape or size cannot take every image.
+      if (absl::IsInvalidArgument(predicted.status())) {
+        validation.skipped.push_back(predicted.status());
+        continue;
+      }
+      LY_ASSIGN_OR_RETURN(Results results, std::move(predicted));
       status = (*score)(results, sums);
       validation.images += status.ok();
       for (const auto stage : {&Speed::preprocess_ms, &Speed::forward_ms, &Speed::postprocess_ms})

@@ -3,9 +3,11 @@
 #include <new>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "libreyolo/base/status.h"
 #include "libreyolo/image/decoders.h"
+#include "libreyolo/image/eight_bits.h"
 #include "libreyolo/image/layout.h"
 #include "png.h"
 
@@ -70,17 +72,33 @@ class PngReader {
 
   void ReadPixels() {
     png_set_expand(png_);
-    png_set_strip_16(png_);
     png_set_strip_alpha(png_);
     png_set_gray_to_rgb(png_);
+    png_set_swap(png_);  // 16-bit samples are stored with their high byte first.
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
-    Image& image = stored_.image;
-    image = Image({static_cast<int>(png_get_image_height(png_, info_)),
-                   static_cast<int>(png_get_image_width(png_, info_))});
-    for (int pass = 0; pass < passes; ++pass) {
-      for (int y = 0; y < image.height(); ++y) png_read_row(png_, image.row(y), nullptr);
+    const ImageSize size = {static_cast<int>(png_get_image_height(png_, info_)),
+                            static_cast<int>(png_get_image_width(png_, info_))};
+    const size_t row_bytes = png_get_rowbytes(png_, info_);
+    const bool deep = png_get_bit_depth(png_, info_) == 16;
+    if (deep) {
+      deep_samples_ = std::make_unique_for_overwrite<uint16_t[]>(row_bytes / 2 * size.height);
+    } else {
+      stored_.image = Image(size);
     }
+    uint8_t* const rows =
+        deep ? reinterpret_cast<uint8_t*>(deep_samples_.get()) : stored_.image.row(0);
+    for (int pass = 0; pass < passes; ++pass) {
+      for (int y = 0; y < size.height; ++y) png_read_row(png_, rows + y * row_bytes, nullptr);
+    }
+    if (deep) NarrowDeepSamples(size);
+  }
+
+  void NarrowDeepSamples(ImageSize size) {
+    EightBits narrowed =
+        ToEightBits<uint16_t>({deep_samples_.get(), size_t{3} * size.height * size.width}, size);
+    stored_.image = std::move(narrowed.image);
+    if (narrowed.stretched) stored_.notes.push_back(kStretchedNote);
   }
 
   void ReadSamples() {
@@ -106,6 +124,7 @@ class PngReader {
   std::string_view unread_;
   PngSamples* samples_;
   std::vector<uint8_t> rows_;
+  std::unique_ptr<uint16_t[]> deep_samples_;
   std::string error_;
   png_structp png_;
   png_infop info_;

@@ -9,6 +9,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/image/decoders.h"
 #include "libreyolo/image/layout.h"
+#include "libreyolo/image/tiff_samples.h"
 #include "tiffio.h"
 
 namespace libreyolo {
@@ -59,13 +60,6 @@ TIFF* Open(MemoryFile& file) {
                            options);
 }
 
-template <class T>
-T Tag(TIFF* tiff, uint32_t tag) {
-  T value = 0;
-  TIFFGetFieldDefaulted(tiff, tag, &value);
-  return value;
-}
-
 enum class FourthSample { kIgnored, kPremultipliedAlpha, kBlackInk };
 
 // libtiff multiplies colours by alpha and mixes inks in its own way, unless the file claims to be
@@ -77,8 +71,8 @@ FourthSample PassSamplesThrough(TIFF* tiff) {
   FourthSample fourth = extras > 0 && kinds[0] == EXTRASAMPLE_ASSOCALPHA
                             ? FourthSample::kPremultipliedAlpha
                             : FourthSample::kIgnored;
-  if (Tag<uint16_t>(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_SEPARATED &&
-      Tag<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL) - extras == 4) {
+  if (TiffTag<uint16_t>(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_SEPARATED &&
+      TiffTag<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL) - extras == 4) {
     TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_RGB);
     fourth = FourthSample::kBlackInk;
     ++extras;
@@ -104,22 +98,12 @@ void ToRgb(const uint32_t* raster, FourthSample fourth, Image& image) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<StoredImage> DecodeTiff(std::string_view bytes) {
-  MemoryFile file = {bytes};
-  const std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff(Open(file), TIFFClose);
-  if (!tiff) return DamagedImage("TIFF", file.first_error);
-  const auto width = Tag<uint32_t>(tiff.get(), TIFFTAG_IMAGEWIDTH);
-  const auto height = Tag<uint32_t>(tiff.get(), TIFFTAG_IMAGELENGTH);
-  LY_RETURN_IF_ERROR(CheckImageSize(width, height));
-  if (Tag<uint16_t>(tiff.get(), TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_INT) {
+absl::StatusOr<StoredImage> DecodeColours(TIFF* tiff, ImageSize size, MemoryFile& file) {
+  if (TiffTag<uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_INT)
     return UnsupportedImage("TIFF", "its samples are signed");
-  }
-
-  const FourthSample fourth = PassSamplesThrough(tiff.get());
+  const FourthSample fourth = PassSamplesThrough(tiff);
   TIFFRGBAImage reader;
-  if (!TIFFRGBAImageBegin(&reader, tiff.get(), /*stop on errors=*/1, file.first_error)) {
+  if (!TIFFRGBAImageBegin(&reader, tiff, /*stop on errors=*/1, file.first_error)) {
     return UnsupportedImage("TIFF", file.first_error);
   }
   const absl::Cleanup end_reader = [&reader] { TIFFRGBAImageEnd(&reader); };
@@ -128,13 +112,40 @@ absl::StatusOr<StoredImage> DecodeTiff(std::string_view bytes) {
   for (int value = 0; reader.Bitdepth16To8 != nullptr && value <= UINT16_MAX; ++value) {
     reader.Bitdepth16To8[value] = static_cast<uint8_t>(value >> 8);
   }
-  const auto raster = std::make_unique_for_overwrite<uint32_t[]>(size_t{width} * height);
-  if (!TIFFRGBAImageGet(&reader, raster.get(), width, height)) {
+  const auto raster =
+      std::make_unique_for_overwrite<uint32_t[]>(size_t{1} * size.width * size.height);
+  if (!TIFFRGBAImageGet(&reader, raster.get(), size.width, size.height)) {
     return DamagedImage("TIFF", file.first_error);
   }
-  StoredImage stored = {Image({static_cast<int>(height), static_cast<int>(width)}),
-                        OrientationFromTag(reader.orientation)};
+  StoredImage stored = {Image(size), OrientationFromTag(reader.orientation)};
   ToRgb(raster.get(), fourth, stored.image);
+  return stored;
+}
+
+// Previews and masks are no pages. Leaves the first page.
+bool HasSecondPage(TIFF* tiff) {
+  constexpr int kMostPreviews = 32;
+  for (int i = 0; i < kMostPreviews && TIFFReadDirectory(tiff); ++i) {
+    const auto kind = TiffTag<uint32_t>(tiff, TIFFTAG_SUBFILETYPE);
+    if ((kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+absl::StatusOr<StoredImage> DecodeTiff(std::string_view bytes) {
+  MemoryFile file = {bytes};
+  const std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff(Open(file), TIFFClose);
+  if (!tiff) return DamagedImage("TIFF", file.first_error);
+  const auto width = TiffTag<uint32_t>(tiff.get(), TIFFTAG_IMAGEWIDTH);
+  const auto height = TiffTag<uint32_t>(tiff.get(), TIFFTAG_IMAGELENGTH);
+  LY_RETURN_IF_ERROR(CheckImageSize(width, height));
+  const ImageSize size = {static_cast<int>(height), static_cast<int>(width)};
+  LY_ASSIGN_OR_RETURN(StoredImage stored, HasRawSamples(tiff.get())
+                                              ? DecodeRawSamples(tiff.get(), size, file.first_error)
+                                              : DecodeColours(tiff.get(), size, file));
+  if (HasSecondPage(tiff.get())) stored.notes.push_back("only the first of its pages is read.");
   return stored;
 }
 

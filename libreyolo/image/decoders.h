@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
@@ -16,6 +17,7 @@ namespace libreyolo {
 struct StoredImage {
   Image image;
   Orientation orientation = Orientation::kKeep;
+  std::vector<std::string_view> notes;  // What the user should be told was changed or left out.
 };
 
 absl::StatusOr<StoredImage> DecodeBmp(std::string_view bytes);

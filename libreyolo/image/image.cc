@@ -1,5 +1,6 @@
 #include "libreyolo/image/image.h"
 
+#include <atomic>
 #include <cstring>
 #include <new>
 #include <string>
@@ -8,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/base/warning.h"
 #include "libreyolo/image/decoders.h"
 #include "libreyolo/image/layout.h"
 #include "libreyolo/image/orientation.h"
@@ -15,6 +17,21 @@
 
 namespace libreyolo {
 namespace {
+
+std::atomic<ImageDecoder> video_codec_decoder = nullptr;
+
+absl::Status MustBeConverted(std::string_view format, std::string_view command) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the image is in the format ", format,
+      ", which cannot be read here. Convert it to JPEG, such as with `", command, "`."));
+}
+
+absl::StatusOr<StoredImage> DecodeWithVideoCodec(std::string_view format, std::string_view bytes) {
+  const ImageDecoder decoder = video_codec_decoder;
+  if (!decoder) return MustBeConverted(format, "ffmpeg -i IN OUT.jpg");
+  LY_ASSIGN_OR_RETURN(Image image, About(absl::StrCat("as ", format), decoder(bytes)));
+  return StoredImage{std::move(image)};
+}
 
 absl::StatusOr<StoredImage> DecodeByContent(std::string_view bytes) {
   if (bytes.empty()) return absl::InvalidArgumentError("the file is empty. Copy it again.");
@@ -29,12 +46,28 @@ absl::StatusOr<StoredImage> DecodeByContent(std::string_view bytes) {
       return DecodeBmp(bytes);
     case Signature::kTiff:
       return DecodeTiff(bytes);
+    case Signature::kAvif:
+      return DecodeWithVideoCodec("AVIF", bytes);
+    case Signature::kHeic:
+      return MustBeConverted("HEIC", "heif-convert IN OUT.jpg");
+    case Signature::kJpegXl:
+      return MustBeConverted("JPEG XL", "djxl IN OUT.jpg");
     case Signature::kNone:
       break;
   }
+  // It has no Signature, since a source that may be a video should be read as one.
+  if (bytes.starts_with("GIF8")) return DecodeWithVideoCodec("GIF", bytes);
   return absl::InvalidArgumentError(
       "the file is not a JPEG, PNG, WebP, BMP or TIFF image. If it is a picture, convert it to one "
       "of those.");
+}
+
+absl::StatusOr<Image> DecodeUpright(std::string_view bytes, std::string_view name) try {
+  LY_ASSIGN_OR_RETURN(StoredImage stored, DecodeByContent(bytes));
+  for (const std::string_view note : stored.notes) WarnOnce(name, note);
+  return Upright(std::move(stored.image), stored.orientation);
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("there is not enough memory for the image. Shrink it.");
 }
 
 }  // namespace
@@ -76,16 +109,15 @@ Image Image::CopyOf(const ImageView& view) {
   return image;
 }
 
-absl::StatusOr<Image> DecodeImage(std::string_view bytes) try {
-  LY_ASSIGN_OR_RETURN(StoredImage stored, DecodeByContent(bytes));
-  return Upright(std::move(stored.image), stored.orientation);
-} catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError("there is not enough memory for the image. Shrink it.");
+void SetVideoCodecDecoder(ImageDecoder decoder) { video_codec_decoder = decoder; }
+
+absl::StatusOr<Image> DecodeImage(std::string_view bytes) {
+  return DecodeUpright(bytes, "An image");
 }
 
 absl::StatusOr<Image> ReadImage(const std::filesystem::path& path) {
   LY_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxImageFileBytes));
-  return About(path.string(), DecodeImage(bytes));
+  return About(path.string(), DecodeUpright(bytes, path.native()));
 }
 
 }  // namespace libreyolo

@@ -59,10 +59,15 @@ class Image {
 };
 
 // Decodes a file of any of the five formats, whatever its name, and turns it upright as its EXIF
-// orientation says. Of several pages or frames, reads the first. Thread-safe. Fails with DataLoss
-// (cut short or damaged), InvalidArgument (not such an image) or ResourceExhausted (too large).
+// orientation says. Of several pages or frames, reads the first. Deep samples are brought to 8
+// bits. Thread-safe. Fails with DataLoss (cut short or damaged), InvalidArgument (not such an
+// image) or ResourceExhausted (too large).
 absl::StatusOr<Image> ReadImage(const std::filesystem::path& path);
 absl::StatusOr<Image> DecodeImage(std::string_view bytes);
+
+// Lets the two functions above read AVIF and GIF files, which need a video codec. Thread-safe.
+using ImageDecoder = absl::StatusOr<Image> (*)(std::string_view bytes);
+void SetVideoCodecDecoder(ImageDecoder decoder);
 
 // The numbers that a PNG file holds, of up to 16 bits, and a palette's indices for its colours.
 struct PngSamples {

@@ -1,6 +1,7 @@
 #include "libreyolo/image/image.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <random>
 #include <string>
@@ -229,6 +230,45 @@ TEST(ValidateImage, NamesWhatIsWrong) {
   EXPECT_THAT(ValidateImage({pixels, 0, 2}), FailsWith("empty"));
   EXPECT_THAT(ValidateImage({pixels, 2, 2, PixelFormat::kRgba, 6}), FailsWith("row_bytes"));
   EXPECT_THAT(ValidateImage({pixels, 2, 2, static_cast<PixelFormat>(9)}), FailsWith("format"));
+}
+
+template <class Sample>
+std::string RawTiff(const std::vector<Sample>& samples, int bands = 1) {
+  const int format = std::is_floating_point_v<Sample> ? 3 : std::is_signed_v<Sample> ? 2 : 1;
+  const std::string pixels(reinterpret_cast<const char*>(samples.data()),
+                           samples.size() * sizeof(Sample));
+  return TiffDirectory({{256, samples.size() / bands},
+                        {257, 1},
+                        {258, 8 * sizeof(Sample)},
+                        {262, 1},
+                        {273, 110},
+                        {277, bands},
+                        {279, pixels.size()},
+                        {339, format}}) +
+         pixels;
+}
+
+TEST(DecodeImage, BringsDeepSamplesToEightBits) {
+  const CapturedWarnings warnings;
+  EXPECT_THAT(Reds(RawTiff<float>({0, 0.2f, 1, NAN})), ElementsAre(0, 51, 255, 0));
+  EXPECT_THAT(Reds(RawTiff<float>({3, 200})), ElementsAre(3, 200));
+  EXPECT_THAT(Reds(RawTiff<uint16_t>({0x1234, 0xABCD})), ElementsAre(0x12, 0xAB));
+  EXPECT_THAT(warnings.messages(), ::testing::IsEmpty());
+  EXPECT_THAT(Reds(RawTiff<uint16_t>({29300, 29400, 29800})), ElementsAre(0, 51, 255));
+  EXPECT_THAT(Reds(RawTiff<int16_t>({-100, 0, 400})), ElementsAre(0, 51, 255));
+  EXPECT_THAT(Reds(GreyPng(3, 1, 16, "\0\x02\x00\x02\x33\x02\xff"s)), ElementsAre(0, 51, 255));
+  EXPECT_THAT(warnings.messages(), ElementsAre(::testing::HasSubstr("16-bit")));
+}
+
+TEST(DecodeImage, TakesThreeBandsOfATiffAsColours) {
+  const CapturedWarnings warnings;
+  EXPECT_THAT(Values(DecodeImage(RawTiff<uint8_t>({1, 2, 3, 4}, 4)).value()), ElementsAre(1, 2, 3));
+  EXPECT_THAT(warnings.messages(), ElementsAre(::testing::HasSubstr("first three bands")));
+}
+
+TEST(DecodeImage, NamesThePhoneFormatsThatItCannotRead) {
+  EXPECT_THAT(DecodeImage("\0\0\0\x18"s + "ftypheic" + std::string(20, '\0')), FailsWith("HEIC"));
+  EXPECT_THAT(DecodeImage("\0\0\0\x18"s + "ftypmif1\0\0\0\0avif"s), FailsWith("AVIF"));
 }
 
 }  // namespace

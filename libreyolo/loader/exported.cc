@@ -47,9 +47,11 @@ absl::StatusOr<Model> Open(const std::filesystem::path& path, const exporting::F
                            const LoadOptions& options) {
   if (!format.made_from.empty()) {
     if (!format.sidecar.empty()) LY_RETURN_IF_ERROR(exporting::ReadSidecar(path, format).status());
-    return absl::UnimplementedError(absl::StrCat(
-        format.sidecar.empty() ? "" : "its sidecar is valid, but ", "this program has no ",
-        format.name, " runtime. Run it with Python LibreYOLO, or give the .pt or .onnx file."));
+    return absl::UnimplementedError(
+        absl::StrCat(format.sidecar.empty() ? "" : "its sidecar is valid, but ",
+                     "this program has no ", format.name, " runtime. Run it with ",
+                     format.name == "coreml" ? "Core ML" : "Python LibreYOLO",
+                     ", or give the .pt or .onnx file."));
   }
   auto* open = ort::Open;
   if (format.name == "torchscript") {
@@ -71,12 +73,6 @@ absl::StatusOr<Model> ModelFromExport(Checkpoint described, std::unique_ptr<Exec
   LY_ASSIGN_OR_RETURN(ModelParts parts, DescribeModel(std::move(described), path, options));
   parts.info.backend = exporting::FormatOfPath(path)->name;
   const ImageSize size = parts.info.input_size;
-  if (size.height != size.width && !parts.definition.canvas &&
-      !parts.definition.exports_rectangles) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("its imgsz_h and imgsz_w differ, but exports of ", parts.info.family,
-                     " are square. Export it again."));
-  }
   LY_ASSIGN_OR_RETURN(const std::vector<Shape> shapes, OutputShapes(*network, size));
   const std::vector<Shape> usual = OutputShapes(parts);
   // Heads differ in their queries, and in whether they have a column for the background.

@@ -92,18 +92,19 @@ absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::files
     checkpoint.task = task->name;
   }
   LY_ASSIGN_OR_RETURN(models::Definition definition, models::Define(checkpoint));
-  ModelInfo info = {.path = path,
-                    .family = checkpoint.family,
-                    .size = checkpoint.size,
-                    .task = checkpoint.task,
-                    .input_size = definition.Allowed(checkpoint.imgsz),
-                    .names = checkpoint.names,
-                    .threads = options.threads ? options.threads : DefaultThreadCount(),
-                    .backend = device.is_gpu() ? "torch" : options.backend,
-                    .device = device.Name(),
-                    .takes_classes = definition.text && definition.text->set_classes,
-                    .takes_prompts = definition.encode != nullptr,
-                    .conf = definition.conf};
+  ModelInfo info = {
+      .path = path,
+      .family = checkpoint.family,
+      .size = checkpoint.size,
+      .task = checkpoint.task,
+      .input_size = definition.Allowed(definition.default_size.value_or(checkpoint.imgsz)),
+      .names = checkpoint.names,
+      .threads = options.threads ? options.threads : DefaultThreadCount(),
+      .backend = device.is_gpu() ? "torch" : options.backend,
+      .device = device.Name(),
+      .takes_classes = definition.text && definition.text->set_classes,
+      .takes_prompts = definition.encode != nullptr,
+      .conf = definition.conf};
   const Task& task = TaskOf(TaskIdOf(checkpoint.task));
   return ModelParts{
       std::move(checkpoint), std::move(definition), &task, std::move(info), options, device};

@@ -155,7 +155,7 @@ absl::Status CheckTask(const Family& family, std::string_view name, std::string_
 std::vector<Recognizer> Recognizers() {
   std::vector<Recognizer> recognizers;
   for (const Family& family : Families()) {
-    if (family.recognize) recognizers.push_back({family.name, family.recognize});
+    if (family.recognize) recognizers.push_back({family.name, family.recognize, family.respell});
   }
   return recognizers;
 }

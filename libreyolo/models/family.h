@@ -127,10 +127,11 @@ struct Definition {
   std::optional<AnchorOutput> anchors;        // Lets an export hold its NMS.
   std::optional<QueryDecoding> queries;       // Either of the two lets a GPU decode.
   std::optional<quant::Policy> quantization;  // If Python quantizes this family.
-  bool spare_class = false;         // Its head has one more class than the checkpoint names.
-  bool exports_rectangles = false;  // Whether other readers of an export know how to fill one.
-  std::optional<ImageSize> canvas;  // The only input size, if the family takes no other.
-  PyDict additions;                 // The task's keys, as the tensors call for them.
+  bool spare_class = false;               // Its head has one more class than the checkpoint names.
+  bool exports_rectangles = false;        // Whether Python LibreYOLO runs such an export.
+  std::optional<ImageSize> canvas;        // The only input size, if the family takes no other.
+  std::optional<ImageSize> default_size;  // If the family ignores the checkpoint's imgsz.
+  PyDict additions;                       // The task's keys, as the tensors call for them.
 
   bool IsUnused(std::string_view tensor) const {
     return std::ranges::any_of(unused_tensors, [&](std::string_view part) {
@@ -160,6 +161,7 @@ struct Family {
   std::function<absl::StatusOr<Definition>(const Config& config)> define;
   // Lets checkpoints without metadata convert. May be null.
   RecognizeFunction recognize = nullptr;
+  RespellFunction respell = nullptr;
 };
 
 inline graph::Value Images(graph::Graph& graph, ImageSize size, std::string name = "images") {

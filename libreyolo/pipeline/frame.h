@@ -29,6 +29,7 @@ struct Frame {
 
   Results results;
   std::vector<int64_t> track_ids;  // One for each detection, when tracking.
+  std::string map_file;            // Where its dense result was saved, from the output folder.
 };
 
 }  // namespace libreyolo

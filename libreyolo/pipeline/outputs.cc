@@ -11,8 +11,9 @@
 #include "libreyolo/base/io/json_text.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/image/encode.h"
+#include "libreyolo/pipeline/label_text.h"
+#include "libreyolo/pipeline/records.h"
 #include "libreyolo/tasks/detect/draw.h"
-#include "libreyolo/tasks/shapes.h"
 #include "libreyolo/tasks/tasks.h"
 #include "libreyolo/video/writer.h"
 
@@ -55,119 +56,80 @@ absl::Status FinishAll(std::vector<std::unique_ptr<FrameSink>>& sinks) {
   return status;
 }
 
-std::string YoloLabels(const Frame& frame, bool with_confidences) {
-  const double width = frame.image.width(), height = frame.image.height();
-  std::string rows;
-  for (size_t i = 0; const auto& [box, confidence, class_id] : frame.results.detections) {
-    const auto add = [&](double x, double y) {
-      absl::StrAppendFormat(&rows, " %.6f %.6f", x / width, y / height);
-    };
-    absl::StrAppend(&rows, class_id);
-    if (frame.results.rotated_boxes.empty()) {
-      add((box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2);
-      add(box.width(), box.height());
-    } else {
-      for (const auto [x, y] : CornersOf(frame.results.rotated_boxes[i])) add(x, y);
-    }
-    for (size_t k = 0; !frame.results.keypoints.empty() && k < frame.results.keypoints[i].size();
-         ++k) {
-      const Keypoint& point = frame.results.keypoints[i][k];
-      add(point.x, point.y);
-      absl::StrAppendFormat(&rows, " %.4f", point.confidence);
-    }
-    if (with_confidences) absl::StrAppendFormat(&rows, " %.4f", confidence);
-    if (!frame.track_ids.empty()) absl::StrAppend(&rows, " ", frame.track_ids[i]);
-    rows += '\n';
-    ++i;
-  }
-  return rows;
-}
-
-absl::Status SaveCrops(const Frame& frame, const fs::path& folder, std::string_view extension) {
-  for (size_t i = 0; i < frame.results.detections.size(); ++i) {
-    const Detection& detection = frame.results.detections[i];
-    const Rect box = RectAround(detection.box);
-    const Rect inside = {std::max(box.left, 0), std::max(box.top, 0),
-                         std::min(box.right, frame.image.width()),
-                         std::min(box.bottom, frame.image.height())};
-    if (inside.left >= inside.right || inside.top >= inside.bottom) continue;
-    const std::string name = absl::StrCat(
-        frame.stem, "_", frame.track_ids.empty() ? static_cast<int64_t>(i) : frame.track_ids[i],
-        extension);
-    LY_RETURN_IF_ERROR(WriteImage(folder / SafeFileName(frame.results.name(detection)) / name,
-                                  Crop(frame.image, inside)));
-  }
-  return absl::OkStatus();
-}
-
 // NumPy's format 1.0, whose header is padded to a multiple of 64 bytes.
 template <class Value>
-absl::Status WriteNpy(const fs::path& stem, const PixelMap<Value>& map, std::string_view type) {
+absl::Status WriteNpy(const fs::path& path, const PixelMap<Value>& map, std::string_view type) {
   if (map.empty()) return absl::OkStatus();
   const std::string header = absl::StrFormat(
       "{'descr': '%s', 'fortran_order': False, 'shape': (%d, %d%s), }", type, map.size.height,
       map.size.width, map.channels > 1 ? absl::StrCat(", ", map.channels) : "");
   return WriteFile(
-      stem.string() + ".npy",
+      path,
       absl::StrCat(std::string_view("\x93NUMPY\1\0\x76\0", 10), absl::StrFormat("%-117s\n", header),
                    std::string_view(reinterpret_cast<const char*>(map.values.data()),
                                     map.values.size() * sizeof(Value))));
 }
 
-// A picture loses precision, so the values are saved beside it.
-absl::Status SaveMaps(const Frame& frame, const fs::path& stem) {
-  if (!frame.clip.empty()) return absl::OkStatus();
-  LY_RETURN_IF_ERROR(WriteNpy(stem, frame.results.map, "<f4"));
-  LY_RETURN_IF_ERROR(WriteNpy(stem, frame.results.class_map, "<i4"));
-  LY_RETURN_IF_ERROR(WriteNpy(stem, frame.results.segment_map, "<i4"));
-  const std::vector<float>& embedding = frame.results.embedding;
+// Results hold at most one of these.
+absl::Status WriteArray(const fs::path& path, const Results& results) {
+  LY_RETURN_IF_ERROR(WriteNpy(path, results.map, "<f4"));
+  LY_RETURN_IF_ERROR(WriteNpy(path, results.class_map, "<i4"));
+  LY_RETURN_IF_ERROR(WriteNpy(path, results.segment_map, "<i4"));
+  const std::vector<float>& embedding = results.embedding;
   LY_RETURN_IF_ERROR(WriteNpy(
-      stem, PixelMap<float>{{1, static_cast<int>(embedding.size())}, 1, embedding}, "<f4"));
-  return WriteNpy(stem, frame.results.restored, "|u1");
+      path, PixelMap<float>{{1, static_cast<int>(embedding.size())}, 1, embedding}, "<f4"));
+  return WriteNpy(path, results.restored, "|u1");
 }
 
 }  // namespace
 
-absl::Status Outputs::Open(const Sources& sources, const std::vector<std::string>& names) {
-  if (options_.annotated && !sources.root.empty()) {
-    // There x.png would replace an x.jpg that is not among the sources, so the folder is refused.
-    std::error_code missing;
-    const bool among_sources =
-        options_.file.empty() && fs::equivalent(options_.folder, sources.root, missing);
-    for (const Source& source : sources.items) {
-      const fs::path path = AnnotatedPath(source.stem, source.kind == Source::Kind::kVideo);
-      if (among_sources ? fs::exists(path, missing)
-                        : fs::equivalent(path, source.location, missing)) {
-        return absl::FailedPreconditionError(
-            absl::StrCat(path.string(),
-                         ": the output would replace this file, which lies among the sources. Save "
-                         "to another folder."));
-      }
+absl::Status Outputs::Open(const Sources& sources, const std::string& sequence,
+                           const std::vector<std::string>& names) {
+  if (!options_.any()) return absl::OkStatus();
+  guard_ = InputsGuard(sources);
+  std::error_code missing;
+  const bool folder_is_root =
+      options_.file.empty() && fs::equivalent(options_.folder / ".", sources.root, missing);
+  if (!sequence.empty()) LY_RETURN_IF_ERROR(CheckClip(sequence));
+  for (const Source& source : sources.items) {
+    if (source.kind == Source::Kind::kVideo) {
+      LY_RETURN_IF_ERROR(CheckClip(source.stem));
+    } else if (options_.labels) {
+      LY_RETURN_IF_ERROR(CheckLabel(LabelPath(source.stem), source));
     }
+    if (options_.annotated && sequence.empty())
+      LY_RETURN_IF_ERROR(CheckAnnotated(source, folder_is_root));
   }
   const std::string table = options_.folder / options_.table_stem;
-  if (options_.csv)
-    LY_RETURN_IF_ERROR(Keep(NewCsvTable(table + ".csv", options_.tracking), run_sinks_));
-  if (options_.coco)
-    LY_RETURN_IF_ERROR(Keep(NewCocoTable(table + ".json", sources.root, names), run_sinks_));
+  if (options_.csv) {
+    LY_RETURN_IF_ERROR(guard_.Check(table + ".csv"));
+    LY_RETURN_IF_ERROR(
+        Keep(NewCsvTable(table + ".csv", options_.tracking, !options_.boxes_only), run_sinks_));
+  }
+  if (options_.coco) {
+    // Beside annotated pictures, a relative name would lead to those.
+    const fs::path root = options_.annotated ? fs::path() : sources.root;
+    LY_RETURN_IF_ERROR(guard_.Check(table + ".json"));
+    LY_RETURN_IF_ERROR(
+        Keep(NewCocoTable(table + ".json", root, names, options_.polygons), run_sinks_));
+  }
   return absl::OkStatus();
 }
 
 absl::Status Outputs::Save(Frame& frame) const {
+  LY_RETURN_IF_ERROR(SaveMap(frame));
   if (options_.labels) {
-    LY_RETURN_IF_ERROR(WriteFile(options_.folder / "labels" / (frame.stem + ".txt"),
-                                 YoloLabels(frame, options_.label_confidences)));
+    const fs::path path = LabelPath(frame.stem);
+    LY_RETURN_IF_ERROR(CheckLabel(path, *frame.source));
+    LY_RETURN_IF_ERROR(
+        WriteFile(path, LabelText(frame, options_.label_confidences, options_.polygons)));
   }
-  if (options_.crops)
-    LY_RETURN_IF_ERROR(SaveCrops(frame, options_.folder / "crops", options_.image_extension));
+  if (options_.crops) LY_RETURN_IF_ERROR(SaveCrops(frame));
   if (!options_.annotated) return absl::OkStatus();
   if (options_.tiled && frame.clip.empty() && options_.file.empty()) {
     const std::vector<Rect> tiles = TilesOf(frame.image.size(), options_.tiled->tiling);
     if (tiles.size() > 1) return SaveTiled(frame, tiles);
   }
-  LY_RETURN_IF_ERROR(SaveMaps(frame, options_.file.empty() || !frame.clip.empty()
-                                         ? options_.folder / frame.stem
-                                         : fs::path(options_.file).replace_extension()));
   DrawResults(frame.results, frame.image, frame.track_ids);
   return frame.clip.empty() ? WriteImage(AnnotatedPath(frame.stem, false), frame.image)
                             : absl::OkStatus();
@@ -195,6 +157,70 @@ absl::Status Outputs::Finish() {
 fs::path Outputs::AnnotatedPath(const std::string& stem, bool video) const {
   if (!options_.file.empty()) return options_.file;
   return options_.folder / (stem + (video ? ".mp4" : options_.image_extension));
+}
+
+fs::path Outputs::LabelPath(const std::string& stem) const {
+  return options_.folder / "labels" / (stem + ".txt");
+}
+
+// A dataset's labels lie in labels/ beside images/, or beside their images.
+absl::Status Outputs::CheckLabel(const fs::path& label, const Source& source) const {
+  std::error_code missing;
+  if (!fs::exists(label, missing)) return absl::OkStatus();
+  const bool of_a_dataset =
+      fs::is_directory(options_.folder / "images", missing) ||
+      fs::is_directory(options_.folder / "Images", missing) ||
+      fs::equivalent(label, fs::path(source.location).replace_extension(".txt"), missing);
+  if (of_a_dataset && !options_.overwrite_labels) {
+    return WouldReplace(label, "is a label of a dataset",
+                        "Save to another folder, or give overwrite_labels=true.");
+  }
+  return guard_.Check(label);
+}
+
+absl::Status Outputs::CheckClip(const std::string& clip) const {
+  if (options_.annotated) LY_RETURN_IF_ERROR(guard_.Check(AnnotatedPath(clip, true)));
+  return options_.mot ? guard_.Check(options_.folder / (clip + ".txt")) : absl::OkStatus();
+}
+
+absl::Status Outputs::CheckAnnotated(const Source& source, bool folder_is_root) const {
+  const fs::path path = AnnotatedPath(source.stem, source.kind == Source::Kind::kVideo);
+  // In the sources' own folder, x.png would also replace an x.jpg that is not one of them.
+  if (std::error_code missing; folder_is_root && fs::exists(path, missing))
+    return WouldReplace(path, "lies among the sources");
+  return guard_.Check(path);
+}
+
+absl::Status Outputs::SaveCrops(const Frame& frame) const {
+  for (size_t i = 0; i < frame.results.detections.size(); ++i) {
+    const Detection& detection = frame.results.detections[i];
+    const Rect box = RectAround(detection.box);
+    const Rect inside = {std::max(box.left, 0), std::max(box.top, 0),
+                         std::min(box.right, frame.image.width()),
+                         std::min(box.bottom, frame.image.height())};
+    if (inside.left >= inside.right || inside.top >= inside.bottom) continue;
+    const std::string name = absl::StrCat(
+        frame.stem, "_", frame.track_ids.empty() ? static_cast<int64_t>(i) : frame.track_ids[i],
+        options_.image_extension);
+    const fs::path path =
+        options_.folder / "crops" / SafeFileName(frame.results.name(detection)) / name;
+    LY_RETURN_IF_ERROR(guard_.Check(path));
+    LY_RETURN_IF_ERROR(WriteImage(path, Crop(frame.image, inside)));
+  }
+  return absl::OkStatus();
+}
+
+// Neither a picture nor a row can hold a map's values, so they get a file of their own.
+absl::Status Outputs::SaveMap(Frame& frame) const {
+  const bool dense = HasDenseMap(frame.results);
+  const bool for_rows = dense && (options_.labels || options_.csv || options_.coco);
+  const bool for_picture =
+      options_.annotated && frame.clip.empty() && (dense || !frame.results.embedding.empty());
+  if (!for_rows && !for_picture) return absl::OkStatus();
+  const std::string stem =
+      options_.file.empty() || !frame.clip.empty() ? frame.stem : options_.file.stem().string();
+  if (dense) frame.map_file = stem + ".npy";
+  return WriteArray(options_.folder / (stem + ".npy"), frame.results);
 }
 
 absl::Status Outputs::SaveTiled(Frame& frame, const std::vector<Rect>& tiles) const {
@@ -232,6 +258,7 @@ absl::Status Outputs::StartClip(const Frame& frame) {
   LY_RETURN_IF_ERROR(FinishAll(clip_sinks_));
   clip_ = frame.clip;
   if (clip_.empty()) return absl::OkStatus();
+  LY_RETURN_IF_ERROR(CheckClip(clip_));
   if (options_.annotated)
     LY_RETURN_IF_ERROR(Keep(VideoSink::Create(AnnotatedPath(clip_, true), frame), clip_sinks_));
   if (options_.mot)

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "libreyolo/base/predict_options.h"
 #include "libreyolo/pipeline/frame.h"
+#include "libreyolo/pipeline/inputs_guard.h"
 #include "libreyolo/pipeline/tables.h"
 #include "libreyolo/tasks/detect/tiles.h"
 
@@ -33,11 +34,14 @@ struct OutputOptions {
   bool annotated = false;
   bool labels = false;
   bool label_confidences = false;
+  bool polygons = false;          // Masks as polygons, in labels and in the COCO file.
+  bool overwrite_labels = false;  // Even those of a dataset.
   bool crops = false;
   bool csv = false;
   bool coco = false;
   bool mot = false;  // Requires tracking.
   bool tracking = false;
+  bool boxes_only = true;  // Whether the task is detection.
   std::optional<TiledRun> tiled;
 
   bool any() const { return annotated || labels || crops || csv || coco || mot; }
@@ -47,8 +51,11 @@ class Outputs {
  public:
   explicit Outputs(OutputOptions options) : options_(std::move(options)) {}
 
-  // Starts the tables. Fails with FailedPrecondition if an output would replace a source.
-  absl::Status Open(const Sources& sources, const std::vector<std::string>& names);
+  // Starts the tables. Fails with FailedPrecondition if an output would replace a source or a
+  // dataset's label. Outputs whose names are not known yet fail so when they are saved. `sequence`
+  // is as in FrameOptions.
+  absl::Status Open(const Sources& sources, const std::string& sequence,
+                    const std::vector<std::string>& names);
 
   // Writes the files of this frame alone, and draws on its image. Thread-safe.
   absl::Status Save(Frame& frame) const;
@@ -59,12 +66,19 @@ class Outputs {
 
  private:
   std::filesystem::path AnnotatedPath(const std::string& stem, bool video) const;
+  std::filesystem::path LabelPath(const std::string& stem) const;
+  absl::Status CheckLabel(const std::filesystem::path& label, const Source& source) const;
+  absl::Status CheckClip(const std::string& clip) const;
+  absl::Status CheckAnnotated(const Source& source, bool folder_is_root) const;
+  absl::Status SaveCrops(const Frame& frame) const;
+  absl::Status SaveMap(Frame& frame) const;
   absl::Status SaveTiled(Frame& frame, const std::vector<Rect>& tiles) const;
   absl::Status StartClip(const Frame& frame);
 
   using Sinks = std::vector<std::unique_ptr<FrameSink>>;
 
   const OutputOptions options_;
+  InputsGuard guard_;
   Sinks run_sinks_, clip_sinks_;
   std::string clip_;
 };

@@ -18,7 +18,7 @@ struct Stages {
   // In order, on the caller's thread. Gets the frames that are ready, so a slow source never waits
   // for a batch to fill.
   std::function<absl::Status(std::span<Frame* const>)> predict;
-  // In any order, on several threads.
+  // In any order, on several threads. Like `predict`, it may give a frame an error to skip it.
   std::function<absl::Status(Frame&)> save;
   // In order, on one thread.
   std::function<absl::Status(Frame&)> report;

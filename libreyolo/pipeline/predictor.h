@@ -3,6 +3,7 @@
 #ifndef LIBREYOLO_PIPELINE_PREDICTOR_H_
 #define LIBREYOLO_PIPELINE_PREDICTOR_H_
 
+#include <atomic>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,8 +21,10 @@ struct Predictor {
   std::optional<double> tile_overlap;
   // If set, it finds the people or faces that `model` looks at.
   std::optional<Model> detector;
+  // Once this is set, a tiled prediction ends early and fails with Cancelled.
+  const std::atomic<bool>* stop = nullptr;
 
-  // Returns a result for each image, or the first error.
+  // Returns a result for each image, or the first error. Warns if the default `max_det` is reached.
   absl::StatusOr<std::vector<Results>> Predict(std::span<const ImageView> images) const;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <filesystem>
 #include <fstream>
 #include <optional>
 #include <thread>
@@ -88,6 +89,11 @@ class Reader {
   MaybeImage AsImage(const Source& source) const {
     if (source.kind == Kind::kSample) return DecodeImage(SampleImageFile());
     if (source.kind == Kind::kPipe) return PipedImage(source.location);
+    if (std::error_code absent;
+        source.is_file() && std::filesystem::is_other(source.location, absent)) {
+      return absl::InvalidArgumentError(
+          source.location + ": it is a pipe or a device, which can only be the one source.");
+    }
     if (source.kind != Kind::kImage && source.kind != Kind::kUnknown) return std::nullopt;
     if (IsHttpUrl(source.location)) return FetchedImage(source);
     if (source.kind == Kind::kUnknown) {

@@ -60,15 +60,35 @@ bool StartsAsList(std::string_view head) {
          (!head.starts_with("YUV4MPEG2") && std::ranges::none_of(head, binary));
 }
 
+// Files of one kind that are not among the sources.
+struct LeftOut {
+  void Add(const std::string& path) {
+    if (count++ == 0) first = path;
+  }
+
+  std::string Hint(std::string_view what, std::string_view way_out) const {
+    if (count == 0) return "";
+    return absl::StrCat(count, " ", what, ", such as ", first, ", are left out. ", way_out);
+  }
+
+  int64_t count = 0;
+  std::string first;
+};
+
 class Finder {
  public:
-  explicit Finder(Order order) : order_(order) {}
+  Finder(Order order, const fs::path& run_folder) : order_(order) {
+    for (const char* name : {"runs/detect", "runs/track", "runs/train", "runs/val"})
+      run_folders_.push_back(Absolute(name));
+    if (!run_folder.empty()) run_folders_.push_back(Absolute(run_folder / "").parent_path());
+  }
 
   absl::Status AddTyped(const std::string& item, bool alone) {
     const fs::file_status status = StatusOf(item);
     if (alone && (item == "-" || fs::is_fifo(status))) return AddPipe(item);
     if (fs::is_regular_file(status) && ExtensionOf(item) == ".txt") {
       LY_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(item, kMaxListBytes));
+      sources_.other_inputs.emplace_back(item);
       return About(item, AddList(bytes, fs::path(item).parent_path()));
     }
     if (fs::exists(status) || !Url(item).scheme.empty()) return Add(item);
@@ -78,15 +98,23 @@ class Finder {
   }
 
   absl::StatusOr<Sources> Finish(std::string_view first_item) && {
-    const std::string hint =
-        absl::StrCat(videos_left_out_, " video(s) in the folder, such as ", a_video_left_out_,
-                     ", are left out. Name videos by path or by a pattern such as 'folder/*.mp4'.");
+    const std::string hints[] = {
+        videos_.Hint("video(s) in the folder",
+                     "Name videos by path or by a pattern such as 'folder/*.mp4'."),
+        other_formats_.Hint("image(s) of other formats", "Convert them to JPEG or PNG."),
+        earlier_runs_.Hint("file(s) of earlier runs", "Name their own folder to read them.")};
+    std::string all_hints;
+    for (const std::string& hint : hints) {
+      if (hint.empty()) continue;
+      absl::StrAppend(&all_hints, " ", hint);
+      if (!sources_.items.empty()) Warn(hint);
+    }
     if (sources_.items.empty()) {
       return absl::NotFoundError(absl::StrCat(
-          first_item, ": it holds no images. ",
-          videos_left_out_ > 0 ? hint : "JPEG, PNG, WebP, BMP and TIFF files are looked for."));
+          first_item, ": it holds no images.",
+          all_hints.empty() ? " JPEG, PNG, WebP, BMP, TIFF and AVIF files are looked for."
+                            : all_hints));
     }
-    if (videos_left_out_ > 0) Warn(hint);
     if (sources_.items.size() > 1 && std::ranges::any_of(sources_.items, &Source::live)) {
       return absl::UnimplementedError(
           "A camera or stream never ends, so it must be the only source. Run a command for each.");
@@ -122,15 +150,35 @@ class Finder {
     return absl::OkStatus();
   }
 
+  bool IsInRunFolder(const std::string& path) const {
+    const std::string absolute = (working_folder_ / path).lexically_normal();
+    return std::ranges::any_of(run_folders_, [&](const std::string& folder) {
+      if (!absolute.starts_with(folder)) return false;
+      const size_t end = absolute.find_first_not_of("0123456789", folder.size());
+      return end != absolute.npos && absolute[end] == '/';
+    });
+  }
+
+  bool LeavesOutAsEarlierRun(const std::string& path, bool asked_for_runs) {
+    if (asked_for_runs || !IsInRunFolder(path)) return false;
+    earlier_runs_.Add(path);
+    return true;
+  }
+
   void AddFolder(const std::string& folder) {
     Enclose(Absolute(folder + "/").parent_path());
     const ptrdiff_t first = std::ssize(sources_.items);
+    const bool among_runs = IsInRunFolder(folder + "/");
     Walk(folder, [&](const std::string& path, Entry entry) {
+      if (entry == Entry::kFolder) return;
       // Reading an unreadable folder reports it, as for any other bad file.
-      if (entry == Entry::kUnreadableFolder || (entry == Entry::kFile && HasImageExtension(path))) {
-        sources_.items.push_back({Kind::kImage, path});
-      } else if (entry == Entry::kFile && HasVideoExtension(path) && videos_left_out_++ == 0) {
-        a_video_left_out_ = path;
+      if (entry == Entry::kUnreadableFolder || HasImageExtension(path)) {
+        if (!LeavesOutAsEarlierRun(path, among_runs))
+          sources_.items.push_back({Kind::kImage, path});
+      } else if (HasVideoExtension(path)) {
+        videos_.Add(path);
+      } else if (HasUnsupportedImageExtension(path)) {
+        other_formats_.Add(path);
       }
     });
     if (order_ == Order::kNatural) {
@@ -149,6 +197,9 @@ class Finder {
       return fs::is_directory(StatusOf(path)) ? recursive && has_files
                                               : KindOfName(path) == Kind::kUnknown;
     });
+    const bool among_runs = !recursive || IsInRunFolder(pattern);
+    std::erase_if(paths,
+                  [&](const std::string& path) { return LeavesOutAsEarlierRun(path, among_runs); });
     if (paths.empty())
       return absl::NotFoundError(
           absl::StrCat(pattern, ": no image or video has this name or pattern."));
@@ -234,11 +285,17 @@ class Finder {
 
   const Order order_;
   Sources sources_;
-  int64_t videos_left_out_ = 0;
-  std::string a_video_left_out_;
+  const fs::path working_folder_ = fs::current_path();
+  std::vector<std::string> run_folders_;
+  LeftOut videos_, other_formats_, earlier_runs_;
 };
 
 }  // namespace
+
+bool Source::is_file() const {
+  return (kind == Kind::kImage || kind == Kind::kVideo || kind == Kind::kUnknown) &&
+         Url(location).scheme.empty();
+}
 
 std::string DisplayName(std::string_view location) {
   const Url url(location);
@@ -248,9 +305,10 @@ std::string DisplayName(std::string_view location) {
                       IsStream(url) ? "" : url.query);
 }
 
-absl::StatusOr<Sources> FindSources(std::span<const std::string> items, Order order) {
+absl::StatusOr<Sources> FindSources(std::span<const std::string> items, Order order,
+                                    const fs::path& run_folder) {
   if (items.empty()) return absl::NotFoundError("The list of sources is empty.");
-  Finder finder(order);
+  Finder finder(order, run_folder);
   for (const std::string& item : items)
     LY_RETURN_IF_ERROR(finder.AddTyped(item, items.size() == 1));
   return std::move(finder).Finish(items[0]);
@@ -260,8 +318,13 @@ Sources SampleSource() { return {{{Kind::kSample, "sample.jpg", "sample"}}}; }
 
 void KeepShard(int shard, int count, Sources& sources) {
   std::vector<Source> kept;
-  for (size_t i = shard % count; i < sources.items.size(); i += count)
-    kept.push_back(std::move(sources.items[i]));
+  for (int64_t i = 0; Source& source : sources.items) {
+    if (i++ % count == shard % count) {
+      kept.push_back(std::move(source));
+    } else if (source.is_file()) {
+      sources.other_inputs.emplace_back(source.location);
+    }
+  }
   sources.items = std::move(kept);
 }
 

@@ -24,6 +24,8 @@ struct Source {
   std::string stem;
 
   bool live() const { return kind == Kind::kStream || kind == Kind::kCamera; }
+  // Whether `location` is the path of an image or a video.
+  bool is_file() const;
 };
 
 // `location` as it may be shown: without a password, and for a stream without its query.
@@ -33,6 +35,7 @@ struct Sources {
   std::vector<Source> items;
   std::filesystem::path root;  // The deepest folder that holds all the files; absolute.
   std::unique_ptr<Pipe> pipe;  // If the one item is a pipe.
+  std::vector<std::filesystem::path> other_inputs;  // Lists of items, and other shards' items.
 };
 
 // The order of the files in a folder or pattern. The natural order puts frame2 before frame10.
@@ -41,8 +44,13 @@ enum class Order { kByName, kNatural };
 // An item is a file, a folder of images, a pattern, a .txt list of items, a URL, a camera's number
 // or "-". Fails with NotFound if they stand for nothing; but a file that is missing from among
 // several fails only when it is read.
+//
+// A folder or pattern leaves out what earlier runs saved, with a warning, unless it lies among
+// that. That is what is below runs/detect, runs/track, runs/train, runs/val or `run_folder`, with
+// or without a number after the name.
 absl::StatusOr<Sources> FindSources(std::span<const std::string> items,
-                                    Order order = Order::kByName);
+                                    Order order = Order::kByName,
+                                    const std::filesystem::path& run_folder = {});
 
 // The photo that is built in.
 Sources SampleSource();

@@ -23,12 +23,13 @@ class FrameSink {
 
 using NewSink = absl::StatusOr<std::unique_ptr<FrameSink>>;
 
-// A row for each detection.
-NewSink NewCsvTable(const std::filesystem::path& path, bool with_track_ids);
+// A row for each Record. Only `with_details` has the columns that the tasks beyond detection fill.
+NewSink NewCsvTable(const std::filesystem::path& path, bool with_track_ids, bool with_details);
 
-// A COCO dataset whose annotations have scores. File names are relative to `root`.
+// A COCO dataset whose annotations have scores. File names are relative to `root`, or absolute if
+// that is empty. Masks are run lengths unless `polygons` is set.
 NewSink NewCocoTable(const std::filesystem::path& path, const std::filesystem::path& root,
-                     std::span<const std::string> names);
+                     std::span<const std::string> names, bool polygons);
 
 // The tracks of one clip, as MOTChallenge's tools read them.
 NewSink NewMotTable(const std::filesystem::path& path);

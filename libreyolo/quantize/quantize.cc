@@ -67,11 +67,8 @@ class Job {
         Model prepared,
         Reload(source_, Prepared(recipe, modules_, tensors, ranges_), ManifestValue()));
     const ModelParts& parts = prepared.loaded();
-    const auto finalized = [&](DType remainder) {
-      return Finalized(modules_, parts.quantized, parts.checkpoint.tensors, remainder);
-    };
-    const absl::StatusOr<StateDict> narrow = finalized(DType::kFloat16);
-    const int64_t bytes = narrow.ok() ? BytesOf(*narrow) : BytesOf(*finalized(DType::kFloat32));
+    const int64_t bytes =
+        BytesOf(Finalized(modules_, parts.quantized, parts.checkpoint.tensors, DType::kFloat16));
     const int linear = static_cast<int>(std::ranges::count_if(modules_, &quantize::Module::linear));
     Quantized result = {std::move(prepared),
                         calibrated(),
@@ -267,9 +264,8 @@ absl::StatusOr<Model> Finalize(const Model& model, std::string_view remainder) {
     return Invalid("this model is not quantized. Run `libreyolo quantize` first.");
   if (remainder != "fp16" && remainder != "fp32")
     return Invalid("remainder is '", remainder, "'. Use fp16 or fp32.");
-  LY_ASSIGN_OR_RETURN(StateDict tensors,
-                      Finalized(parts.modules, parts.quantized, parts.checkpoint.tensors,
-                                remainder == "fp16" ? DType::kFloat16 : DType::kFloat32));
+  StateDict tensors = Finalized(parts.modules, parts.quantized, parts.checkpoint.tensors,
+                                remainder == "fp16" ? DType::kFloat16 : DType::kFloat32);
   PyDict manifest = *parts.checkpoint.extras["quant"].As<PyDict>();
   manifest.Set("state", "finalized");
   if (manifest.GetString("remainder") != "fp16")

@@ -173,9 +173,8 @@ StateDict Prepared(const quant::Recipe& recipe, std::span<const Module> modules,
   return prepared;
 }
 
-absl::StatusOr<StateDict> Finalized(std::span<const Module> modules,
-                                    const graph::QuantizedModules& packed, const StateDict& tensors,
-                                    DType remainder) {
+StateDict Finalized(std::span<const Module> modules, const graph::QuantizedModules& packed,
+                    const StateDict& tensors, DType remainder) {
   std::set<std::string> replaced;
   for (const Module& module : modules) {
     replaced.insert(module.weight.name);
@@ -187,10 +186,8 @@ absl::StatusOr<StateDict> Finalized(std::span<const Module> modules,
     const bool narrows =
         remainder != DType::kFloat32 && tensor.dtype() == DType::kFloat32 && !IsBuffer(name);
     finalized.Set(name, narrows ? tensor.Narrowed(remainder) : tensor);
-    if (narrows && !IsFinite(*finalized.Find(name)) && IsFinite(tensor)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("tensor \"", name, "\" is too large for fp16. Use remainder=fp32."));
-    }
+    // Fine-tuning can leave a variance that is too large for fp16.
+    if (narrows && !IsFinite(*finalized.Find(name))) finalized.Set(name, tensor);
   }
   for (const auto& [name, module] : packed) {
     finalized.Set(name + kCodes, module.weights->codes);

@@ -28,10 +28,9 @@ StateDict Prepared(const quant::Recipe& recipe, std::span<const Module> modules,
                    const StateDict& tensors, const Ranges& ranges);
 
 // Replaces the weights of either state by their packed form. Other float tensors become
-// `remainder`.
-absl::StatusOr<StateDict> Finalized(std::span<const Module> modules,
-                                    const graph::QuantizedModules& packed, const StateDict& tensors,
-                                    DType remainder);
+// `remainder`, unless they would overflow it.
+StateDict Finalized(std::span<const Module> modules, const graph::QuantizedModules& packed,
+                    const StateDict& tensors, DType remainder);
 
 // Plain fp32 tensors: the prepared weights, or the unpacked ones.
 StateDict Dequantized(std::span<const Module> modules, const graph::QuantizedModules& packed,

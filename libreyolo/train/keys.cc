@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/predict_options.h"
+#include "libreyolo/base/text.h"
 
 namespace libreyolo::train {
 namespace {
@@ -17,6 +18,8 @@ constexpr Key kKeys[] = {
     {"batch", &S::batch, "Images per step, over all processes.", 1, 65536},
     {"seed", &S::seed, "Random seed for new weights and augmentation.", 0, 2147483647},
     {"eval_interval", &S::eval_interval, "Validate every N epochs and after the last."},
+    {"max_det", &S::max_det, "In validation, keep at most this many detections per image.", 1},
+    {"eval_max_det", &S::eval_max_det, "The most detections scored for an image and class.", 1},
     {"patience", &S::patience, "Stop after N epochs without a better mAP; 0 never stops."},
     {"save_period", &S::save_period, "Save a checkpoint every N epochs; 0 turns this off."},
     {"optimizer", &S::optimizer, "Optimizer: sgd, adam or adamw."},
@@ -76,6 +79,7 @@ PyDict ToConfig(const TrainSettings& settings) {
   PyDict config;
   for (const Key& key : kKeys)
     std::visit([&](auto member) { config.Append(key.name, settings.*member); }, key.member);
+  config.Set("data", AsUtf8(settings.data));  // PyTorch cannot read other text.
   const auto [height, width] = settings.imgsz;
   config.Append("imgsz", height == width ? PyValue(height) : PySequence{{height, width}});
   PySequence frozen;

@@ -99,6 +99,7 @@ class Training::Job {
     if (start_.resumed)
       LY_RETURN_IF_ERROR(RestoreOptimizer(start_.checkpoint.extras["optimizer"], trainable_,
                                           settings_, *trainer_));
+    trainable_.CountStepsFrom(trainer_->steps());
 
     const TrainSettings uncached = {.workers = settings_.workers};
     Faults faults;
@@ -190,7 +191,9 @@ class Training::Job {
       LY_ASSIGN_OR_RETURN(const Model model, ModelFromCheckpoint(lean, {},
                                                                  {.threads = settings_.threads,
                                                                   .device = settings_.device}));
-      const absl::StatusOr<Validation> validation = Validate(model, settings_.data);
+      ValidateOptions options = {.eval_max_det = settings_.eval_max_det};
+      options.predict.max_det = settings_.max_det;
+      const absl::StatusOr<Validation> validation = Validate(model, settings_.data, options);
       if (absl::IsDataLoss(validation.status()))
         return absl::AbortedError("the network's output is not finite.");
       LY_RETURN_IF_ERROR(validation.status());

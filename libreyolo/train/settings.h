@@ -38,11 +38,12 @@ struct TrainSettings {
   bool multi_scale = true;                         // Where the family's recipe has it.
 
   std::string device = "auto";
-  bool amp = true;                    // Mixed precision, on a GPU.
-  std::string amp_dtype = "float16";  // Or bfloat16.
-  int threads = 0;                    // For the network; 0 for every core.
-  int workers = 4;                    // Threads that load images.
-  bool cache = false;                 // Keeps the images in memory, scaled to `imgsz`.
+  bool amp = true;                        // Mixed precision, on a GPU.
+  std::string amp_dtype = "float16";      // Or bfloat16.
+  int threads = 0;                        // For the network; 0 for every core.
+  int workers = 4;                        // Threads that load images.
+  bool cache = false;                     // Keeps the images in memory, scaled to `imgsz`.
+  int max_det = 300, eval_max_det = 100;  // For validation, as in ValidateOptions.
 };
 
 }  // namespace libreyolo

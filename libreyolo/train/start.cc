@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/data/class_names.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/models/families.h"
 #include "libreyolo/quantize/states.h"
@@ -118,6 +119,12 @@ absl::StatusOr<Training::Start::Datasets> Training::Start::ReadDatasets(
     const TrainSettings& settings) const {
   Datasets sets;
   absl::StatusOr<Dataset> read = LoadDataset(settings.data, "train", {});
+  // A model may have learned a COCO category that only groups the others, as its first class.
+  if (read.ok() && (resumed || !quantized.empty()) && !read->category_ids.empty() &&
+      !checkpoint.names.empty() &&
+      std::ranges::equal(read->names, std::span(checkpoint.names).subspan(1))) {
+    read = LoadDataset(settings.data, "train", checkpoint.names);
+  }
   Faults faults;
   faults.Add(read.status());
   if (read.ok()) sets.train = *std::move(read);
@@ -139,6 +146,12 @@ absl::StatusOr<Training::Start::Datasets> Training::Start::ReadDatasets(
         settings.data, " has ", sets.train.names.size(), " classes and the model ",
         checkpoint.names.size(),
         resumed ? ". Leave out resume." : ". Fine-tune the float model first, and quantize that.");
+  }
+  const std::vector<int> ids = MatchClassNames(sets.train.names, checkpoint.names);
+  if (const int moved = FirstMovedClass(ids); resumed && moved >= 0) {
+    return Invalid(settings.data, ": '", sets.train.names[moved], "' is class ", moved,
+                   " there, but ", ids[moved],
+                   " in this run. Put the names in their old order, or leave out resume.");
   }
   return sets;
 }

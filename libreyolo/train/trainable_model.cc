@@ -1,12 +1,14 @@
 #include "libreyolo/train/trainable_model.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/strings/match.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/models/families.h"
+#include "libreyolo/train/class_layers.h"
 #include "libreyolo/train/saved_run.h"
 
 namespace libreyolo::train {
@@ -49,8 +51,15 @@ absl::StatusOr<TrainableModel> TrainableModel::Make(Checkpoint source,
   LY_ASSIGN_OR_RETURN(trainable.groups_,
                       GroupParameters(trainable.declarations_, recipe, settings));
 
-  const StateDict weights =
-      TransferParameters(trainable.declarations_, source.tensors, settings.seed);
+  models::Config one_more = trainable.config_;
+  ++one_more.classes;
+  LY_ASSIGN_OR_RETURN(const models::Definition larger, trainable.family_->define(one_more));
+  const ClassLayers class_layers(
+      trainable.declarations_,
+      larger.networks[0].build(settings.imgsz, graph::Mode::kTrain).declarations(), source.names,
+      names);
+  const StateDict weights = TransferParameters(trainable.declarations_,
+                                               class_layers.Others(source.tensors), settings.seed);
   for (const graph::Parameter& parameter : trainable.declarations_.parameters) {
     const std::byte* own = weights.Find(parameter.name)->bytes().data();
     const auto is_source = [&](const std::string& name) {
@@ -59,6 +68,12 @@ absl::StatusOr<TrainableModel> TrainableModel::Make(Checkpoint source,
     if (recipe.initialize && !is_source(parameter.name) &&
         std::ranges::none_of(parameter.aliases, is_source))
       recipe.initialize(parameter.name, weights);
+  }
+  class_layers.CopyRows(source.tensors, weights);
+  for (const graph::Parameter& parameter : trainable.declarations_.parameters) {
+    const Tensor& count = *weights.Find(parameter.name);
+    if (IsCounter(parameter) && count.dtype() == DType::kInt64)
+      std::memcpy(&trainable.first_counts_[parameter.name], count.bytes().data(), sizeof(int64_t));
   }
   trainable.first_weights_ = trainable.ForTrainer(weights);
 
@@ -104,11 +119,18 @@ StateDict TrainableModel::ForTrainer(const StateDict& stored) const {
 }
 
 StateDict TrainableModel::Complete(const StateDict& learned, int64_t steps) const {
-  const Tensor counter = Tensor::Uninitialized(DType::kInt64, {});
-  *reinterpret_cast<int64_t*>(counter.bytes().data()) = steps;
+  const auto counter = [&](const std::string& name) {
+    const bool frozen = groups_.frozen.contains(name.substr(0, name.rfind('.')) + ".weight");
+    const auto first = first_counts_.find(name);
+    const Tensor count = Tensor::Uninitialized(DType::kInt64, {});
+    *reinterpret_cast<int64_t*>(count.bytes().data()) =
+        (first == first_counts_.end() ? 0 : first->second) + (frozen ? 0 : steps - first_step_);
+    return count;
+  };
   StateDict tensors;
   for (const graph::Parameter& parameter : declarations_.parameters) {
-    const Tensor& tensor = IsCounter(parameter) ? counter : *learned.Find(parameter.name);
+    const Tensor tensor =
+        IsCounter(parameter) ? counter(parameter.name) : *learned.Find(parameter.name);
     tensors.Set(parameter.name, tensor);
     for (const std::string& alias : parameter.aliases) tensors.Set(alias, tensor);
   }

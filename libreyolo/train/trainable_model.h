@@ -2,6 +2,8 @@
 #ifndef LIBREYOLO_TRAIN_TRAINABLE_MODEL_H_
 #define LIBREYOLO_TRAIN_TRAINABLE_MODEL_H_
 
+#include <map>
+
 #include "absl/status/statusor.h"
 #include "libreyolo/checkpoint/checkpoint.h"
 #include "libreyolo/graph/passes/quantize.h"
@@ -27,6 +29,8 @@ class TrainableModel {
 
   // The declared tensors of `stored`, as a Trainer takes them.
   StateDict ForTrainer(const StateDict& stored) const;
+  // Each BatchNorm's count of batches goes on from its source's, at this step of the Trainer.
+  void CountStepsFrom(int64_t step) { first_step_ = step; }
   // A Trainer's tensors under all their names, with the others that readers expect.
   StateDict Complete(const StateDict& learned, int64_t steps) const;
   // With no trainer's keys. `tensors` are complete.
@@ -41,6 +45,8 @@ class TrainableModel {
   graph::Declarations declarations_;
   Groups groups_;
   StateDict first_weights_;
+  std::map<std::string, int64_t> first_counts_;
+  int64_t first_step_ = 0;
 };
 
 }  // namespace libreyolo::train

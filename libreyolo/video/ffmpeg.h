@@ -33,6 +33,7 @@ struct Ffmpeg {
   LY_LIBRARY_FUNCTION(format, av_frame_make_writable);
   LY_LIBRARY_FUNCTION(format, av_free);
   LY_LIBRARY_FUNCTION(format, av_guess_frame_rate);
+  LY_LIBRARY_FUNCTION(format, av_guess_sample_aspect_ratio);
   LY_LIBRARY_FUNCTION(format, av_log_set_level);
   LY_LIBRARY_FUNCTION(format, av_malloc);
   LY_LIBRARY_FUNCTION(format, av_packet_alloc);
@@ -66,10 +67,12 @@ struct Ffmpeg {
   LY_LIBRARY_FUNCTION(format, avio_open);
 
   SharedLibrary scale{LY_FFMPEG_FILE("swscale", LIBSWSCALE_VERSION_MAJOR)};
+  LY_LIBRARY_FUNCTION(scale, sws_alloc_context);
   LY_LIBRARY_FUNCTION(scale, sws_freeContext);
   LY_LIBRARY_FUNCTION(scale, sws_getCoefficients);
   LY_LIBRARY_FUNCTION(scale, sws_getContext);
   LY_LIBRARY_FUNCTION(scale, sws_scale);
+  LY_LIBRARY_FUNCTION(scale, sws_scale_frame);
   LY_LIBRARY_FUNCTION(scale, sws_setColorspaceDetails);
 };
 

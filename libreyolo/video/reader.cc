@@ -1,18 +1,22 @@
 #include "libreyolo/video/reader.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
-#include <cstring>
 #include <filesystem>
-#include <tuple>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "libreyolo/base/io/file_names.h"
+#include "libreyolo/base/net/http.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/image/orientation.h"
+#include "libreyolo/base/warning.h"
 #include "libreyolo/video/ffmpeg.h"
+#include "libreyolo/video/to_rgb.h"
 
 namespace libreyolo {
 namespace {
@@ -23,19 +27,6 @@ using Kind = VideoInput::Kind;
 constexpr std::chrono::seconds kNetworkTimeout{15};
 // Packets often lack a duration, so a whole file may seem to end this much early.
 constexpr double kEndToleranceSeconds = 0.5;
-
-// The display matrix maps (x, y) to (a x + c y, b x + d y).
-Orientation OrientationOf(const AVFrame& frame) {
-  const AVFrameSideData* data = Av().av_frame_get_side_data(&frame, AV_FRAME_DATA_DISPLAYMATRIX);
-  int32_t matrix[9];
-  using enum Orientation;
-  if (data == nullptr || data->size < sizeof matrix) return kKeep;
-  std::memcpy(matrix, data->data, sizeof matrix);
-  const int64_t a = matrix[0], b = matrix[1], c = matrix[3], d = matrix[4];
-  if (std::abs(a) >= std::abs(b))
-    return a < 0 ? (d < 0 ? kHalfTurn : kMirror) : d < 0 ? kFlip : kKeep;
-  return b < 0 ? (c < 0 ? kTransverse : kTurnAnticlockwise) : c < 0 ? kTurnClockwise : kTranspose;
-}
 
 class FfmpegReader final : public VideoReader {
  public:
@@ -59,7 +50,7 @@ class FfmpegReader final : public VideoReader {
         break;
       case Kind::kUrl:
         options.Set("rtsp_flags", "prefer_tcp");  // UDP loses packets while we are busy.
-        options.Set("tls_verify", "1");
+        SetNetworkOptions(options);
         break;
       case Kind::kCamera:
         demuxer = Av().av_find_input_format("v4l2");
@@ -79,6 +70,13 @@ class FfmpegReader final : public VideoReader {
   }
 
   absl::Status OpenDecoder() {
+    for (const AVStreamGroup* group :
+         std::span(format_->stream_groups, format_->nb_stream_groups)) {
+      if (group->type == AV_STREAM_GROUP_PARAMS_TILE_GRID) {
+        return absl::InvalidArgumentError(
+            "an image that is stored as a grid of tiles cannot be read. Convert it to JPEG.");
+      }
+    }
     const AVCodec* decoder = nullptr;
     const int index = Av().av_find_best_stream(format_, AVMEDIA_TYPE_VIDEO, -1, -1, &decoder, 0);
     if (index < 0) {
@@ -123,21 +121,9 @@ class FfmpegReader final : public VideoReader {
   }
 
   absl::StatusOr<Image> Pixels() override {
-    const auto layout = std::tuple(frame_->width, frame_->height, frame_->format,
-                                   frame_->colorspace, frame_->color_range);
-    if (scaler_ == nullptr || layout != scaler_layout_) {
-      scaler_layout_ = layout;
-      rgb_ = NewFrame(AV_PIX_FMT_RGB24, frame_->width, frame_->height);
-      scaler_ = NewScaler(*frame_, *rgb_, *frame_);
-      if (scaler_ == nullptr) {
-        return absl::DataLossError("its pixel format is not supported. Convert it to H.264.");
-      }
-    }
-    Av().sws_scale(scaler_.get(), frame_->data, frame_->linesize, 0, frame_->height, rgb_->data,
-                   rgb_->linesize);
-    const ImageView view = {rgb_->data[0], rgb_->width, rgb_->height, PixelFormat::kRgb,
-                            rgb_->linesize[0]};
-    return Upright(Image::CopyOf(view), OrientationOf(*frame_));
+    if (IsHdr(*frame_)) WarnOnce("", "An HDR source is tone-mapped to ordinary brightness.");
+    return converter_.Convert(*frame_,
+                              Av().av_guess_sample_aspect_ratio(format_, stream_, frame_.get()));
   }
 
   double seconds() const override { return seconds_; }
@@ -163,6 +149,17 @@ class FfmpegReader final : public VideoReader {
     const size_t count = static_cast<FfmpegReader*>(opaque)->input_.read(
         {reinterpret_cast<char*>(buffer), static_cast<size_t>(size)});
     return count == 0 ? AVERROR_EOF : static_cast<int>(count);
+  }
+
+  // FFmpeg itself reads only http_proxy, which it would also use for HTTPS.
+  void SetNetworkOptions(AvOptions& options) const {
+    options.Set("tls_verify", "1");
+    const std::string certificates =
+        CertificateFile(reinterpret_cast<void*>(Av().avformat_open_input));
+    if (!certificates.empty()) options.Set("ca_file", certificates.c_str());
+    const Url url(input_.location);
+    const std::string proxy = ProxyFor(url.scheme, url.host.substr(0, url.host.rfind(':')));
+    options.Set("http_proxy", proxy.c_str());
   }
 
   void RestartTimeout() { deadline_ = Clock::now() + kNetworkTimeout; }
@@ -202,7 +199,13 @@ class FfmpegReader final : public VideoReader {
     }
     if (packet_->stream_index == stream_->index) {
       const int code = Av().avcodec_send_packet(codec_.get(), packet_.get());
-      if (code < 0 || (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0) damaged_ = true;
+      // Where transport streams were joined, their packet counters jump, which marks a packet as
+      // corrupt. The next part starts with a key frame, so nothing is lost.
+      const bool key = (packet_->flags & AV_PKT_FLAG_KEY) != 0;
+      const bool corrupt = (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0;
+      const bool may_be_joined = (format_->iformat->flags & AVFMT_TS_DISCONT) != 0;
+      if (code < 0 || (corrupt && !may_be_joined) || (awaits_key_frame_ && !key)) damaged_ = true;
+      awaits_key_frame_ = corrupt && !key;
     }
     Av().av_packet_unref(packet_.get());
   }
@@ -224,7 +227,7 @@ class FfmpegReader final : public VideoReader {
       return absl::DataLossError(
           absl::StrCat("the video is cut short after ", frames_, " frames: ", Cause(read_result_)));
     }
-    if (damaged_) {
+    if (damaged_ || awaits_key_frame_) {
       return absl::DataLossError(absl::StrCat("the video is damaged or cut short; ", frames_,
                                               " frames could be decoded."));
     }
@@ -238,9 +241,8 @@ class FfmpegReader final : public VideoReader {
   AVStream* stream_ = nullptr;
   AvPointer<AVCodecContext> codec_;
   AvPointer<AVPacket> packet_{Av().av_packet_alloc()};
-  AvPointer<AVFrame> frame_{Av().av_frame_alloc()}, rgb_;
-  AvPointer<SwsContext> scaler_;
-  std::tuple<int, int, int, AVColorSpace, AVColorRange> scaler_layout_;
+  AvPointer<AVFrame> frame_{Av().av_frame_alloc()};
+  RgbConverter converter_;
 
   double fps_ = 25;  // FFmpeg's own guess for a stream that states none.
   int64_t frames_ = 0;
@@ -248,9 +250,24 @@ class FfmpegReader final : public VideoReader {
   double reached_ = 0;  // The latest time in any stream; sound may outlast the pictures.
   int read_result_ = 0;
   bool damaged_ = false;
+  bool awaits_key_frame_ = false;
 };
 
+absl::StatusOr<Image> FirstFrameOf(std::string_view bytes) {
+  // A file in memory, since a demuxer may have to seek.
+  const int file = memfd_create("image", MFD_CLOEXEC);
+  const absl::Cleanup closer = [file] { close(file); };
+  if (write(file, bytes.data(), bytes.size()) != std::ssize(bytes))
+    return absl::ErrnoToStatus(errno, "cannot hold the image");
+  LY_ASSIGN_OR_RETURN(const std::unique_ptr<VideoReader> reader,
+                      VideoReader::Open({.location = absl::StrCat("/proc/self/fd/", file)}));
+  LY_RETURN_IF_ERROR(reader->Advance().status());
+  return reader->Pixels();
+}
+
 }  // namespace
+
+void EnableVideoCodecsForImages() { SetVideoCodecDecoder(FirstFrameOf); }
 
 absl::StatusOr<std::unique_ptr<VideoReader>> VideoReader::Open(VideoInput input) {
   LY_RETURN_IF_ERROR(input.kind == Kind::kCamera ? LoadFfmpegDevices() : LoadFfmpeg());

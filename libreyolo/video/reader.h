@@ -37,7 +37,7 @@ class VideoReader {
   // every frame that it can, and then DataLoss.
   virtual absl::StatusOr<bool> Advance() = 0;
 
-  // The current frame, turned as its metadata says.
+  // The current frame, as a player shows it: upright, with square pixels, and tone-mapped if HDR.
   virtual absl::StatusOr<Image> Pixels() = 0;
   // From the first frame to the current one.
   virtual double seconds() const = 0;
@@ -46,6 +46,9 @@ class VideoReader {
   // What the header says; 0 if nothing.
   virtual double duration() const = 0;
 };
+
+// Makes ReadImage and DecodeImage read AVIF and GIF files. FFmpeg is loaded at the first of them.
+void EnableVideoCodecsForImages();
 
 }  // namespace libreyolo
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "libreyolo/base/files.h"
+#include "libreyolo/base/net/test_server.h"
 #include "libreyolo/image/canvas.h"
 #include "libreyolo/testing/testing.h"
 #include "libreyolo/video/reader.h"
@@ -139,6 +140,54 @@ TEST(Video, NamesWhatIsNotAVideo) {
   const fs::path missing = NewTempDir() / "missing";
   EXPECT_TRUE(absl::IsNotFound(ReadClip({.location = missing}).status));
   EXPECT_TRUE(absl::IsNotFound(ReadClip({VideoInput::Kind::kCamera, missing}).status));
+}
+
+// Inserts `box` at the end of the video's sample description, and moves the frames' offsets with
+// it.
+std::string WithSampleBox(std::string mp4, const std::string& box) {
+  const auto grow = [&](size_t at) {
+    uint32_t number = 0;
+    for (size_t i = 0; i < 4; ++i) number = number << 8 | static_cast<uint8_t>(mp4[at + i]);
+    const size_t grown = number + box.size();
+    for (size_t i = 0; i < 4; ++i) mp4[at + i] = static_cast<char>(grown >> (24 - 8 * i));
+  };
+  const size_t description = mp4.find("stsd");
+  grow(mp4.find("avc1", description) - 4);
+  for (const char* parent : {"moov", "trak", "mdia", "minf", "stbl", "stsd"})
+    grow(mp4.find(parent) - 4);
+  grow(mp4.find("stco") + 12);
+  return mp4.insert(mp4.find("stts") - 4, box);
+}
+
+TEST(Video, HasTheShapeThatPlayersShow) {
+  const std::string bytes = ReadFile(WriteClip({48, 64}, {0}), 1 << 20).value();
+  const Clip clip = ReadBytes(WithSampleBox(bytes, {"\0\0\0\x10pasp\0\0\0\3\0\0\0\2", 16}));
+  ASSERT_EQ(clip.last.size(), (ImageSize{48, 96}));
+  EXPECT_TRUE(Shows(clip.last, 40, 0, kRed));
+  EXPECT_TRUE(Shows(clip.last, 56, 0, kGreen));
+}
+
+TEST(Video, ItsCodecsReadAGifAsAnImage) {
+  const std::string gif("GIF89a\1\0\1\0\x80\0\0\xDC\x1E\x1E\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;",
+                        35);
+  EnableVideoCodecsForImages();
+  ASSERT_OK_AND_ASSIGN(const Image image, DecodeImage(gif));
+  EXPECT_TRUE(Shows(image, 0, 0, kRed));
+  EXPECT_THAT(DecodeImage(gif.substr(0, 9)), FailsWith("GIF"));
+}
+
+TEST(Video, GoesThroughTheProxyOfItsScheme) {
+  const std::string bytes = ReadFile(WriteClip({48, 64}, Tenths(3)), 1 << 20).value();
+  const TestServer proxy(
+      [&](const TestServer::Request&) { return TestServer::Reply{.body = bytes}; });
+  const TestServer origin([](const TestServer::Request&) { return TestServer::Reply{404}; });
+  const VideoInput input = {VideoInput::Kind::kUrl, origin.Url("/clip.mp4")};
+  for (const char* name : {"http_proxy", "no_proxy", "NO_PROXY"}) unsetenv(name);
+  setenv("ALL_PROXY", proxy.Url().c_str(), 1);
+  EXPECT_EQ(ReadClip(input).times.size(), 3u);
+  setenv("NO_PROXY", "127.0.0.1,localhost", 1);
+  EXPECT_THAT(ReadClip(input).status, FailsWith("404"));
+  unsetenv("ALL_PROXY");
 }
 
 }  // namespace

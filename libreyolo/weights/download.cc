@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
@@ -159,18 +160,37 @@ class Attempt {
   std::chrono::seconds requested_wait_{0};
 };
 
+void WaitToTryAgain(const std::string& url, const absl::Status& cause, int failures,
+                    std::chrono::seconds requested, const DownloadOptions& options) {
+  const std::chrono::seconds wait = std::max(1s * (1 << (failures - 1)), requested);
+  Warn(absl::StrCat("Trying ", url, " again in ", wait.count(), " s: ", cause.message()));
+  options.wait ? options.wait(wait) : std::this_thread::sleep_for(wait);
+}
+
+std::filesystem::path VersionFileOf(std::filesystem::path path) {
+  return path.replace_filename("." + path.filename().string() + ".version");
+}
+
+// A CDN's validator may differ between its servers, so the Hub's hash comes first.
+const std::string& VersionText(const RemoteVersion& version) {
+  return version.linked_hash.empty() ? version.validator : version.linked_hash;
+}
+
 absl::Status Transfer(const RemoteFile& remote, PartialFile& part, const DownloadOptions& options) {
+  int64_t furthest = part.size();
   for (int failures = 0;;) {
     std::optional<Attempt> attempt(std::in_place, remote, part);
     const absl::Status status = attempt->Run(options.bearer);
-    if (status.ok()) return part.Commit();
+    if (status.ok() || !(absl::IsAborted(status) || absl::IsUnavailable(status))) return status;
     if (absl::IsAborted(status)) continue;  // Never twice in a row: nothing is left to resume.
-    if (!absl::IsUnavailable(status) || ++failures == kAttempts) return status;
-    const std::chrono::seconds wait =
-        std::max(1s * (1 << (failures - 1)), attempt->requested_wait());
+    if (part.CanResume() && part.size() > furthest) {
+      furthest = part.size();
+      failures = 0;
+    }
+    if (++failures == kAttempts) return status;
+    const std::chrono::seconds requested = attempt->requested_wait();
     attempt.reset();  // Erases its bar.
-    Warn(absl::StrCat("Trying ", remote.url, " again in ", wait.count(), " s: ", status.message()));
-    options.wait ? options.wait(wait) : std::this_thread::sleep_for(wait);
+    WaitToTryAgain(remote.url, status, failures, requested, options);
   }
 }
 
@@ -198,10 +218,13 @@ absl::Status DownloadUnderLock(const RemoteFile& remote, const std::filesystem::
   if (ftruncate(lock, 1) != 0)
     return FileError(lock_path, "write it");  // Python on Windows locks that byte.
   LY_RETURN_IF_ERROR(WaitForLock(lock, lock_path));
-  if (access(path.c_str(), F_OK) == 0) return absl::OkStatus();
+  if (!options.replace && access(path.c_str(), F_OK) == 0) return absl::OkStatus();
 
   PartialFile part(path, remote.url);
-  const absl::Status status = Transfer(remote, part, options);
+  absl::Status status = Transfer(remote, part, options);
+  const std::string version = VersionText(part.version());
+  if (status.ok()) status = part.Commit();
+  if (status.ok() && remote.may_change) return WriteFile(VersionFileOf(path), version);
   if (status.ok() || part.size() == 0) return status;
   return absl::UnavailableError(
       absl::StrCat(status.message(), status.message().ends_with('.') ? "" : ".", " The ",
@@ -212,7 +235,7 @@ absl::Status DownloadUnderLock(const RemoteFile& remote, const std::filesystem::
 
 absl::Status Download(const RemoteFile& remote, const std::filesystem::path& path,
                       const DownloadOptions& options) {
-  if (access(path.c_str(), F_OK) == 0) return absl::OkStatus();
+  if (!options.replace && access(path.c_str(), F_OK) == 0) return absl::OkStatus();
   if (options.offline) {
     return absl::UnavailableError(absl::StrCat(path.string(),
                                                " is missing, and offline mode is on. Unset "
@@ -224,6 +247,45 @@ absl::Status Download(const RemoteFile& remote, const std::filesystem::path& pat
   if (status.ok()) return status;
   return absl::UnavailableError(
       absl::StrCat("cannot download ", remote.url, ": ", status.message()));
+}
+
+absl::StatusOr<bool> HasChanged(const RemoteFile& remote, const std::filesystem::path& path,
+                                const DownloadOptions& options) {
+  std::optional<HttpResponses> answer;
+  const auto keep = [&](const HttpResponses& responses) {
+    answer = responses;
+    return absl::CancelledError();
+  };
+  const absl::Status status = HttpGet({.url = remote.url, .bearer = options.bearer}, keep,
+                                      [](std::string_view) { return absl::OkStatus(); });
+  if (!answer) return absl::UnavailableError(status.message());
+  if (answer->back().status != 200) return absl::UnavailableError(ExplainRefusal(*answer).message);
+  const RemoteVersion version = VersionOf(*answer);
+  const std::string known = ReadFile(VersionFileOf(path), 1 << 16).value_or("");
+  if (!known.empty() && !VersionText(version).empty()) return known != VersionText(version);
+
+  // The file came without a record of its version, so its content has to tell.
+  std::error_code absent;
+  const std::optional<int64_t> size = TotalSize(*answer);
+  if (size && std::cmp_not_equal(*size, std::filesystem::file_size(path, absent))) return true;
+  if (!version.linked_hash.empty() && absl::IsDataLoss(VerifyFile(path, version.linked_hash)))
+    return true;
+  WriteFile(VersionFileOf(path), VersionText(version)).IgnoreError();  // It only saves time.
+  return false;
+}
+
+absl::StatusOr<std::string> FetchPatiently(const std::string& url, int64_t max_bytes,
+                                           const DownloadOptions& options) {
+  for (int failures = 1;; ++failures) {
+    Refusal refusal;
+    const auto explain = [&](const HttpResponses& responses) {
+      refusal = ExplainRefusal(responses);
+    };
+    absl::StatusOr<std::string> body =
+        Fetch({.url = url, .bearer = options.bearer}, max_bytes, explain);
+    if (body.ok() || !refusal.transient || failures == kAttempts) return body;
+    WaitToTryAgain(url, absl::UnavailableError(refusal.message), failures, refusal.wait, options);
+  }
 }
 
 }  // namespace libreyolo

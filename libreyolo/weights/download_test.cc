@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <thread>
 
@@ -95,14 +96,32 @@ TEST_F(DownloadTest, ResumesAfterACut) {
   EXPECT_EQ(ReadFile(path_.string() + ".download.lock", 9).value(), std::string(1, '\0'));
 }
 
-TEST_F(DownloadTest, KeepsAndNamesThePartAfterFourAttempts) {
-  const TestServer server([](const Request& request) { return Cut(Serve(request), 10); });
-  EXPECT_THAT(Get({server.Url("/file")}), AllOf(FailsWith("connection was cut"),
-                                                FailsWith("40 bytes so far are kept in " + part_)));
+TEST_F(DownloadTest, KeepsAndNamesThePartAfterFourAttemptsThatBringNothing) {
+  std::atomic<int> requests = 0;
+  const TestServer server([&](const Request& request) {
+    return ++requests == 1 ? Cut(Serve(request), 40) : requests <= 4 ? Reply{503} : Serve(request);
+  });
+  EXPECT_THAT(Get({server.Url("/file")}),
+              AllOf(FailsWith("503"), FailsWith("40 bytes so far are kept in " + part_)));
   EXPECT_THAT(waits_, ElementsAre(1, 2, 4));
   EXPECT_FALSE(fs::exists(path_));
   ASSERT_OK(Get({server.Url("/file")}));
   ExpectFinished();
+}
+
+TEST_F(DownloadTest, GoesOnAsLongAsItMakesProgress) {
+  const TestServer server([](const Request& request) { return Cut(Serve(request), 10); });
+  ASSERT_OK(Get({server.Url("/file")}));
+  EXPECT_THAT(waits_, ElementsAre(1, 1, 1, 1, 1));
+  ExpectFinished();
+}
+
+TEST_F(DownloadTest, AsksABusyServerAgainForASmallAnswer) {
+  std::atomic<int> requests = 0;
+  const TestServer server([&](const Request&) {
+    return Reply{++requests == 1 ? 429 : requests == 2 ? 503 : 200, "list"};
+  });
+  EXPECT_EQ(FetchPatiently(server.Url("/api"), 99, {.wait = [](auto) {}}).value(), "list");
 }
 
 TEST_F(DownloadTest, StartsAgainUnlessTheAnswerContinuesThePart) {

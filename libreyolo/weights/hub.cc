@@ -80,11 +80,9 @@ absl::StatusOr<std::vector<std::string>> ListRepository(const HubFile& where,
                                                where.repository, "/FILE."));
   };
   if (options.offline) return failure("offline mode is on");
-  const absl::StatusOr<std::string> text =
-      Fetch({.url = absl::StrCat(Endpoint(), "/api/models/", where.repository, "/revision/",
-                                 where.revision),
-             .bearer = options.bearer},
-            32 << 20);
+  const absl::StatusOr<std::string> text = FetchPatiently(
+      absl::StrCat(Endpoint(), "/api/models/", where.repository, "/revision/", where.revision),
+      32 << 20, options);
   if (!text.ok()) return failure(text.status().message());
   nlohmann::json facts = nlohmann::json::parse(*text, nullptr, /*allow_exceptions=*/false);
   if (!facts.is_object() || !facts["siblings"].is_array()) return failure("the answer is no list");

@@ -15,8 +15,10 @@
 #include "libreyolo/checkpoint/limits.h"
 #include "libreyolo/checkpoint/schema.h"
 #include "libreyolo/checkpoint/task_names.h"
+#include "libreyolo/weights/adapters.h"
 #include "libreyolo/weights/candidates.h"
 #include "libreyolo/weights/catalog.h"
+#include "libreyolo/weights/renaming.h"
 
 namespace libreyolo {
 namespace {
@@ -100,6 +102,29 @@ PyValue CutTo(const PyValue& labels, int64_t count) {
   return LengthOf(kept) == count ? kept : labels;
 }
 
+// Some scripts key the names by label: {"cat": 0}, or {"n0123": "cat"} in the order of the classes.
+PyValue ByIndex(const PyValue& names) {
+  const auto* dictionary = names.As<PyDict>();
+  const auto is_label = [](const PyDict::Entry& entry) {
+    double number = 0;
+    return !absl::SimpleAtod(entry.first.Str(), &number);
+  };
+  if (!dictionary || std::ranges::none_of(*dictionary, is_label)) return names;
+  const bool all_labels = std::ranges::all_of(*dictionary, is_label);
+  PyDict by_index;
+  for (const PyDict::Entry& entry : *dictionary) {
+    const auto& [key, value] = entry;
+    if (value.As<int64_t>()) {
+      by_index.Append(value, key);
+    } else if (all_labels) {
+      by_index.Append(by_index.size(), value);
+    } else if (!is_label(entry)) {
+      by_index.Append(key, value);
+    }
+  }
+  return by_index;
+}
+
 // Writes into `keys` what the schema wants and the file does not say, or says badly.
 class Completion {
  public:
@@ -133,6 +158,7 @@ class Completion {
   }
 
   void SetClasses() {
+    keys_.Set("names", ByIndex(keys_["names"]));
     const int64_t stated = PositiveInt(keys_["nc"]).value_or(LengthOf(keys_["names"]));
     const int64_t in_head = claim_.facts.classes;
     int64_t count = (is_legacy_ && stated > 0) || in_head == 0 ? stated : in_head;
@@ -229,6 +255,17 @@ absl::StatusOr<Imported> ImportIncomplete(const TorchFile& file, const PyDict& k
                   claim->candidate.key};
 }
 
+// Merges adapters, and undoes the renamings of other versions.
+PyDict InOurTerms(PyDict file, std::span<const Recognizer> recognizers) {
+  RewriteStateDicts(file, ".lora_A.", WithAdaptersMerged);
+  const std::string family = file.GetString("model_family");
+  for (const Recognizer& recognizer : recognizers) {
+    if (recognizer.respell && (family.empty() || family == recognizer.family))
+      recognizer.respell(file);
+  }
+  return file;
+}
+
 // A trainer may have saved the model inside one of its wrappers.
 void StripPrefixes(Checkpoint& checkpoint, std::span<const Recognizer> recognizers) {
   std::optional<Claim> claim = FirstClaim(WithoutPrefixes({"", checkpoint.tensors}), recognizers,
@@ -240,15 +277,15 @@ void StripPrefixes(Checkpoint& checkpoint, std::span<const Recognizer> recognize
 
 absl::StatusOr<Imported> Import(const TorchFile& file, std::string_view file_name,
                                 std::span<const Recognizer> recognizers) {
-  const auto* keys = file.value.As<PyDict>();
-  if (keys == nullptr) return Unrecognized(file, /*has_tensors=*/false, recognizers);
-  std::vector<std::string> errors = SchemaErrors(file.value);
+  if (!file.value.As<PyDict>()) return Unrecognized(file, /*has_tensors=*/false, recognizers);
+  const PyDict keys = InOurTerms(*file.value.As<PyDict>(), recognizers);
+  std::vector<std::string> errors = SchemaErrors(keys);
   Imported imported;
   if (errors.empty()) {
-    LY_ASSIGN_OR_RETURN(imported.checkpoint, Unwrap(file.value));
+    LY_ASSIGN_OR_RETURN(imported.checkpoint, Unwrap(keys));
     StripPrefixes(imported.checkpoint, recognizers);
   } else {
-    LY_ASSIGN_OR_RETURN(imported, ImportIncomplete(file, *keys, file_name, recognizers));
+    LY_ASSIGN_OR_RETURN(imported, ImportIncomplete(file, keys, file_name, recognizers));
   }
   imported.schema_errors = std::move(errors);
   PyDict plain;

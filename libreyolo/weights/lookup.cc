@@ -1,6 +1,9 @@
 #include "libreyolo/weights/lookup.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 
@@ -10,6 +13,7 @@
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/text.h"
+#include "libreyolo/base/warning.h"
 #include "libreyolo/weights/catalog.h"
 #include "libreyolo/weights/hub.h"
 #include "libreyolo/weights/snapshots.h"
@@ -59,13 +63,23 @@ std::vector<std::string> FilesUnder(const fs::path& folder) {
        entry.increment(absent)) {
     files.push_back(entry->path().lexically_relative(folder));
   }
+  // Loading an upstream checkpoint leaves a converted copy beside it, which the Hub does not have.
+  std::erase_if(files, [&](const std::string& file) {
+    std::string stem;
+    return RE2::FullMatch(file, R"((.*)-(?:converted|Libre[^/]*)\.pt)", &stem) &&
+           std::ranges::any_of(std::array{".pt", ".pth", ".safetensors"}, [&](const char* ending) {
+             return IsPresent(folder / (stem + ending));
+           });
+  });
   return files;
 }
 
 absl::StatusOr<WeightsLocation> LocateOnHub(std::string_view reference, const fs::path& folder) {
   LY_ASSIGN_OR_RETURN(HubFile wanted, ParseHubReference(reference));
   const fs::path home = folder / "hf" / absl::StrCat(wanted.repository, "@", wanted.revision);
-  if (!wanted.file.empty()) return OneDownload(home / wanted.file, {wanted.Url()});
+  const bool may_change = !RE2::FullMatch(wanted.revision, "[[:xdigit:]]{40}");
+  if (!wanted.file.empty())
+    return OneDownload(home / wanted.file, {.url = wanted.Url(), .may_change = may_change});
   std::vector<std::string> files = FilesUnder(home), choices = Checkpoints(files);
   const auto lacks_config = [&] {
     return choices[0].ends_with(".safetensors") && std::ranges::count(files, kConfig) == 0;
@@ -90,9 +104,23 @@ absl::StatusOr<WeightsLocation> LocateOnHub(std::string_view reference, const fs
   }
   for (const std::string& file : choices) {
     wanted.file = file;
-    if (!IsPresent(home / file)) location.downloads.push_back({home / file, {wanted.Url()}});
+    location.downloads.push_back({home / file, {.url = wanted.Url(), .may_change = may_change}});
   }
   return location;
+}
+
+// Without the Hub, the files that are here are used as they are.
+void RefreshChangedFiles(const WeightsLocation& location, DownloadOptions options) {
+  options.replace = true;
+  for (const auto& [path, remote] : location.downloads) {
+    if (options.offline || !remote.may_change || !IsPresent(path)) continue;
+    const absl::StatusOr<bool> changed = HasChanged(remote, path, options);
+    if (!changed.ok()) return;
+    if (!*changed) continue;
+    Warn(absl::StrCat(remote.url, " has changed, so it is downloaded again."));
+    if (const absl::Status status = Download(remote, path, options); !status.ok())
+      return Warn(absl::StrCat("Using the earlier ", path.string(), ": ", status.message()));
+  }
 }
 
 absl::Status UnknownName(std::string_view typed, const fs::path& folder) {
@@ -150,8 +178,13 @@ absl::StatusOr<WeightsLocation> LocateWeights(std::string_view reference, const 
 
 absl::Status FetchWeights(const WeightsLocation& location) {
   if (location.downloads.empty()) return absl::OkStatus();
-  if (!location.snapshot.empty()) return FetchSnapshot(location);
   const DownloadOptions options = DownloadOptionsFromEnvironment();
+  RefreshChangedFiles(location, options);
+  const auto exists = [](const auto& download) {
+    return access(download.first.c_str(), F_OK) == 0;
+  };
+  if (std::ranges::all_of(location.downloads, exists)) return absl::OkStatus();
+  if (!location.snapshot.empty()) return FetchSnapshot(location);
   for (const auto& [path, remote] : location.downloads)
     LY_RETURN_IF_ERROR(Download(remote, path, options));
   return absl::OkStatus();

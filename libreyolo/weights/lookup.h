@@ -28,7 +28,7 @@ struct WeightsLocation {
 absl::StatusOr<WeightsLocation> LocateWeights(std::string_view reference,
                                               const std::filesystem::path& folder = "weights");
 
-// Downloads what is missing. Fails with Unavailable.
+// Downloads what is missing, and what has changed on a branch of the Hub. Fails with Unavailable.
 absl::Status FetchWeights(const WeightsLocation& location);
 
 }  // namespace libreyolo

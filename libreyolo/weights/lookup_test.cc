@@ -190,8 +190,35 @@ TEST_F(LookupTest, ASnapshotAppearsWholeOrNotAtAll) {
   }
   const size_t requests = hub.requests().size();
   EXPECT_OK(Resolve("owl-v2-base"));
-  EXPECT_OK(Resolve("hf://me/owl"));
   EXPECT_EQ(hub.requests().size(), requests);
+  EXPECT_OK(Resolve("hf://me/owl"));
+  EXPECT_EQ(hub.requests().size(), requests + 3);  // It asks whether each file has changed.
+}
+
+TEST_F(LookupTest, FetchesAChangedFileAgainAndWorksWithoutTheHub) {
+  std::atomic<int> version = 1;
+  const TestServer hub([&](const TestServer::Request&) -> TestServer::Reply {
+    const std::string text = std::to_string(version);
+    return {version == 3 ? 404 : 200, text, {{"ETag", "\"" + text + "\""}}};
+  });
+  Set("HF_ENDPOINT", hub.Url("/"));
+  const std::string pinned = "hf://me/one@" + std::string(40, 'a') + "/a.pt";
+  for (const char* want : {"1", "2", "2"}) {
+    EXPECT_EQ(*ReadFile(*Resolve("hf://me/one/a.pt"), 9), want);
+    EXPECT_EQ(*ReadFile(*Resolve(pinned), 9), "1");
+    ++version;
+  }
+}
+
+TEST_F(LookupTest, AConvertedCopyIsNoSecondCheckpoint) {
+  ASSERT_OK_AND_ASSIGN(const fs::path path, Resolve("hf://me/one@v2"));
+  ASSERT_OK(WriteFile(path.parent_path() / "c-LibreYOLOXs.pt", "copy"));
+  EXPECT_EQ(Resolve("hf://me/one@v2").value(), path);
+}
+
+TEST(Sources, NameTheLicenceOfDepthAnythingsLargerSizes) {
+  EXPECT_THAT(SourceOf(*ParseAlias("depth_anything-l"))->notice, HasSubstr("non-commercial"));
+  EXPECT_EQ(SourceOf(*ParseAlias("depth_anything-s"))->notice, "");
 }
 
 TEST_F(LookupTest, ReadsTheTokenAsTheHubsClientDoes) {

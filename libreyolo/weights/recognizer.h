@@ -40,9 +40,13 @@ inline constexpr char kHubConfigKey[] = "transformers_config";
 using RecognizeFunction = std::optional<Recognized> (*)(const StateDict& tensors,
                                                         const Clues& clues);
 
+// Rewrites a file that another version of Python LibreYOLO saved, and leaves any other alone.
+using RespellFunction = void (*)(PyDict& file);
+
 struct Recognizer {
   std::string_view family;
   RecognizeFunction recognize;
+  RespellFunction respell = nullptr;
 };
 
 // One side of a tensor, or 0 if there is no such tensor or side.

@@ -1,5 +1,6 @@
 #include "libreyolo/weights/renaming.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -55,6 +56,26 @@ StateDict Renamed(const StateDict& theirs, std::initializer_list<RenamingRule> r
     if (tensor) ours.Set(name, *tensor);
   }
   return ours;
+}
+
+bool RewriteStateDicts(PyDict& file, std::string_view marker,
+                       absl::FunctionRef<StateDict(const StateDict&)> rewrite) {
+  const auto is_marked = [&](const PyDict::Entry& entry) {
+    const auto* name = entry.first.As<std::string>();
+    return name && absl::StrContains(*name, marker) && entry.second.As<Tensor>();
+  };
+  if (std::ranges::any_of(file, is_marked)) {
+    file = ToPyDict(rewrite(TensorsOf(file)));
+    return true;
+  }
+  bool found = false;
+  for (const char* key : {"model", "ema", "train_model", "state_dict", "model_state_dict"}) {
+    const PyDict* tensors = file[key].As<PyDict>();
+    if (!tensors || std::ranges::none_of(*tensors, is_marked)) continue;
+    file.Set(key, ToPyDict(rewrite(TensorsOf(*tensors))));
+    found = true;
+  }
+  return found;
 }
 
 std::vector<std::string> HubLabels(const PyValue& config, int64_t count) {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "libreyolo/base/tensor.h"
 #include "libreyolo/checkpoint/py_value.h"
 
@@ -26,6 +27,11 @@ struct Stacking {
 // Stacks, and then applies each rule in turn.
 StateDict Renamed(const StateDict& theirs, std::initializer_list<RenamingRule> rules,
                   const Stacking& stacking = {});
+
+// Replaces each state dict of a file, such as its "model" and "ema", in which some name holds
+// `marker`. Returns whether there was one.
+bool RewriteStateDicts(PyDict& file, std::string_view marker,
+                       absl::FunctionRef<StateDict(const StateDict&)> rewrite);
 
 // The labels of a config.json's "id2label", by id. Empty unless there are `count`.
 std::vector<std::string> HubLabels(const PyValue& config, int64_t count);

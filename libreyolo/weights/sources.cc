@@ -36,7 +36,8 @@ constexpr Remark kUnpublished[] = {
 
 constexpr Remark kNotices[] = {
     {"Segformer.*", "is for non-commercial use only, under the NVIDIA Source Code License"},
-    {"ConvNeXtV2.*|LeVJEPA.*", "is for non-commercial use only, under CC BY-NC 4.0"},
+    {"ConvNeXtV2.*|LeVJEPA.*|DepthAnythingV2[bl]-.*",
+     "is for non-commercial use only, under CC BY-NC 4.0"},
     {"PPLiteSeg.*", "is for non-commercial use only, under the terms of Cityscapes"},
     {"ViTMatte.*", "is for non-commercial use only, under the terms of Adobe's Composition-1k"},
     {"DOMEDETR.*", "is for academic research only, and so non-commercial"},

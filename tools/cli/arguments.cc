@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <optional>
+#include <utility>
 
 #include "absl/log/absl_check.h"
 #include "absl/strings/ascii.h"
@@ -108,6 +109,15 @@ absl::StatusOr<Arguments> Arguments::Parse(std::span<const std::string> words,
     } else {
       return Fail(kConfigTypeError, absl::StrCat(option->key, " needs a value."),
                   absl::StrCat("Write ", option->key, "=VALUE, with no spaces around the sign."));
+    }
+  }
+
+  for (const Option& option : options) {
+    const auto entry = typed.find(option.key);
+    bool flag = false;
+    if (!option.path_key.empty() && entry != typed.end() && !entry->second.empty() &&
+        entry->second != "None" && !absl::SimpleAtob(entry->second, &flag)) {
+      typed[option.path_key] = std::exchange(entry->second, "true");
     }
   }
 

@@ -27,6 +27,8 @@ struct Option {
   double max = std::numeric_limits<int>::max();
   bool required = false;
   bool listed = true;  // Otherwise --help leaves it out, because it has no effect on this command.
+  // For a flag: another key, which takes any value of this one that is not true or false.
+  std::string_view path_key;
 };
 
 using Options = std::vector<Option>;

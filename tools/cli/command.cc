@@ -1,5 +1,6 @@
 #include "tools/cli/command.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
+#include "tools/cli/interrupt.h"
 
 namespace libreyolo::cli {
 namespace {
@@ -47,6 +49,13 @@ void ShowHelp(const Command& command) {
 absl::Status ReturnToCallersFolder() {
   const char* folder = std::getenv("BUILD_WORKING_DIRECTORY");
   return folder == nullptr || chdir(folder) == 0 ? absl::OkStatus() : FileError(folder, "enter it");
+}
+
+// The next file to be opened would take the number of a closed standard stream, and get its text.
+void FillClosedStandardStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
 }
 
 absl::Status Dispatch(std::span<const Command> commands, std::span<const std::string> typed,
@@ -111,9 +120,17 @@ Options ListingOnly(std::initializer_list<std::string_view> keys, Options option
 }
 
 int RunCommand(std::span<const Command> commands, std::span<const std::string> words) {
+  FillClosedStandardStreams();
   Console console(MentionsFlag(words, "json"), MentionsFlag(words, "quiet"));
   if (console.quiet()) SetWarningHandler([](std::string_view) {});
+  EndAtInterrupt([&] {
+    const Failure failure =
+        FailureOf(Fail(kInterrupted, "Interrupted. No half-written file has its final name."));
+    console.FinishForGood(failure);
+    return failure.exit_code;
+  });
   absl::Status status = Dispatch(commands, words, console);
+  StopEndingAtInterrupt();
   if (status.ok()) {
     console.Finish(nullptr);
     status = console.status();

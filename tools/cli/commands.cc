@@ -3,12 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "libreyolo/video/reader.h"
 #include "tools/cli/sibling.h"
 
 namespace libreyolo::cli {
 
 int Main(int argc, char** argv) {
   RememberStart(argv);
+  EnableVideoCodecsForImages();
   // In the order of --help.
   const Command commands[] = {
       PredictCommand(),    TrackCommand(),   ValCommand(),     TrainCommand(),    QuantizeCommand(),

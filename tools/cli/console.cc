@@ -44,24 +44,28 @@ void Console::Log(std::string_view line) const {
 }
 
 void Console::BeginList(const Json& head, std::string_view key) {
+  const std::lock_guard lock(mutex_);
   if (!json_) return;
   Write(absl::StrCat(kOpening, Members(head), ",", Dump(key), ":["));
   open_ = Open::kEmptyList;
 }
 
 void Console::AddToList(const Json& item) {
+  const std::lock_guard lock(mutex_);
   if (!json_) return;
   Write(absl::StrCat(open_ == Open::kList ? "," : "", Dump(item)));
   open_ = Open::kList;
 }
 
 void Console::EndList(const Json& tail) {
+  const std::lock_guard lock(mutex_);
   if (open_ == Open::kNothing || open_ == Open::kObject) return;
   Write("]" + Members(tail));
   open_ = Open::kObject;
 }
 
 void Console::Finish(const Failure* failure) {
+  const std::lock_guard lock(mutex_);
   Json members;
   if (failure != nullptr) {
     members = {{"error", failure->code},
@@ -81,7 +85,13 @@ void Console::Finish(const Failure* failure) {
   }
 }
 
+void Console::FinishForGood(const Failure& failure) {
+  mutex_.lock();
+  Finish(&failure);
+}
+
 void Console::Write(std::string_view text) {
+  const std::lock_guard lock(mutex_);
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     status_.Update(FileError("standard output", "write it"));
   }

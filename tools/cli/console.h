@@ -2,6 +2,7 @@
 #ifndef TOOLS_CLI_CONSOLE_H_
 #define TOOLS_CLI_CONSOLE_H_
 
+#include <mutex>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -34,6 +35,8 @@ class Console {
   // Ends the output of a subcommand. An object that was printed in parts takes the members of the
   // failure, so that standard output stays one document.
   void Finish(const Failure* failure);
+  // The same from another thread. Whatever is printed afterwards waits for ever.
+  void FinishForGood(const Failure& failure);
 
   // For a verdict, as opposed to a failure.
   int exit_code() const { return exit_code_; }
@@ -48,6 +51,7 @@ class Console {
   void Write(std::string_view text);
 
   bool json_, quiet_;
+  std::recursive_mutex mutex_;  // For standard output and `open_`.
   Open open_ = Open::kNothing;
   absl::Status status_;
   int exit_code_ = 0;

@@ -43,11 +43,9 @@ absl::Status RunFormats(const Arguments& arguments, Console& console) {
     const exporting::Support support =
         definition ? SupportOf(format, *definition) : exporting::Support();
     if (definition)
-      row.update(
-          {{"tier", support.tier},
-           {"reason", support.reason},
-           {"constraint",
-            format.rectangles && definition->exports_rectangles ? Json() : Json("square input")}});
+      row.update({{"tier", support.tier},
+                  {"reason", support.reason},
+                  {"constraint", format.rectangles ? Json() : Json("square input")}});
     console.Say(absl::StrFormat(
         "%-12s %-13s %-15s %-18s %s %s", format.name, format.ending,
         absl::StrFormat("fp32%s%s", format.fp16 ? " fp16" : "", format.int8 ? " int8" : ""),

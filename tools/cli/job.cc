@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "libreyolo/base/gpu_memory.h"
 #include "libreyolo/base/io/file_names.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/behind.h"
@@ -104,7 +105,10 @@ absl::Status ReadJobKeys(const Arguments& arguments, Job& job) {
   OutputOptions& outputs = job.outputs;
   outputs.annotated = arguments.Flag("save");
   outputs.label_confidences = arguments.Flag("save_conf");
-  outputs.labels = arguments.Flag("save_txt") || outputs.label_confidences;
+  outputs.polygons = arguments.Flag("save_polygons");
+  outputs.overwrite_labels = arguments.Flag("overwrite_labels");
+  outputs.labels = arguments.Flag("save_txt") || outputs.label_confidences ||
+                   (outputs.polygons && !arguments.Flag("save_json"));
   outputs.crops = arguments.Flag("save_crop");
   outputs.csv = arguments.Flag("save_csv");
   outputs.coco = arguments.Flag("save_json");
@@ -151,17 +155,29 @@ absl::Status ReadRegions(const Arguments& arguments, const Model& model, Predict
   return absl::OkStatus();
 }
 
+// An image that the model or a format cannot take is skipped, unless it is all that there is to do.
+// The other frames of a video would fail alike.
+absl::Status SkipOrFail(const absl::Status& error, const Job& job, Frame& frame) {
+  const absl::Status named = About(DisplayName(frame.source->location), error);
+  if (job.sources.items.size() == 1 || !frame.clip.empty()) return named;
+  frame.status = named;
+  return absl::OkStatus();
+}
+
 absl::Status Detect(const Predictor& predictor, const Job& job, std::span<Frame* const> frames) {
   std::vector<ImageView> images;
   for (const Frame* frame : frames) images.push_back(frame->image);
   absl::StatusOr<std::vector<Results>> results = predictor.Predict(images);
-  if (absl::IsInvalidArgument(results.status())) {  // A batch knows its images by number alone.
-    for (size_t i = 0; i < frames.size(); ++i) {
-      LY_RETURN_IF_ERROR(About(DisplayName(frames[i]->source->location),
-                               predictor.Predict({&images[i], 1}).status()));
-    }
+  const absl::Status& status = results.status();
+  if (absl::IsInvalidArgument(status) ||
+      (absl::IsResourceExhausted(status) && !IsGpuOutOfMemory(status))) {
+    if (frames.size() == 1) return SkipOrFail(status, job, *frames[0]);
+    // A batch knows its images by number alone.
+    for (size_t i = 0; i < frames.size(); ++i)
+      LY_RETURN_IF_ERROR(Detect(predictor, job, frames.subspan(i, 1)));
+    return absl::OkStatus();
   }
-  LY_RETURN_IF_ERROR(results.status());
+  LY_RETURN_IF_ERROR(status);
   for (size_t i = 0; i < frames.size(); ++i) {
     frames[i]->results = std::move((*results)[i]);
     job.refine(*frames[i]);
@@ -169,32 +185,38 @@ absl::Status Detect(const Predictor& predictor, const Job& job, std::span<Frame*
   return absl::OkStatus();
 }
 
+absl::Status WithSavingCode(const absl::Status& status) {
+  return WithCode(absl::IsFailedPrecondition(status) ? kConfigConflict : kIoError, status);
+}
+
 absl::Status Process(const Model& model, const PredictOptions& options, const Job& job, int batch,
                      Report& report) {
   const std::atomic<bool>& interrupted = CatchInterrupts();
   Outputs outputs(job.outputs);
-  absl::Status status = outputs.Open(job.sources, model.info().names);
-  if (!status.ok())
-    return WithCode(absl::IsFailedPrecondition(status) ? kConfigConflict : kIoError, status);
-  Predictor predictor = {.model = model, .options = options, .detector = job.detector};
+  LY_RETURN_IF_ERROR(
+      WithSavingCode(outputs.Open(job.sources, job.frames.sequence, model.info().names)));
+  Predictor predictor = {
+      .model = model, .options = options, .detector = job.detector, .stop = &interrupted};
   if (job.outputs.tiled) predictor.tile_overlap = job.outputs.tiled->tiling.overlap_ratio;
   const int threads = model.info().threads;
-  status = RunPipeline(job.sources,
-                       {.frames = job.frames,
-                        .batch = batch > 0 ? batch : threads,
-                        .io_threads = std::min((threads + 1) / 2, 16)},
-                       {.predict =
-                            [&](std::span<Frame* const> frames) {
-                              const absl::Status done = Detect(predictor, job, frames);
-                              return WithCode(CodeOfPredictError(done), done);
-                            },
-                        .save = [&](Frame& frame) { return outputs.Save(frame); },
-                        .report =
-                            [&](Frame& frame) {
-                              if (frame.status.ok()) LY_RETURN_IF_ERROR(outputs.Add(frame));
-                              return report.Add(frame);
-                            }},
-                       interrupted);
+  const auto predict = [&](std::span<Frame* const> frames) {
+    const absl::Status done = Detect(predictor, job, frames);
+    return WithCode(CodeOfPredictError(done), done);
+  };
+  const auto save = [&](Frame& frame) {
+    const absl::Status saved = outputs.Save(frame);
+    return WithSavingCode(absl::IsInvalidArgument(saved) ? SkipOrFail(saved, job, frame) : saved);
+  };
+  const auto add = [&](Frame& frame) {
+    if (frame.status.ok()) LY_RETURN_IF_ERROR(WithSavingCode(outputs.Add(frame)));
+    return report.Add(frame);
+  };
+  absl::Status status = RunPipeline(job.sources,
+                                    {.frames = job.frames,
+                                     .batch = batch > 0 ? batch : threads,
+                                     .io_threads = std::min((threads + 1) / 2, 16)},
+                                    {predict, save, add}, interrupted);
+  if (absl::IsCancelled(status)) status = absl::OkStatus();  // The report tells of it.
   status.Update(outputs.Finish());
   status.Update(report.Finish(interrupted));
   return status;
@@ -219,9 +241,11 @@ Options JobKeys() {
       {"save", Type::kFlag, "", "Save pictures of the results, and dense maps as .npy files."},
       {"save_txt", Type::kFlag, "", "Save YOLO labels."},
       {"save_conf", Type::kFlag, "", "Save YOLO labels with confidences."},
+      {"save_polygons", Type::kFlag, "", "Save masks as polygons, in labels and with save_json."},
+      {"overwrite_labels", Type::kFlag, "", "Let saved labels replace those of a dataset."},
       {"save_crop", Type::kFlag, "", "Save each detection as an image."},
-      {"save_csv", Type::kFlag, "", "Save a table of the detections."},
-      {"save_json", Type::kFlag, "", "Save the detections as a COCO dataset."},
+      {"save_csv", Type::kFlag, "", "Save a table of the results."},
+      {"save_json", Type::kFlag, "", "Save the results as a COCO dataset."},
       {"output_path", Type::kText, "", "Save to this folder or file, not to a run's folder."},
       {"output_file_format", Type::kText, "jpg", "jpg, png or webp."},
       {"verbose", Type::kFlag, "", "End with the mean time of each stage."},
@@ -231,7 +255,11 @@ Options JobKeys() {
 }
 
 absl::StatusOr<Sources> ReadSources(const Arguments& arguments, Order order) {
-  absl::StatusOr<Sources> sources = FindSources(SourceItems(arguments), order);
+  // With exist_ok the folder may be the user's own, whose images are sources like any other.
+  const fs::path run_folder = arguments.Flag("exist_ok")
+                                  ? fs::path()
+                                  : fs::path(arguments.Text("project")) / arguments.Text("name");
+  absl::StatusOr<Sources> sources = FindSources(SourceItems(arguments), order, run_folder);
   const ErrorCode code = absl::IsUnimplemented(sources.status())
                              ? kConfigUnsupported
                              : CodeOfSourceError(sources.status());
@@ -251,6 +279,7 @@ absl::Status RunJob(Job job, const Arguments& arguments, Console& console) {
                 absl::StrCat("Tracking and tiling are for detectors, but this model's task is ",
                              model.info().task, "."),
                 "Use predict without tiling.");
+  job.outputs.boxes_only = task == TaskId::kDetect;
   if (task == TaskId::kRestore && !arguments.Has("output_file_format"))
     job.outputs.image_extension = ".png";
   if (arguments.Flag("tiling")) {

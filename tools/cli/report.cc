@@ -98,7 +98,7 @@ absl::Status Report::Finish(bool interrupted) {
   if (count == 1) return WithCode(CodeOfSourceError(first), first);
   return Fail(CodeOfSourceError(first),
               absl::StrCat(failures_.size(), " of ", count,
-                           " sources could not be read. The first: ", first.message()));
+                           " sources were skipped. The first: ", first.message()));
 }
 
 Json Report::Head() const {

@@ -20,7 +20,8 @@ Options TrackerKeys() {
           {"new_track_thresh", Type::kNumber, "0.25", "Confidence needed to start a track.", 0, 1},
           {"match_thresh", Type::kNumber, "0.8",
            "The highest cost of a match, 1 - IoU x confidence.", 0, 1},
-          {"track_buffer", Type::kInteger, "30", "Frames for which a lost track is kept."},
+          {"track_buffer", Type::kInteger, "30",
+           "Frames for which a lost track is kept; scaled by fps / 30 for images."},
           {"min_frames", Type::kInteger, "1",
            "Report a track after it is seen in this many frames.", 1},
           {"fps", Type::kNumber, "30", "The frame rate of a sequence of images.", 0.001, 1000},
@@ -41,23 +42,32 @@ absl::Status JoinImages(const Arguments& arguments, Job& job) {
   return absl::OkStatus();
 }
 
+// As in Python, it counts frames at 30 a second for a sequence of images, and any frame for a
+// video.
+int TrackBuffer(const Arguments& arguments, const Job& job) {
+  const int frames = arguments.Integer("track_buffer");
+  if (job.frames.sequence.empty()) return frames;
+  const double rate = arguments.Number("fps") / arguments.Integer("vid_stride");
+  return static_cast<int>(std::min(frames * rate / 30, 1e9));
+}
+
 absl::Status RunTrack(const Arguments& arguments, Console& console) {
   if (arguments.Text("tracker") != "bytetrack") {
     return Fail(kConfigUnsupported, "There is no tracker '" + arguments.Text("tracker") + "'.",
                 "Use bytetrack.");
   }
+  Job job = {
+      .outputs = {.mot = arguments.Flag("save_mot") || arguments.Flag("save"), .tracking = true}};
+  LY_ASSIGN_OR_RETURN(job.sources, ReadSources(arguments, Order::kNatural));
+  LY_RETURN_IF_ERROR(JoinImages(arguments, job));
   // `conf` has removed what is too doubtful already.
   const TrackerOptions options = {.track_high_thresh = arguments.Number("track_conf"),
                                   .track_low_thresh = 0,
                                   .new_track_thresh = arguments.Number("new_track_thresh"),
                                   .match_thresh = arguments.Number("match_thresh"),
-                                  .track_buffer = arguments.Integer("track_buffer"),
+                                  .track_buffer = TrackBuffer(arguments, job),
                                   .minimum_consecutive_frames = arguments.Integer("min_frames")};
   LY_ASSIGN_OR_RETURN(Tracker tracker, WithCode(kConfigRangeError, Tracker::Create(options)));
-  Job job = {
-      .outputs = {.mot = arguments.Flag("save_mot") || arguments.Flag("save"), .tracking = true}};
-  LY_ASSIGN_OR_RETURN(job.sources, ReadSources(arguments, Order::kNatural));
-  LY_RETURN_IF_ERROR(JoinImages(arguments, job));
   std::string clip;
   job.refine = [&](Frame& frame) {
     if (std::exchange(clip, frame.clip) != frame.clip) tracker = *Tracker::Create(options);
@@ -75,19 +85,21 @@ Command TrackCommand() {
   const Option source = {.key = "source",
                          .help = "Videos, a stream, a camera number or a folder of frames.",
                          .required = true};
-  return {.name = "track",
-          .summary = "Follow objects through a video, and give each an id.",
-          .example = "model=LibreYOLOXn.pt source=traffic.mp4 classes=car save=true",
-          .options = Joined(
-              {{source},
-               Unlisting({"task"}, ModelKeys("yolox-s")),
-               ListingOnly(
-                   {"imgsz", "classes", "conf", "iou", "max_det", "agnostic_nms", "text_threshold"},
-                   PredictionKeys({.conf = 0.1})),
-               TrackerKeys(),
-               Unlisting({"detector", "face_detector", "boxes", "points", "labels"}, JobKeys()),
-               RunFolderKeys("runs/track", "track")}),
-          .run = RunTrack};
+  return {
+      .name = "track",
+      .summary = "Follow objects through a video, and give each an id.",
+      .example = "model=LibreYOLOXn.pt source=traffic.mp4 classes=car save=true",
+      .options = Joined(
+          {{source},
+           Unlisting({"task"}, ModelKeys("yolox-s")),
+           ListingOnly(
+               {"imgsz", "classes", "conf", "iou", "max_det", "agnostic_nms", "text_threshold"},
+               PredictionKeys({.conf = 0.1})),
+           TrackerKeys(),
+           Unlisting({"save_polygons", "detector", "face_detector", "boxes", "points", "labels"},
+                     JobKeys()),
+           RunFolderKeys("runs/track", "track")}),
+      .run = RunTrack};
 }
 
 }  // namespace libreyolo::cli

@@ -29,7 +29,10 @@ Options Keys() {
       {"model", Type::kText, "yolox-s", "A checkpoint's path, or a model's name."},
       {"pretrained", Type::kFlag, "true",
        "Start from the model's weights; otherwise from random ones."},
-      {"resume", Type::kFlag, "", "Resume the run whose last.pt is given as model."},
+      {.key = "resume",
+       .type = Type::kFlag,
+       .help = "Resume the run whose last.pt is given as model, or as resume=PATH.",
+       .path_key = "model"},
       {"dry_run", Type::kFlag, "", "Check the labels, show the settings and stop."},
       {"imgsz", Type::kText, "", "Input size, 640 or 480x640 (HxW); the model's by default."},
       {"freeze", Type::kText, "", "Freeze the first N blocks, or modules: backbone,'*.bn'."},
@@ -47,6 +50,10 @@ absl::StatusOr<Training> Open(const Arguments& arguments) {
   const bool resume = arguments.Flag("resume"), pretrained = arguments.Flag("pretrained");
   if (resume && !pretrained)
     return Fail(kConfigConflict, "resume cannot go with pretrained=false.", "Leave one out.");
+  if (resume && !arguments.Has("model")) {
+    return Fail(kConfigRequiredKey, "resume needs the run's last checkpoint.",
+                "Write resume=runs/train/exp/weights/last.pt.");
+  }
   std::error_code absent;
   if (const auto known = ParseAlias(name) ? ParseAlias(name) : ParseWeightName(name);
       known && !pretrained && !fs::is_regular_file(name, absent))

@@ -25,7 +25,7 @@ sanitize: gpu_check
 
 gpu_check: $(OBJECTS)
 	$(CXX) -o $@ $^ -Wl,--start-group $(ARCHIVES) -Wl,--end-group -Wl,--no-as-needed $(wildcard lib/*) \
-	  -L$(TORCH)/lib -ltorch_cuda -lc10_cuda -ltorch_cpu -lc10 -L$(CUDA)/lib64 -L$(CUDA)/lib -lcublasLt -lcudart_static -ldl -lrt -pthread \
+	  -L$(TORCH)/lib -ltorch_cuda -lc10_cuda -ltorch_cpu -lc10 -L$(CUDA)/lib64 -L$(CUDA)/lib -lcudart_static -ldl -lrt -pthread \
 	  -Wl,--exclude-libs,libcudart_static.a,--allow-shlib-undefined,--disable-new-dtags '-Wl,-rpath,$$ORIGIN/lib:$(TORCH)/lib:$(CUDA)/lib64'
 
 build/%.cc.o: src/%.cc

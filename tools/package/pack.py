@@ -15,7 +15,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-LOADED_BY_NAME = ("libmkl",)  # MKL finds its parts itself.
+LOADED_BY_NAME = ("libmkl", "libcudnn", "libnvrtc", "libcublasLt")  # These find their parts themselves.
 # A library in another program's process takes these from the host first. Two that ran apart would crash.
 RUNTIMES = ("libstdc++.so.6", "libgcc_s.so.1")
 

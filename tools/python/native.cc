@@ -5,6 +5,7 @@
 #include "libreyolo/base/version.h"
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/export.h"
+#include "libreyolo/image/eight_bits.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/options/predict_keys.h"
 #include "libreyolo/pipeline/predictor.h"
@@ -12,9 +13,11 @@
 #include "libreyolo/pipeline/run_folder.h"
 #include "libreyolo/quantize.h"
 #include "libreyolo/tasks/detect/draw.h"
+#include "libreyolo/tasks/segment/outlines.h"
 #include "libreyolo/tasks/tasks.h"
 #include "libreyolo/tracker.h"
 #include "libreyolo/validate.h"
+#include "libreyolo/video/reader.h"
 #include "libreyolo/video/writer.h"
 #include "nanobind/nanobind.h"
 #include "nanobind/ndarray.h"
@@ -33,7 +36,9 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace nb = nanobind;
-using Pixels = nb::ndarray<const uint8_t, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
+template <class Sample>
+using PixelsOf = nb::ndarray<const Sample, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
+using Pixels = PixelsOf<uint8_t>;
 using Rows = nb::ndarray<const float, nb::shape<-1, 6>, nb::c_contig, nb::device::cpu>;
 using Sides = std::array<int, 2>;
 
@@ -184,6 +189,14 @@ class Frames {
 
   bool OneImage() const {
     return sources_.items.size() == 1 && sources_.items[0].kind == Source::Kind::kImage;
+  }
+
+  std::vector<fs::path> Files() const {
+    std::vector<fs::path> files;
+    for (const Source& source : sources_.items) {
+      if (source.is_file()) files.emplace_back(source.location);
+    }
+    return files;
   }
 
   nb::tuple Next() {
@@ -365,6 +378,21 @@ void BindMedia(nb::module_& module) {
   module.def("write_image", [](const fs::path& path, const Pixels& rgb) {
     Unlocked([&, view = ViewOf(rgb, false)] { return WriteImage(path, view); });
   });
+  module.def("to_eight_bits", [](const PixelsOf<uint16_t>& pixels) {
+    const ImageSize size = {static_cast<int>(pixels.shape(0)), static_cast<int>(pixels.shape(1))};
+    if (pixels.shape(2) != 1 && pixels.shape(2) != 3)
+      throw nb::value_error("it needs one channel or three");
+    return ArrayOf(ToEightBits<uint16_t>({pixels.data(), pixels.size()}, size).image);
+  });
+  module.def("largest_outline", [](const Pixels& mask) {
+    const ImageSize size = {static_cast<int>(mask.shape(0)), static_cast<int>(mask.shape(1))};
+    const std::vector<Outline> outlines =
+        OutlinesOf(PixelMap<uint8_t>{size, 1, {mask.data(), mask.data() + mask.size()}});
+    std::vector<std::array<double, 2>> corners;
+    if (outlines.empty()) return corners;
+    for (const auto [x, y] : outlines[0]) corners.push_back({x, y});
+    return corners;
+  });
   module.def("draw", Draw);
   module.def("new_run_folder", [](const fs::path& first, bool exist_ok) {
     const absl::StatusOr<fs::path> folder = CreateRunFolder(first, exist_ok);
@@ -376,6 +404,7 @@ void BindMedia(nb::module_& module) {
   });
   nb::class_<Frames>(module, "Frames")
       .def(nb::init<const fs::path&, int, bool, bool>())
+      .def("files", &Frames::Files)
       .def("one_image", &Frames::OneImage)
       .def("__iter__", [](nb::handle self) { return self; })
       .def("__next__", &Frames::Next);
@@ -421,6 +450,7 @@ void BindMedia(nb::module_& module) {
 NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);  // A model in a global outlives the module.
   module.attr("VERSION") = libreyolo::kVersion;
+  libreyolo::EnableVideoCodecsForImages();
   libreyolo::BindModel(module);
   libreyolo::BindMedia(module);
 }

@@ -128,6 +128,8 @@ class Package(unittest.TestCase):
         model, prompt = LibreSAM("mobilesam"), {"points": [[50, 60], [120, 90]], "labels": [1, 0]}
         masks = model("image.png", **prompt).masks.data
         self.assertEqual(masks.shape[1:], (150, 220))
+        corners = model("image.png", **prompt).masks.xy[0].astype(int)
+        self.assertTrue(len(corners) > 3 and masks[0, corners[:, 1], corners[:, 0]].all())
         np.testing.assert_array_equal(model.set_image("image.png").predict(**prompt).masks.data, masks)
         self.assertRaisesRegex(ValueError, "outside the image", model.predict, points=[500, 1])
 

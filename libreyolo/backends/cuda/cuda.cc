@@ -5,6 +5,7 @@
 #include <c10/cuda/CUDAGuard.h>
 #include <torch/version.h>
 
+#include <cstdlib>
 #include <mutex>
 
 #include "absl/strings/str_cat.h"
@@ -15,7 +16,6 @@
 #include "libreyolo/backends/cuda/hub.h"
 #include "libreyolo/backends/torch/functions.h"
 #include "libreyolo/backends/torch/interpreter.h"
-#include "libreyolo/base/warning.h"
 
 namespace libreyolo::gpu {
 namespace {
@@ -27,7 +27,7 @@ class StreamQueue : public Queue {
   explicit StreamQueue(at::Device device) : stream_(Acquire(device)) {}
   ~StreamQueue() override {
     const std::lock_guard lock(Spare().mutex);
-    Spare().streams.emplace(stream_.device_index(), stream_);
+    if (usable_) Spare().streams.emplace(stream_.device_index(), stream_);
   }
 
   void Run(absl::FunctionRef<void()> work) override {
@@ -38,6 +38,8 @@ class StreamQueue : public Queue {
 
   std::function<void()> Capture(std::function<void()> work) override {
     if (kernels::ReferencesOnly()) return work;  // Some references run on the CPU.
+    if (const char* graphs = std::getenv("LIBREYOLO_CUDA_GRAPHS"); graphs && *graphs == '0')
+      return work;
     const std::lock_guard one_at_a_time(Spare().mutex);
     stream_.synchronize();
     const auto graph = std::make_shared<at::cuda::CUDAGraph>();
@@ -56,10 +58,11 @@ class StreamQueue : public Queue {
     } catch (const c10::OutOfMemoryError&) {
       throw;
     } catch (const c10::Error& error) {
+      // The allocator and the stream may be left as during the capture, so neither can be trusted.
       cudaGetLastError();
-      Warn(absl::StrCat("The model runs without a CUDA graph, which is slower: ",
-                        error.what_without_backtrace()));
-      return work;
+      usable_ = false;
+      TORCH_CHECK(false, "capturing the model as a CUDA graph failed. Start again with ",
+                  "LIBREYOLO_CUDA_GRAPHS=0. The cause: ", error.what_without_backtrace());
     }
     return [graph] { graph->replay(); };
   }
@@ -84,14 +87,13 @@ class StreamQueue : public Queue {
   }
 
   const c10::cuda::CUDAStream stream_;
+  bool usable_ = true;
 };
 
 template <class Job>
 void RunOnCurrentStream(const typename kernels::CudaSlot<Job>::Choice& choice, const Job& job) {
   const absl::Status status = choice->run(job, c10::cuda::getCurrentCUDAStream());
-  TORCH_CHECK_WITH(OutOfMemoryError,
-                   !status.message().ends_with(cudaGetErrorString(cudaErrorMemoryAllocation)),
-                   status.message());
+  TORCH_CHECK_WITH(OutOfMemoryError, !absl::IsResourceExhausted(status), status.message());
   TORCH_CHECK(status.ok(), status.message());
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 
 namespace libreyolo {
@@ -11,6 +12,9 @@ namespace {
 constexpr std::string_view kImageExtensions[] = {".avif", ".bmp",  ".heic", ".heif", ".jfif",
                                                  ".jpe",  ".jpeg", ".jpg",  ".jxl",  ".png",
                                                  ".tif",  ".tiff", ".webp"};
+constexpr std::string_view kUnsupportedImageExtensions[] = {
+    ".arw", ".cr2", ".cr3", ".dcm", ".dng", ".exr", ".j2k", ".jp2", ".mpo", ".nef",
+    ".orf", ".pbm", ".pfm", ".pgm", ".pnm", ".ppm", ".psd", ".raf", ".rw2", ".tga"};
 constexpr std::string_view kVideoExtensions[] = {
     ".3g2",  ".3gp",  ".asf",  ".avi", ".dav", ".f4v",  ".flv", ".gif",  ".h264",
     ".h265", ".hevc", ".m2ts", ".m4v", ".mkv", ".mov",  ".mp4", ".mpeg", ".mpg",
@@ -36,6 +40,26 @@ bool HasImageExtension(std::string_view path) {
 
 bool HasVideoExtension(std::string_view path) {
   return std::ranges::count(kVideoExtensions, ExtensionOf(path)) > 0;
+}
+
+bool HasUnsupportedImageExtension(std::string_view path) {
+  return std::ranges::count(kUnsupportedImageExtensions, ExtensionOf(path)) > 0;
+}
+
+std::string PercentDecoded(std::string_view text) {
+  std::string decoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const std::string_view digits = text.substr(i + 1, 2);
+    int byte = 0;
+    if (text[i] == '%' && digits.size() == 2 && std::ranges::all_of(digits, absl::ascii_isxdigit) &&
+        absl::SimpleHexAtoi(digits, &byte) && byte != 0) {
+      decoded += static_cast<char>(byte);
+      i += 2;
+    } else {
+      decoded += text[i];
+    }
+  }
+  return decoded;
 }
 
 Url::Url(std::string_view text) {

@@ -13,6 +13,11 @@ std::string ExtensionOf(std::string_view path);
 // Also true of formats that are refused when read, such as HEIC, so that they are not overlooked.
 bool HasImageExtension(std::string_view path);
 bool HasVideoExtension(std::string_view path);
+// True of formats such as camera raw files, which a folder's listing leaves out with a warning.
+bool HasUnsupportedImageExtension(std::string_view path);
+
+// `text` with each %XX of a URL replaced by its byte.
+std::string PercentDecoded(std::string_view text);
 
 // The parts of scheme://user:password@host/path?query. Empty if `text` is not a URL.
 struct Url {

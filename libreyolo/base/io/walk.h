@@ -1,4 +1,5 @@
-// Finding files by folder or by wildcard. Hidden entries and links to folders are not entered.
+// Finding files by folder or by wildcard. Hidden entries are left out. A link to a folder is
+// followed, unless it leads back up or to a folder that is visited anyway.
 #ifndef LIBREYOLO_BASE_IO_WALK_H_
 #define LIBREYOLO_BASE_IO_WALK_H_
 

@@ -1,11 +1,13 @@
 #include "libreyolo/base/net/http.h"
 
+// A host program may have loaded an older libcurl, which then serves us too. So this file keeps to
+// what version 7.62 has.
+#define CURL_DISABLE_DEPRECATION
 #include <curl/curl.h>
 #include <dlfcn.h>
 
-#include <filesystem>
-
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <optional>
 
@@ -15,6 +17,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "libreyolo/base/io/shared_library.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/version.h"
@@ -32,7 +36,6 @@ struct Libcurl {
   LY_LIBRARY_FUNCTION(library, curl_easy_cleanup);
   LY_LIBRARY_FUNCTION(library, curl_easy_getinfo);
   LY_LIBRARY_FUNCTION(library, curl_easy_init);
-  LY_LIBRARY_FUNCTION(library, curl_easy_nextheader);
   LY_LIBRARY_FUNCTION(library, curl_easy_perform);
   LY_LIBRARY_FUNCTION(library, curl_easy_setopt);
   LY_LIBRARY_FUNCTION(library, curl_easy_strerror);
@@ -72,17 +75,9 @@ std::string Origin(const std::string& url) {
 
 // libcurl leaves these variables to its callers.
 void UseCertificateVariables(CURL* curl) {
-  // A libcurl that has been moved still looks where it was installed, so its certificates follow
-  // it.
-  if (Dl_info found; dladdr(reinterpret_cast<void*>(Curl().curl_easy_init), &found)) {
-    const std::filesystem::path beside =
-        std::filesystem::path(found.dli_fname).replace_filename("cacert.pem");
-    if (std::error_code absent; exists(beside, absent))
-      Curl().curl_easy_setopt(curl, CURLOPT_CAINFO, beside.c_str());
-  }
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
-    const char* file = std::getenv(name);
-    if (file && *file) Curl().curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+  if (const std::string file = CertificateFile(reinterpret_cast<void*>(Curl().curl_easy_init));
+      !file.empty()) {
+    Curl().curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
   }
   const char* folder = std::getenv("SSL_CERT_DIR");
   if (folder && *folder) Curl().curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
@@ -125,7 +120,7 @@ class Exchange {
     char detail[CURL_ERROR_SIZE] = "";
     Curl().curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
     Curl().curl_easy_setopt(curl, CURLOPT_HTTPHEADER, header_list);
-    Curl().curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    Curl().curl_easy_setopt(curl, CURLOPT_PROTOCOLS, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
     Curl().curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     Curl().curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
     Curl().curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -134,6 +129,8 @@ class Exchange {
     Curl().curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
     Curl().curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Exchange::Receive);
     Curl().curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+    Curl().curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, &Exchange::ReceiveHeader);
+    Curl().curl_easy_setopt(curl, CURLOPT_HEADERDATA, this);
     UseCertificateVariables(curl);
 
     responses_.push_back({url});
@@ -155,6 +152,18 @@ class Exchange {
     return self.status_.ok() ? size : CURL_WRITEFUNC_ERROR;
   }
 
+  static size_t ReceiveHeader(char* data, size_t, size_t size, void* exchange) {
+    auto& headers = static_cast<Exchange*>(exchange)->responses_.back().headers;
+    const std::string_view line(data, size);
+    if (line.starts_with("HTTP/")) {
+      headers.clear();  // What came before was a proxy's answer, or an interim one.
+    } else if (const size_t colon = line.find(':'); colon != line.npos) {
+      headers[absl::AsciiStrToLower(line.substr(0, colon))] =
+          absl::StripAsciiWhitespace(line.substr(colon + 1));
+    }
+    return size;
+  }
+
   bool IsRedirect() const {
     return responses_.back().status / 100 == 3 && !responses_.back().header("location").empty();
   }
@@ -165,10 +174,6 @@ class Exchange {
     long status = 0;
     Curl().curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
     response.status = static_cast<int>(status);
-    for (curl_header* header = nullptr;
-         (header = Curl().curl_easy_nextheader(curl_.get(), CURLH_HEADER, -1, header));) {
-      response.headers[absl::AsciiStrToLower(header->name)] = header->value;
-    }
     return IsRedirect() ? absl::OkStatus() : on_answer_(responses_);
   }
 
@@ -185,6 +190,39 @@ class Exchange {
 bool IsHttpUrl(std::string_view text) {
   return absl::StartsWithIgnoreCase(text, "http://") ||
          absl::StartsWithIgnoreCase(text, "https://");
+}
+
+std::string CertificateFile(const void* library_function) {
+  for (const char* name : {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    const char* file = std::getenv(name);
+    if (file && *file) return file;
+  }
+  Dl_info library;
+  if (!dladdr(library_function, &library)) return "";
+  const std::filesystem::path beside =
+      std::filesystem::path(library.dli_fname).replace_filename("cacert.pem");
+  std::error_code absent;
+  return exists(beside, absent) ? beside : "";
+}
+
+std::string ProxyFor(std::string_view scheme, std::string_view host) {
+  const auto first_of = [](std::initializer_list<const char*> names) -> std::string {
+    for (const char* name : names) {
+      const char* value = std::getenv(name);
+      if (value && *value) return value;
+    }
+    return "";
+  };
+  const std::string name = absl::AsciiStrToLower(host);
+  const std::string exempt = absl::AsciiStrToLower(first_of({"no_proxy", "NO_PROXY"}));
+  for (std::string_view entry : absl::StrSplit(exempt, absl::ByAnyChar(", "), absl::SkipEmpty())) {
+    absl::ConsumePrefix(&entry, ".");
+    if (entry == "*" || name == entry || name.ends_with(absl::StrCat(".", entry))) return "";
+  }
+  const std::string proxy = scheme == "https"
+                                ? first_of({"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"})
+                                : first_of({"http_proxy", "all_proxy", "ALL_PROXY"});
+  return proxy.empty() || absl::StrContains(proxy, "://") ? proxy : "http://" + proxy;
 }
 
 bool SameOrigin(const std::string& a, const std::string& b) {
@@ -229,10 +267,12 @@ absl::Status HttpGet(const HttpRequest& request,
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Fetch(const HttpRequest& request, int64_t max_bytes) {
-  const auto check = [](const HttpResponses& responses) {
+absl::StatusOr<std::string> Fetch(const HttpRequest& request, int64_t max_bytes,
+                                  const std::function<void(const HttpResponses&)>& on_refusal) {
+  const auto check = [&](const HttpResponses& responses) {
     const int status = responses.back().status;
     if (status == 200) return absl::OkStatus();
+    if (on_refusal) on_refusal(responses);
     const std::string message = absl::StrCat("the server answered with HTTP status ", status);
     return status == 404 || status == 410 ? absl::NotFoundError(message)
                                           : absl::UnavailableError(message);

@@ -19,6 +19,13 @@ namespace libreyolo {
 // Whether `text` starts with http:// or https://, in any case.
 bool IsHttpUrl(std::string_view text);
 
+// The certificates that the variables name, or else the cacert.pem beside the library that has this
+// function, since a moved library still looks where it was installed. Empty if there are neither.
+std::string CertificateFile(const void* library_function);
+
+// The proxy that libcurl would take, for a library that does not read the variables. Empty if none.
+std::string ProxyFor(std::string_view scheme, std::string_view host);
+
 // Whether two URLs have the same scheme, host and port.
 bool SameOrigin(const std::string& a, const std::string& b);
 
@@ -57,7 +64,10 @@ absl::Status HttpGet(const HttpRequest& request,
                      absl::FunctionRef<absl::Status(std::string_view)> on_data);
 
 // Returns the body of a 200 answer. Errors name the URL; 404 and 410 are NotFound.
-absl::StatusOr<std::string> Fetch(const HttpRequest& request, int64_t max_bytes);
+// `on_refusal` sees any other answer.
+absl::StatusOr<std::string> Fetch(
+    const HttpRequest& request, int64_t max_bytes,
+    const std::function<void(const HttpResponses&)>& on_refusal = nullptr);
 
 }  // namespace libreyolo
 

@@ -55,7 +55,10 @@ ProposedQueries ProposeQueries(const Scope& s, const Memory& memory,
   for (int group = 1; group < kGroups; ++group)
     Propose(s / "transformer", memory, anchors, group, options);
   const auto first_group = [&](const char* name, int features) {
-    const Value table = Embedding(s / name, kGroups * count, features);
+    const int rows = options.table_rows > 0 ? options.table_rows : kGroups * count;
+    Value table = Embedding(s / name, rows, features);
+    // As in Python, a table that is too short is repeated.
+    if (rows < count) table = Concat(std::vector((count + rows - 1) / rows, table), 0);
     return ForEachImage(Reshape(Slice(table, 0, 0, count), {1, count, features}), proposals);
   };
   // A small input has fewer proposals than there are queries. The other queries keep their boxes.

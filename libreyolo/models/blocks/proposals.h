@@ -19,6 +19,7 @@ struct ProposalOptions {
   int columns, queries, layers;
   int points = 2;  // On each level.
   bool fused = true;
+  int table_rows = 0;  // The learned queries of all groups, if a file has another number of them.
 };
 
 struct ProposedQueries {

@@ -153,12 +153,22 @@ absl::StatusOr<Reading> ReadingOf(const Config& config) {
 
 absl::StatusOr<Definition> Define(const Config& config) {
   LY_ASSIGN_OR_RETURN(const Reading reading, ReadingOf(config));
+  std::optional<ImageSize> limit;
+  if (const PyValue& stated = config.extras["pipeline"]["det_limit_side_len"]; !stated.is_none()) {
+    double side = 0;
+    if (!absl::SimpleAtod(stated.Str(), &side) || !(side >= 1 && side <= kMaxInputSide)) {
+      return Invalid("its pipeline's \"det_limit_side_len\" is ", stated.Repr(), ". Use 1 to ",
+                     kMaxInputSide, ".");
+    }
+    limit = {static_cast<int>(side), static_cast<int>(side)};
+  }
   return Definition{
       .networks = {OneNetwork(config, BuildFinder)[0],
                    {"reader", OneNetwork(config, BuildReader)[0].build, kLeastLineInput}},
       .preprocessing = kPagePreprocessing,
       .predict = std::bind_front(ReadLines, reading),
-      .unused_tensors = {"det.head.thresh."}};
+      .unused_tensors = {"det.head.thresh."},
+      .default_size = limit};
 }
 
 std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {

@@ -55,7 +55,10 @@ int Columns(const Config& config) {
 
 Graph Build(const Config& config, ImageSize input, Mode mode) {
   const Size& size = SizeOf(config);
-  const ProposalOptions options = {Columns(config), size.queries, size.layers};
+  const ProposalOptions options = {.columns = Columns(config),
+                                   .queries = size.queries,
+                                   .layers = size.layers,
+                                   .table_rows = config.Setting("query_rows", 0)};
   Graph graph(mode);
   const Scope s(graph);
   const std::vector<Value> maps = WindowedDinoV2(
@@ -102,6 +105,7 @@ void InferConfig(const Checkpoint& checkpoint, Config& config) {
   if (columns == config.classes || columns == config.classes + 1)
     config.settings["columns"] = static_cast<int>(columns);
   if (config.task == TaskId::kPose) InferKeypointCounts(checkpoint, config);
+  SetIfSane(config, "query_rows", SideOf(checkpoint.tensors, "query_feat.weight"), 1 << 20);
   // Fine-tuning at another resolution changes the position table.
   const int64_t positions = SideOf(checkpoint.tensors, kPositionTable, 1);
   if (positions > 1) config.settings["table_side"] = static_cast<int>(std::sqrt(positions - 1));

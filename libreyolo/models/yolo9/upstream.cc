@@ -8,7 +8,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "libreyolo/weights/renaming.h"
 #include "re2/re2.h"
 
 namespace libreyolo::models::yolo9 {
@@ -95,12 +94,8 @@ std::optional<Recognized> RecognizeYolo9(const StateDict& tensors, const Clues&)
 }
 
 std::optional<Recognized> RecognizeYolo9EndToEnd(const StateDict& tensors, const Clues&) {
-  const bool older = HasTensorsUnder(tensors, "detect.one2one_");
-  if (!older && !HasTensorsUnder(tensors, "head.one2one_")) return std::nullopt;
-  Recognized facts = {SizeOf(tensors), SideOf(tensors, older ? "detect.one2one_cv3.0.2.weight"
-                                                             : "head.one2one_cv3.0.2.weight")};
-  if (older) facts.renamed = Renamed(tensors, {{R"(^detect\.)", "head."}});
-  return facts;
+  if (!HasTensorsUnder(tensors, "head.one2one_")) return std::nullopt;
+  return Recognized{SizeOf(tensors), SideOf(tensors, "head.one2one_cv3.0.2.weight")};
 }
 
 std::optional<Recognized> RecognizeYolo9P2(const StateDict& tensors, const Clues&) {

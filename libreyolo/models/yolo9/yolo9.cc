@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "libreyolo/models/blocks/csp.h"
 #include "libreyolo/models/blocks/dense_head.h"
+#include "libreyolo/models/yolo9/spelling.h"
 #include "libreyolo/models/yolo9/upstream.h"
 
 namespace libreyolo::models::yolo9 {
@@ -242,17 +243,19 @@ Definition Define(const Config& config) {
 }  // namespace
 
 Family Yolo9() {
-  return {"yolo9", SizesOf(kSizes), InferConfig, Define<Variant::kPlain>, RecognizeYolo9};
+  return {"yolo9",        SizesOf(kSizes), InferConfig, Define<Variant::kPlain>,
+          RecognizeYolo9, RespellYolo9};
 }
 
 Family Yolo9EndToEnd() {
-  return {"yolo9_e2e", SizesOf(kSizes), InferConfig, Define<Variant::kEndToEnd>,
-          RecognizeYolo9EndToEnd};
+  return {
+      "yolo9_e2e", SizesOf(kSizes), InferConfig, Define<Variant::kEndToEnd>, RecognizeYolo9EndToEnd,
+      RespellYolo9};
 }
 
 Family Yolo9P2() {
-  return {
-      "yolo9_p2", {{"t", 640}, {"s", 640}}, InferConfig, Define<Variant::kP2>, RecognizeYolo9P2};
+  return {"yolo9_p2",           {{"t", 640}, {"s", 640}}, InferConfig,
+          Define<Variant::kP2>, RecognizeYolo9P2,         RespellYolo9};
 }
 
 }  // namespace libreyolo::models::yolo9

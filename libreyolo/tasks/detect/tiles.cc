@@ -1,11 +1,9 @@
 #include "libreyolo/tasks/detect/tiles.h"
 
 #include <algorithm>
-#include <functional>
-#include <utility>
 
 #include "libreyolo/base/status.h"
-#include "libreyolo/tasks/detect/nms.h"
+#include "libreyolo/tasks/detect/merge_tiles.h"
 
 namespace libreyolo {
 namespace {
@@ -47,20 +45,12 @@ absl::StatusOr<Results> PredictTiled(
   LY_ASSIGN_OR_RETURN(const std::vector<Results> parts, predict(views));
 
   Results whole = {.original_size = image.size(), .names = parts[0].names};
-  std::vector<Detection> found;
   for (size_t i = 0; i < tiles.size(); ++i) {
-    const auto x = static_cast<float>(tiles[i].left), y = static_cast<float>(tiles[i].top);
-    for (const auto& [box, confidence, class_id] : parts[i].detections) {
-      found.push_back({{box.x1 + x, box.y1 + y, box.x2 + x, box.y2 + y}, confidence, class_id});
-    }
     whole.speed.preprocess_ms += parts[i].speed.preprocess_ms;
     whole.speed.forward_ms += parts[i].speed.forward_ms;
     whole.speed.postprocess_ms += parts[i].speed.postprocess_ms;
   }
-  std::ranges::stable_sort(found, std::greater(), &Detection::confidence);
-  Suppressor suppressor(options);
-  for (size_t i = 0; i < found.size() && !suppressor.full(); ++i) suppressor.Offer(found[i]);
-  whole.detections = std::move(suppressor).Finish();
+  whole.detections = MergeTiles(tiles, parts, image.size(), options);
   return whole;
 }
 

@@ -25,7 +25,8 @@ std::vector<Rect> TilesOf(ImageSize size, const Tiling& tiling);
 // Requires a rectangle inside the image.
 ImageView Crop(const Image& image, const Rect& rect);
 
-// Predicts on each tile, and merges what they hold by NMS with `options`.
+// Predicts on each tile. An object that a tile's edge cuts gives way to its whole in another tile,
+// or is joined with its other parts. What remains is merged by NMS with `options`.
 absl::StatusOr<Results> PredictTiled(
     const Image& image, const Tiling& tiling, const PredictOptions& options,
     absl::FunctionRef<absl::StatusOr<std::vector<Results>>(std::span<const ImageView>)> predict);

@@ -123,6 +123,25 @@ Mask MaskOfPolygons(std::span<const std::vector<Point>> polygons, ImageSize size
   return FromChanges(changes, size);
 }
 
+std::vector<Mask> MasksOfValues(const PixelMap<int32_t>& map, int count) {
+  const auto [height, width] = map.size;
+  std::vector<std::vector<int64_t>> changes(count);
+  int previous = -1;
+  for (int64_t x = 0; x < width; ++x) {
+    for (int64_t y = 0; y < height; ++y) {
+      const int value = map.values[y * width + x];
+      if (value == previous) continue;
+      if (previous >= 0) changes[previous].push_back(x * height + y);
+      changes[value].push_back(x * height + y);
+      previous = value;
+    }
+  }
+  std::vector<Mask> masks;
+  masks.reserve(count);
+  for (const std::vector<int64_t>& places : changes) masks.push_back(FromChanges(places, map.size));
+  return masks;
+}
+
 Box BoundsOf(const Mask& mask) {
   std::optional<Box> bounds;
   const int64_t height = mask.size.height;

@@ -24,6 +24,9 @@ Mask MaskAbove(const View& planes, int index, const Taps& down, const Taps& acro
 // The union of some polygons, with the pixels that COCO's tools would choose.
 Mask MaskOfPolygons(std::span<const std::vector<Point>> polygons, ImageSize size);
 
+// The mask of each value of a map, by value. The values must lie in [0, count).
+std::vector<Mask> MasksOfValues(const PixelMap<int32_t>& map, int count);
+
 // From its first pixel to its last, along each side. Zeros if it has none.
 Box BoundsOf(const Mask& mask);
 int64_t AreaOf(const Mask& mask);

@@ -182,14 +182,15 @@ class LibreYOLO:
         if (regions := face_boxes if person_boxes is None else person_boxes) is not None:
             options.look_at(np.array([[*box[:4], 1, 0] for box in regions], np.float32).reshape(-1, 6))
         results: Iterator[Results]
+        files: list[Path] = []
         if source is None and self._image:
             results, single = iter([self._results(self._image[0], *self._image[1].predict(options))]), True
         else:
-            frames, single = open_source(source, color_format, vid_stride, stream_buffer)
+            frames, single = open_source(source, color_format, vid_stride, stream_buffer, files=files)
             results = self._detect(frames, options, overlap_ratio if tiling else None, max(batch or 1, 1))
         if save:
             target = Path(output_path) if output_path else new_run_folder(Path("runs/detect/predict"))
-            results = saved(results, target, "." + (output_file_format or "jpg").lstrip("."))
+            results = saved(results, target, "." + (output_file_format or "jpg").lstrip("."), files)
         return results if stream else next(results) if single else list(results)
 
     __call__ = predict
@@ -235,12 +236,12 @@ class LibreYOLO:
             results.boxes = Boxes(rows, results.orig_shape, ids)
             return results
 
-        results = map(
-            follow, self._detect(open_source(source, color_format, vid_stride, natural_order=True)[0], options)
-        )
-        return (
-            saved(results, Path(output_path or new_run_folder(Path("runs/track/track"))), ".jpg") if save else results
-        )
+        files: list[Path] = []
+        frames, _ = open_source(source, color_format, vid_stride, natural_order=True, files=files)
+        results = map(follow, self._detect(frames, options))
+        if not save:
+            return results
+        return saved(results, Path(output_path or new_run_folder(Path("runs/track/track"))), ".jpg", files)
 
     def val(
         self,

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
+
 PER_DETECTION = ("masks", "keypoints", "obb", "gaze")
 
 
@@ -57,6 +59,18 @@ class Part:
 
 def column(index: Any) -> Any:
     return property(lambda part: part.data[..., index])
+
+
+class Masks(Part):
+    @property
+    def xy(self) -> list[NDArray[np.float64]]:
+        """The corners of each mask's largest part, in pixels."""
+        planes = (np.ascontiguousarray(mask[..., None], np.uint8) for mask in self.array)
+        return [np.array(_native.largest_outline(plane), np.float64).reshape(-1, 2) for plane in planes]
+
+    @property
+    def xyn(self) -> list[NDArray[np.float64]]:
+        return [corners / np.array(self.orig_shape[::-1]) for corners in self.xy]
 
 
 class Keypoints(Part):
@@ -128,7 +142,7 @@ class Embeddings(Part):
 
 def parts_of(fields: dict[str, Any], boxes: Any, orig_shape: tuple[int, int]) -> dict[str, Part]:
     kinds: dict[str, type[Part]] = {"keypoints": Keypoints, "obb": OBB, "gaze": Gaze, "points": Points}
-    kinds |= {"probs": Probs, "ocr": TextLines, "panoptic": Panoptic, "embeddings": Embeddings}
+    kinds |= {"masks": Masks, "probs": Probs, "ocr": TextLines, "panoptic": Panoptic, "embeddings": Embeddings}
     if "obb" in fields:
         fields["obb"] = np.hstack([fields["obb"], boxes[:, 4:]])
     if "ocr" in fields:

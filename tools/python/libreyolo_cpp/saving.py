@@ -14,12 +14,17 @@ def new_run_folder(first: Path, exist_ok: bool = False) -> Path:
     return _native.new_run_folder(first, bool(exist_ok))
 
 
-def saved(all_results: Iterator[Results], target: Path, extension: str) -> Iterator[Results]:
-    """`target` is a folder, or ends like an image or a video. No two sources get one name, and none is replaced."""
+def saved(all_results: Iterator[Results], target: Path, extension: str, sources: list[Path]) -> Iterator[Results]:
+    """`target` is a folder, or ends like an image or a video. No two sources get one name, and none is replaced.
+
+    `sources` has the files that are yet to be read. It may grow, and is emptied here.
+    """
     taken: set[Path] = set()
 
     def path_for(results: Results, ending: str) -> Path:
         first = target if target.suffix.lower() in (*STILLS, ".mp4") else target / f"{results._frame.stem}{ending}"
+        taken.update(file.resolve() for file in sources)
+        sources.clear()
         taken.add(Path(results.path or "").resolve())
         names = (first.with_stem(f"{first.stem}_{n}") if n > 1 else first for n in itertools.count(1))
         path = next(name for name in names if name.resolve() not in taken)

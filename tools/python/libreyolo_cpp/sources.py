@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from . import _native
 
-STILLS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+STILLS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif")
 
 
 class Frame(NamedTuple):
@@ -31,7 +31,7 @@ def of_array(array: NDArray[Any], bgr: bool) -> Frame:
     elif array.shape[0] in (1, 3, 4) and array.shape[2] > 4:
         array = array.transpose(1, 2, 0)
     if array.dtype == np.uint16:
-        array = array >> 8
+        array = _native.to_eight_bits(np.ascontiguousarray(array[..., : 3 if array.shape[2] > 2 else 1]))
     elif array.dtype != np.uint8:
         in_unit_range = array.dtype.kind in "fb" and array.max(initial=0) <= 1
         array = np.clip(np.nan_to_num(array * 255 if in_unit_range else array), 0, 255)
@@ -64,9 +64,15 @@ def one_frame(source: Any, color_format: str) -> Frame | None:
 
 
 def open_source(
-    source: Any, color_format: str, vid_stride: int, stream_buffer: bool = False, natural_order: bool = False
+    source: Any,
+    color_format: str,
+    vid_stride: int,
+    stream_buffer: bool = False,
+    natural_order: bool = False,
+    files: list[Path] | None = None,
 ) -> tuple[Iterator[Frame], bool]:
-    """Returns the frames, and whether the source is a single image."""
+    """Returns the frames, and whether the source is a single image. `files` receives those that will be read."""
+    files = [] if files is None else files
     if color_format not in ("auto", "rgb", "bgr"):
         raise ValueError(f"color_format is {color_format!r}. Use 'auto', 'rgb' or 'bgr'.")
     if frame := one_frame(source, color_format):
@@ -74,6 +80,7 @@ def open_source(
     if isinstance(source, str | os.PathLike | int):
         name = str(source) if isinstance(source, int) else os.fspath(source)
         frames = _native.Frames(name, vid_stride, stream_buffer, natural_order)
+        files += frames.files()
         return (Frame(*row) for row in frames), frames.one_image() and not (
             os.path.isdir(name) or "*" in name or name.endswith(".txt")
         )
@@ -81,4 +88,7 @@ def open_source(
         raise TypeError(
             f"a {type(source).__name__} is no source. Give a path, an array, a Pillow image or a list of these."
         )
-    return (frame for item in source for frame in open_source(item, color_format, vid_stride, stream_buffer)[0]), False
+    if isinstance(source, list | tuple):
+        files += [Path(item) for item in source if isinstance(item, str | os.PathLike)]
+    opened = (open_source(item, color_format, vid_stride, stream_buffer, files=files)[0] for item in source)
+    return (frame for frames in opened for frame in frames), False

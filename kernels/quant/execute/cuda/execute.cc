@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "libreyolo/base/io/shared_library.h"
 #include "libreyolo/base/status.h"
 
 namespace libreyolo::kernels {
@@ -14,10 +15,33 @@ using cuda::Fp8Epilogue;
 using cuda::Fp8Gemm;
 using cuda::Unpacking;
 
+// Loaded by name, which gives the copy that LibTorch has loaded already. The toolkit's may be of
+// another version than LibTorch's cuBLAS, and the two then fail together.
+struct CublasLt {
+  static const CublasLt& Get() {
+    static const auto* const functions = new CublasLt;
+    return *functions;
+  }
+
+  SharedLibrary library{absl::StrCat("libcublasLt.so.", CUBLAS_VER_MAJOR).c_str()};
+  LY_LIBRARY_FUNCTION(library, cublasLtCreate);
+  LY_LIBRARY_FUNCTION(library, cublasLtGetStatusString);
+  LY_LIBRARY_FUNCTION(library, cublasLtMatmul);
+  LY_LIBRARY_FUNCTION(library, cublasLtMatmulDescInit_internal);
+  LY_LIBRARY_FUNCTION(library, cublasLtMatmulDescSetAttribute);
+  LY_LIBRARY_FUNCTION(library, cublasLtMatrixLayoutInit_internal);
+};
+
+// What NVIDIA recommends for Hopper. Without a workspace, many fp8 shapes have no algorithm.
+constexpr size_t kWorkspaceBytes = 32 << 20;
+
+bool CanMultiplyFp8() { return HasFp8Gpu() && CublasLt::Get().library.status().ok(); }
+
 absl::Status Checked(cublasStatus_t status) {
   return status == CUBLAS_STATUS_SUCCESS
              ? absl::OkStatus()
-             : absl::InternalError(absl::StrCat("cuBLASLt: ", cublasLtGetStatusString(status)));
+             : absl::InternalError(
+                   absl::StrCat("cuBLASLt: ", CublasLt::Get().cublasLtGetStatusString(status)));
 }
 
 template <class Job>
@@ -26,42 +50,48 @@ absl::Status Run(const Job& job, cudaStream_t stream) {
 }
 
 // In cuBLAS's column-major terms, sums = weights' * codes, the one order that fp8 allows.
-absl::Status Multiply(const Fp8Gemm& job, const unsigned char* codes, float* sums,
+absl::Status Multiply(const Fp8Gemm& job, const unsigned char* codes, float* sums, void* workspace,
                       cudaStream_t stream) {
+  const CublasLt& lt = CublasLt::Get();
   thread_local cublasLtHandle_t handle = nullptr;
-  if (!handle) LY_RETURN_IF_ERROR(Checked(cublasLtCreate(&handle)));
+  if (!handle) LY_RETURN_IF_ERROR(Checked(lt.cublasLtCreate(&handle)));
   cublasLtMatmulDescOpaque_t product;
   cublasLtMatrixLayoutOpaque_t left, right, out;
   const cublasOperation_t transpose = CUBLAS_OP_T;
-  LY_RETURN_IF_ERROR(Checked(cublasLtMatmulDescInit(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F)));
-  LY_RETURN_IF_ERROR(Checked(cublasLtMatmulDescSetAttribute(&product, CUBLASLT_MATMUL_DESC_TRANSA,
-                                                            &transpose, sizeof transpose)));
-  LY_RETURN_IF_ERROR(
-      Checked(cublasLtMatrixLayoutInit(&left, CUDA_R_8F_E4M3, job.depth, job.columns, job.depth)));
-  LY_RETURN_IF_ERROR(
-      Checked(cublasLtMatrixLayoutInit(&right, CUDA_R_8F_E4M3, job.depth, job.rows, job.depth)));
-  LY_RETURN_IF_ERROR(
-      Checked(cublasLtMatrixLayoutInit(&out, CUDA_R_32F, job.columns, job.rows, job.columns)));
+  const auto describe = [&](cublasLtMatrixLayoutOpaque_t& layout, cudaDataType type, long rows,
+                            long columns) {
+    return Checked(
+        lt.cublasLtMatrixLayoutInit_internal(&layout, sizeof layout, type, rows, columns, rows));
+  };
+  LY_RETURN_IF_ERROR(Checked(lt.cublasLtMatmulDescInit_internal(&product, sizeof product,
+                                                                CUBLAS_COMPUTE_32F, CUDA_R_32F)));
+  LY_RETURN_IF_ERROR(Checked(lt.cublasLtMatmulDescSetAttribute(
+      &product, CUBLASLT_MATMUL_DESC_TRANSA, &transpose, sizeof transpose)));
+  LY_RETURN_IF_ERROR(describe(left, CUDA_R_8F_E4M3, job.depth, job.columns));
+  LY_RETURN_IF_ERROR(describe(right, CUDA_R_8F_E4M3, job.depth, job.rows));
+  LY_RETURN_IF_ERROR(describe(out, CUDA_R_32F, job.columns, job.rows));
   const float one = 1, zero = 0;
-  return Checked(cublasLtMatmul(handle, &product, &one, job.weights, &left, codes, &right, &zero,
-                                sums, &out, sums, &out, nullptr, nullptr, 0, stream));
+  return Checked(lt.cublasLtMatmul(handle, &product, &one, job.weights, &left, codes, &right, &zero,
+                                   sums, &out, sums, &out, nullptr, workspace, kWorkspaceBytes,
+                                   stream));
 }
 
 absl::Status RunGemm(const Fp8Gemm& job, cudaStream_t stream) {
-  void *codes = nullptr, *sums = nullptr;
+  void *codes = nullptr, *sums = nullptr, *workspace = nullptr;
   const absl::Cleanup release = [&] {
-    for (void* memory : {codes, sums}) {
+    for (void* memory : {codes, sums, workspace}) {
       if (memory) cudaFreeAsync(memory, stream);
     }
   };
   LY_RETURN_IF_ERROR(ToStatus(cudaMallocAsync(&codes, job.rows * job.depth, stream)));
   LY_RETURN_IF_ERROR(
       ToStatus(cudaMallocAsync(&sums, sizeof(float) * job.rows * job.columns, stream)));
+  LY_RETURN_IF_ERROR(ToStatus(cudaMallocAsync(&workspace, kWorkspaceBytes, stream)));
   LY_RETURN_IF_ERROR(Run(Fp8Cast{job.rows * job.depth, job.input, job.reciprocal_scale,
                                  static_cast<unsigned char*>(codes)},
                          stream));
-  LY_RETURN_IF_ERROR(
-      Multiply(job, static_cast<unsigned char*>(codes), static_cast<float*>(sums), stream));
+  LY_RETURN_IF_ERROR(Multiply(job, static_cast<unsigned char*>(codes), static_cast<float*>(sums),
+                              workspace, stream));
   return Run(Fp8Epilogue{job.rows, job.columns, static_cast<float*>(sums), job.scales, job.bias,
                          job.output, job.tensorwise},
              stream);
@@ -123,7 +153,7 @@ void RegisterCudaExecute() {
     return job.depth % 16 == 0 && job.columns % 16 == 0;
   };
   for (auto* slot : {&Fp8GemmSlot(), &Fp8GemmTensorwiseSlot()})
-    slot->Register({"cublaslt", RunGemm, HasFp8Gpu, aligned}, Origin::kBuiltin);
+    slot->Register({"cublaslt", RunGemm, CanMultiplyFp8, aligned}, Origin::kBuiltin);
 }
 
 }  // namespace libreyolo::kernels
