@@ -11,8 +11,10 @@
 
 namespace libreyolo {
 
-// Bytes of pickle or safetensors header, and of plain data once shared values are written out.
+// Bytes of pickle, and of plain data once shared values are written out.
 inline constexpr int64_t kMaxPlainDataBytes = int64_t{128} << 20;
+// Room for some 100,000 tensors. Parsed, a header takes many times its size.
+inline constexpr int64_t kMaxHeaderBytes = 16 << 20;
 // Each adds at most one stack slot, memo entry and object. A tensor takes about 30.
 inline constexpr int64_t kMaxPickleInstructions = 4'000'000;
 inline constexpr int kMaxNesting = 100;

@@ -16,8 +16,6 @@
 namespace libreyolo {
 namespace {
 
-constexpr int64_t kMaxHeaderBytes = 16 << 20;
-
 constexpr std::pair<std::string_view, DType> kDTypes[] = {
     {"F32", DType::kFloat32},   {"F64", DType::kFloat64},        {"F16", DType::kFloat16},
     {"BF16", DType::kBFloat16}, {"F8_E4M3", DType::kFloat8E4M3}, {"F8_E5M2", DType::kFloat8E5M2},

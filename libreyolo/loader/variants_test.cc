@@ -115,7 +115,7 @@ TEST(Variants, NamesMayBeKeyedByLabel) {
 TEST(Variants, OcrTakesItsSizeFromItsPipeline) {
   Checkpoint checkpoint = SeededCheckpoint(QuickModel("ppocr", TaskId::kOcr, 128));
   checkpoint.imgsz = {960, 960};
-  EXPECT_EQ(Model::Load(WriteTemporary(checkpoint)).value().info().input_size,
+  EXPECT_EQ(Model::Load(WriteTemporary(checkpoint)).value().InputSize({}).value(),
             (ImageSize{128, 128}));
 }
 

@@ -61,7 +61,8 @@ absl::StatusOr<ImageSize> LoadedModel::InputSize(const PredictOptions& options) 
   LY_RETURN_IF_ERROR(CheckOptions(options, static_cast<int>(names_->size())));
   if (!options.prompts.empty() && !info.takes_prompts)
     return Invalid(info.family, " takes no points or boxes as prompts. Use mobilesam.");
-  const ImageSize asked = options.imgsz.value_or(checkpoint.imgsz),
+  const ImageSize asked =
+                      options.imgsz.value_or(definition.default_size.value_or(checkpoint.imgsz)),
                   size = definition.Allowed(asked);
   LY_RETURN_IF_ERROR(CheckCanvas(definition, info.family, asked));
   if (exported() && size != info.input_size) {

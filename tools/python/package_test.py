@@ -76,6 +76,11 @@ class Package(unittest.TestCase):
             for one in self.model(["image.png", self.pillow], save=True, output_path=".", output_file_format="png")
         ]
         self.assertEqual(paths, ["image_2.png", "image_3.png"])
+        Path("folder/out").mkdir(parents=True)
+        for name in ("folder/a.png", "folder/out/a.png"):
+            self.pillow.save(name)
+        saved = self.model("folder", save=True, output_path="folder/out", output_file_format="png")
+        self.assertEqual(saved[0].saved_path, "folder/out/a_2.png")
 
     def test_bad_input_raises(self):
         for error, call in [
