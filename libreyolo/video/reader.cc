@@ -199,15 +199,25 @@ class FfmpegReader final : public VideoReader {
     }
     if (packet_->stream_index == stream_->index) {
       const int code = Av().avcodec_send_packet(codec_.get(), packet_.get());
-      // Where transport streams were joined, their packet counters jump, which marks a packet as
-      // corrupt. The next part starts with a key frame, so nothing is lost.
-      const bool key = (packet_->flags & AV_PKT_FLAG_KEY) != 0;
-      const bool corrupt = (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0;
-      const bool may_be_joined = (format_->iformat->flags & AVFMT_TS_DISCONT) != 0;
-      if (code < 0 || (corrupt && !may_be_joined) || (awaits_key_frame_ && !key)) damaged_ = true;
-      awaits_key_frame_ = corrupt && !key;
+      if (code < 0) damaged_ = true;
+      NoteCorruption(*packet_);
     }
     Av().av_packet_unref(packet_.get());
+  }
+
+  // Where transport streams were joined, their packet counters jump, which marks one of the first
+  // part's last two packets as corrupt. The next part starts with a key frame, so nothing is lost.
+  void NoteCorruption(const AVPacket& packet) {
+    const bool corrupt = (packet.flags & AV_PKT_FLAG_CORRUPT) != 0;
+    if (corrupt && (format_->iformat->flags & AVFMT_TS_DISCONT) == 0) {
+      damaged_ = true;
+    } else if ((packet.flags & AV_PKT_FLAG_KEY) != 0) {
+      key_frame_due_in_ = 0;
+    } else if (key_frame_due_in_ > 0) {
+      if (--key_frame_due_in_ == 0) damaged_ = true;
+    } else if (corrupt) {
+      key_frame_due_in_ = 2;
+    }
   }
 
   absl::StatusOr<bool> End() const {
@@ -227,7 +237,7 @@ class FfmpegReader final : public VideoReader {
       return absl::DataLossError(
           absl::StrCat("the video is cut short after ", frames_, " frames: ", Cause(read_result_)));
     }
-    if (damaged_ || awaits_key_frame_) {
+    if (damaged_ || key_frame_due_in_ > 0) {
       return absl::DataLossError(absl::StrCat("the video is damaged or cut short; ", frames_,
                                               " frames could be decoded."));
     }
@@ -250,7 +260,7 @@ class FfmpegReader final : public VideoReader {
   double reached_ = 0;  // The latest time in any stream; sound may outlast the pictures.
   int read_result_ = 0;
   bool damaged_ = false;
-  bool awaits_key_frame_ = false;
+  int key_frame_due_in_ = 0;  // In packets; 0 if none is.
 };
 
 absl::StatusOr<Image> FirstFrameOf(std::string_view bytes) {
