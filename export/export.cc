@@ -35,6 +35,21 @@ struct Job {
   Json metadata;
 };
 
+// The names of the networks after the first, each of which gets a file of its own.
+std::vector<std::string> FurtherNetworks(const ModelParts& model) {
+  std::vector<std::string> names;
+  for (int i = 1; i < model.definition.ExportedNetworks(); ++i)
+    names.push_back(model.definition.networks[i].name);
+  return names;
+}
+
+int OldestOpset(const Job& job) {
+  int least = exporting::LeastOpset(job.graph);
+  for (int i = 1; i < job.model.definition.ExportedNetworks(); ++i)
+    least = std::max(least, exporting::LeastOpset(job.model.Build(job.model.UsualSize(i), i)));
+  return least;
+}
+
 absl::Status Check(const Job& job) {
   const auto& [model, options, format, size, graph, metadata] = job;
   absl::Status status;
@@ -65,9 +80,13 @@ absl::Status Check(const Job& job) {
          " exports have a fixed batch.");
   refuse(options.batch < 1 || options.batch > (format.batches ? kMaxBatch : 1), "batch",
          format.name, " takes 1 to ", format.batches ? kMaxBatch : 1, ".");
+  if (!FurtherNetworks(model).empty()) {
+    refuse(*options.dynamic, "dynamic", model.info.family, " exports have a fixed batch.");
+    refuse(options.batch != 1, "batch", model.info.family, " exports take one image.");
+  }
   refuse(size.height != size.width && !format.rectangles, "imgsz", format.name,
          " exports are square, as their sidecars must state. Give one number.");
-  const int least = exporting::LeastOpset(graph);
+  const int least = OldestOpset(job);
   refuse(options.opset != 0 && (options.opset < least || options.opset > exporting::kNewestOpset),
          "opset", model.info.family, " takes ", least, " to ", exporting::kNewestOpset, ".");
   return status;
@@ -79,11 +98,17 @@ absl::StatusOr<fs::path> TargetOf(const Job& job) {
   const ModelInfo& info = job.model.info;
   const fs::path& out = job.options.out;
   std::error_code absent;
+  const auto may_replace = [&](const fs::path& path) {
+    return MayReplace(path, job.format, fingerprint) &&
+           std::ranges::all_of(FurtherNetworks(job.model), [&](const std::string& network) {
+             return MayReplace(exporting::NetworkPath(path, network), job.format, fingerprint);
+           });
+  };
   if (exporting::FormatOfPath(out) == &job.format) {
     const fs::path path = out.has_filename() ? out : out.parent_path();
     if (const absl::Status status = WritablePlace(path).status(); !status.ok())
       return Invalid("out: ", status.message());
-    if (MayReplace(path, job.format, fingerprint)) return path;
+    if (may_replace(path)) return path;
     if (fs::is_directory(path, absent)) {
       return absl::InvalidArgumentError(
           absl::StrCat("out: the folder ", path.string(),
@@ -103,7 +128,7 @@ absl::StatusOr<fs::path> TargetOf(const Job& job) {
         (out.empty() ? "weights" : out) /
         absl::StrCat(stem, number > 1 ? absl::StrCat("-", number) : "",
                      precision == "fp32" ? "" : "_" + precision, job.format.ending);
-    if (!MayReplace(path, job.format, fingerprint)) continue;
+    if (!may_replace(path)) continue;
     if (number > 1)
       Warn(absl::StrCat("Another model's export has the usual name, so this one is ", path.string(),
                         "."));
@@ -111,18 +136,30 @@ absl::StatusOr<fs::path> TargetOf(const Job& job) {
   }
 }
 
-absl::Status WriteAsOnnx(const Job& job, const fs::path& path, const fs::path& weights_file) {
+absl::Status WriteAsOnnx(const Job& job, int index, const fs::path& path, const fs::path& weights_file) {
   const ExportOptions& options = job.options;
+  const models::Network& network = job.model.definition.networks[index];
+  const ImageSize size = index == 0 ? job.size : network.usual_size;
+  const ImageSize other_size = {size.height * (network.free_height ? 2 : 1),
+                                size.width * (network.free_width ? 3 : 1)};
+  const graph::Graph graph = index == 0 ? job.graph : PortableForm(job.model.Build(size, index));
+  std::optional<graph::Graph> resized;
+  if (other_size != size) resized = PortableForm(job.model.Build(other_size, index));
   // OpenVINO narrows the weights itself, and computes as the device prefers.
   exporting::OnnxOptions onnx = {
       .batch = *options.dynamic ? 0 : options.batch,
-      .opset = options.opset ? options.opset : exporting::LeastOpset(job.graph),
+      .opset = options.opset ? options.opset : OldestOpset(job),
       .half = options.half && job.format.name != "openvino",
+      .resized = resized ? &*resized : nullptr,
       .weights_file = weights_file};
   Json metadata = job.metadata;
   metadata.update({{"dynamic", *options.dynamic ? "True" : "False"},
                    {"half", options.half ? "True" : "False"},
                    {"segmentation", job.model.task->id == TaskId::kSegment}});
+  if (index > 0) {
+    metadata.erase("host");
+    metadata["network"] = network.name;
+  }
   if (options.nms) {
     onnx.nms = {*job.model.definition.anchors, options.predict};
     metadata.update({{"nms", true},
@@ -136,12 +173,16 @@ absl::Status WriteAsOnnx(const Job& job, const fs::path& path, const fs::path& w
         key, value.is_string() ? value.get<std::string>()
                                : value.dump(-1, ' ', true, Json::error_handler_t::replace));
   }
-  return WriteOnnx(job.graph, job.model.parameters, onnx, path);
+  return WriteOnnx(graph, job.model.parameters, onnx, path);
 }
 
 absl::Status WriteNative(const Job& job, std::string_view format, const fs::path& path,
                          const exporting::Staging& staging) {
-  if (format == "onnx") return WriteAsOnnx(job, path, staging.weights_file());
+  if (format == "onnx") {
+    for (int index = 1; const std::string& network : FurtherNetworks(job.model))
+      LY_RETURN_IF_ERROR(WriteAsOnnx(job, index++, exporting::NetworkPath(path, network), {}));
+    return WriteAsOnnx(job, 0, path, staging.weights_file());
+  }
   LY_ASSIGN_OR_RETURN(const TorchScript* script, FindTorchScript());
   return script->write(job.graph, job.model.parameters, job.options.batch,
                        exporting::SidecarText(job.metadata), path);
@@ -182,10 +223,10 @@ absl::StatusOr<Model> OpenStaged(const Job& job, const exporting::Staging& stagi
 }  // namespace
 
 absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) {
-  ExportOptions options = given;
-  options.dynamic =
-      given.dynamic.value_or(given.format == "onnx" && given.batch == 1 && !given.nms);
   const ModelParts& parts = model.loaded();
+  ExportOptions options = given;
+  options.dynamic = given.dynamic.value_or(given.format == "onnx" && given.batch == 1 &&
+                                           !given.nms && FurtherNetworks(parts).empty());
   if (options.half && parts.info.recipe == "int8") {
     Warn("Both half and int8 are asked for. The export is int8.");
     options.half = false;
@@ -196,6 +237,10 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
         absl::StrCat("there is no format '", options.format, "'. `libreyolo formats` lists them."));
   if (parts.exported())
     return absl::InvalidArgumentError("model: it is an export already. Give its checkpoint.");
+  if (parts.awaits_classes()) {
+    LY_ASSIGN_OR_RETURN(const Model prompted, model.loaded().WithOwnClasses());
+    return Export(prompted, given);
+  }
   LY_ASSIGN_OR_RETURN(const ImageSize size, model.InputSize(options.predict));
   Job job = {parts,
              options,
@@ -204,7 +249,9 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
              PortableForm(parts.Build(size)),
              exporting::MetadataOf(parts.checkpoint, parts.definition.additions, size)};
   LY_RETURN_IF_ERROR(Check(job));
-  if (size.height != size.width && !parts.definition.canvas &&
+  if (parts.definition.text && !parts.has_classes)
+    Warn("The export embeds images. Texts still need the checkpoint.");
+  if (size.height != size.width && !parts.definition.canvas && parts.definition.networks.size() == 1 &&
       !parts.definition.exports_rectangles) {
     Warn(absl::StrCat("Python LibreYOLO runs only square exports of ", parts.info.family, "."));
   }
@@ -216,7 +263,11 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
   job.metadata.update({{"precision", exported.precision},
                        {"dynamic", *options.dynamic},
                        {"source_weights", exporting::Fingerprint(parts.checkpoint)}});
+  if (Json host = exporting::HostMetadataOf(parts.definition, parts.parameters); !host.empty())
+    job.metadata["host"] = std::move(host);
   LY_ASSIGN_OR_RETURN(exported.path, TargetOf(job));
+  for (const std::string& network : FurtherNetworks(parts))
+    exported.further_paths.push_back(exporting::NetworkPath(exported.path, network));
 
   LY_ASSIGN_OR_RETURN(const auto staging, exporting::Staging::Beside(exported.path, *format));
   const bool converted = !format->made_from.empty();
@@ -230,7 +281,7 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
                         About(format->name, exporting::VerifyExport(model.loaded(), theirs.loaded(),
                                                                     exported.precision)));
   }
-  LY_RETURN_IF_ERROR(staging.Publish());
+  LY_RETURN_IF_ERROR(staging.Publish(FurtherNetworks(parts)));
   return exported;
 }
 

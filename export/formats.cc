@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 
 namespace libreyolo::exporting {
 namespace {
@@ -82,9 +83,14 @@ const Format* FormatOfPath(const std::filesystem::path& path) {
   return Find([&](const Format& format) { return absl::EndsWithIgnoreCase(name, format.ending); });
 }
 
+std::filesystem::path NetworkPath(const std::filesystem::path& first, std::string_view network) {
+  return std::filesystem::path(first).replace_extension(
+      absl::StrCat(network, first.extension().string()));
+}
+
 Support SupportOf(const Format& format, const models::Definition& definition) {
-  if (definition.networks.size() > 1)
-    return {"blocked", "This family has several networks, and an export holds one."};
+  if (definition.ExportedNetworks() > 1 && format.name != "onnx")
+    return {"blocked", "This family runs several networks at free sizes. Use onnx."};
   if (!format.runs_here) return {"available", "It has never been run in its own runtime."};
   if (format.name == "ncnn" && !definition.anchors)
     return {"blocked", "ncnn exports are for detectors with anchors. Use onnx."};

@@ -29,6 +29,9 @@ std::span<const Format> Formats();
 const Format* FindFormat(std::string_view name);
 const Format* FormatOfPath(const std::filesystem::path& path);
 
+// The file of a network after the first, as "ocr.reader.onnx" beside "ocr.onnx".
+std::filesystem::path NetworkPath(const std::filesystem::path& first, std::string_view network);
+
 struct Support {
   std::string_view tier;  // "validated" against its runtime, "available" or "blocked".
   std::string_view reason;

@@ -36,6 +36,11 @@ PyValue ToPy(const Parsed& json, int depth = 0) {
 Json ToJson(const PyValue& value) {
   if (const auto* whole = value.As<int64_t>()) return *whole;
   if (const auto* number = value.As<double>()) return *number;
+  if (const auto* dictionary = value.As<PyDict>()) {
+    Json object = Json::object();
+    for (const auto& [key, item] : *dictionary) object[key.Str()] = ToJson(item);
+    return object;
+  }
   const auto* sequence = value.As<PySequence>();
   if (!sequence) return value.Str();
   Json list = Json::array();
@@ -70,6 +75,30 @@ Json MetadataOf(const Checkpoint& checkpoint, const PyDict& additions, ImageSize
   return metadata;
 }
 
+Json HostMetadataOf(const models::Definition& definition, const StateDict& parameters) {
+  Json host = ToJson(definition.host_keys);
+  for (const std::string& name : definition.host_tensors) {
+    const Tensor tensor = parameters.Find(name)->ToFloat32();
+    host[name] = std::vector<float>(tensor.floats().begin(), tensor.floats().end());
+  }
+  return host;
+}
+
+absl::StatusOr<Tensor> HostTensorOf(const Checkpoint& described, const std::string& name,
+                                    const Shape& shape) {
+  const absl::Status damaged = absl::InvalidArgumentError(
+      absl::StrCat("its metadata lacks the values of \"", name, "\". Export it again."));
+  const auto* values = described.extras[name].As<PySequence>();
+  if (!values || std::ssize(values->items) != ElementCount(shape)) return damaged;
+  Tensor tensor = Tensor::Uninitialized(DType::kFloat32, shape);
+  for (size_t i = 0; i < values->items.size(); ++i) {
+    const auto* value = values->items[i].As<double>();
+    if (!value) return damaged;
+    tensor.floats()[i] = static_cast<float>(*value);
+  }
+  return tensor;
+}
+
 absl::StatusOr<Checkpoint> ParseMetadata(std::string_view text) {
   Parsed json = Parsed::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object() || !json.contains("model_family")) {
@@ -83,10 +112,15 @@ absl::StatusOr<Checkpoint> ParseMetadata(std::string_view text) {
   }
   for (const char* key :
        {"nc", "names", "imgsz", "imgsz_h", "imgsz_w", "supported_tasks", "num_keypoints",
-        "keypoint_dim", "num_keypoints_per_class", "oks_sigmas", "scale", "crop_pct", "num_bins"}) {
+        "keypoint_dim", "num_keypoints_per_class", "oks_sigmas", "scale", "crop_pct", "num_bins", "host"}) {
     if (!json.contains(key) || !json[key].is_string()) continue;
     Parsed typed = Parsed::parse(json[key].get<std::string>(), nullptr, /*allow_exceptions=*/false);
     if (!typed.is_discarded()) json[key] = std::move(typed);
+  }
+  if (json.contains("host") && json["host"].is_object()) {
+    Parsed host = std::move(json["host"]);
+    json.erase("host");
+    for (auto& [key, value] : host.get_ref<Parsed::object_t&>()) json.emplace(key, std::move(value));
   }
   PyDict keys = *ToPy(json).As<PyDict>();
   if (const PyValue& version = keys["schema_version"]; version.Str() != kSchemaVersion) {

@@ -17,6 +17,12 @@ using Json = nlohmann::ordered_json;
 // The keys that describe the model itself, in native types.
 Json MetadataOf(const Checkpoint& checkpoint, const PyDict& additions, ImageSize size);
 
+// The value of the key "host": the definition's host keys, and its host tensors as flat lists.
+// ParseMetadata puts each of them among the checkpoint's extras.
+Json HostMetadataOf(const models::Definition& definition, const StateDict& parameters);
+absl::StatusOr<Tensor> HostTensorOf(const Checkpoint& described, const std::string& name,
+                                    const Shape& shape);
+
 // Takes native types or ONNX's strings. The result has no tensors, and the other keys as extras.
 absl::StatusOr<Checkpoint> ParseMetadata(std::string_view json);
 

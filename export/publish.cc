@@ -50,28 +50,31 @@ fs::path Staging::weights_file() const {
   return folder() / (target_.filename().string() + ".data");
 }
 
-absl::Status Staging::Publish() const {
+absl::Status Staging::Publish(const std::vector<std::string>& networks) const {
   // An exchange also replaces a folder, and lets an earlier sidecar be put back.
   const auto move = [](const std::string& from, const std::string& to) {
     return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_EXCHANGE) == 0 ||
            std::rename(from.c_str(), to.c_str()) == 0;
   };
-  // What lies beside the model: its sidecar, or the weights of an ONNX file over 2 GB.
-  const bool has_sidecar = format_->sidecar == ".json";
-  const fs::path companion = has_sidecar ? fs::path(model().string() + ".json") : weights_file();
+  std::vector<std::pair<fs::path, fs::path>> moves;
   std::error_code absent;
-  const bool has_companion =
-      fs::exists(companion, absent) && (has_sidecar || format_->made_from.empty());
-  fs::path beside;
-  if (has_companion) {
-    LY_ASSIGN_OR_RETURN(beside,
-                        WritablePlace(target_.string() + (has_sidecar ? ".json" : ".data")));
-    if (!move(companion, beside)) return FileError(beside, "write");
+  if (format_->sidecar == ".json")
+    moves.emplace_back(model().string() + ".json", target_.string() + ".json");
+  if (format_->made_from.empty() && fs::exists(weights_file(), absent))
+    moves.emplace_back(weights_file(), target_.string() + ".data");
+  for (const std::string& network : networks)
+    moves.emplace_back(NetworkPath(model(), network), NetworkPath(target_, network));
+  for (auto& [from, to] : moves) {
+    LY_ASSIGN_OR_RETURN(to, WritablePlace(to));
   }
-  if (move(model(), place_)) return absl::OkStatus();
-  const absl::Status failure = FileError(target_, "write");
-  if (has_companion) move(beside, companion);
-  return failure;
+  moves.emplace_back(model(), place_);  // Last, so that it never lacks the others.
+  for (size_t done = 0; done < moves.size(); ++done) {
+    if (move(moves[done].first, moves[done].second)) continue;
+    const absl::Status failure = FileError(moves[done].second, "write");
+    for (size_t i = 0; i < done; ++i) move(moves[i].second, moves[i].first);
+    return failure;
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace libreyolo::exporting

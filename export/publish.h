@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "export/formats.h"
 #include "libreyolo/base/files.h"
@@ -29,8 +30,8 @@ class Staging {
   // Where to write weights that do not fit into the model. It has its final name already.
   std::filesystem::path weights_file() const;
 
-  // Moves the model and its sidecar into place.
-  absl::Status Publish() const;
+  // Moves the model, its sidecar and the files of these further networks into place.
+  absl::Status Publish(const std::vector<std::string>& networks) const;
 
  private:
   std::unique_ptr<TemporaryPath> folder_;

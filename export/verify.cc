@@ -1,6 +1,7 @@
 #include "export/verify.h"
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -26,7 +27,29 @@ constexpr Tolerance kTolerances[] = {{"fp32", {1, 0.02, 0.02}, 0.75},
 // Without suppression, a near tie cannot turn a small difference into a missing box. Readers of an
 // export round a classifier's crop in their own way, so there is none.
 PredictOptions TrialOptions(int max_det) {
-  return {.conf = 0, .iou = 1, .max_det = max_det, .crop_pct = 1};
+  PredictOptions options = {.conf = 0, .iou = 1, .max_det = max_det, .crop_pct = 1};
+  options.points_per_side = 3;
+  return options;
+}
+
+// The photo may give the networks after the first nothing to do, as it has no text to read. Each
+// runs on noise, at a width that it was not written for.
+absl::StatusOr<double> ErrorOfFurtherNetworks(const LoadedModel& source,
+                                              const LoadedModel& exported) {
+  ComparingRunner both(source, exported, exported.info.input_size);
+  for (int network = 1; network < source.definition.ExportedNetworks(); ++network) {
+    ImageSize size = source.UsualSize(network);
+    if (source.definition.networks[network].free_width) size.width *= 2;
+    const int64_t count = ElementCount(source.InputShape(size, network));
+    const auto fill = [&](float* input) {
+      std::minstd_rand random(1);
+      std::uniform_real_distribution<float> level(-1, 1);
+      std::generate_n(input, count, [&] { return level(random); });
+    };
+    LY_RETURN_IF_ERROR(
+        both.Run(network, size, fill, [](std::span<const View>) { return absl::OkStatus(); }));
+  }
+  return both.largest_error();
 }
 
 absl::StatusOr<Distance> MeasureDistance(const LoadedModel& source, const LoadedModel& exported) {
@@ -53,11 +76,14 @@ absl::StatusOr<Exported::Difference> VerifyExport(const LoadedModel& source,
                                                   std::string_view precision) {
   ModelParts in_fp32 = source;
   in_fp32.options.half = false;
-  LY_ASSIGN_OR_RETURN(const Distance distance,
-                      MeasureDistance(LoadedModel(std::move(in_fp32)), exported));
+  const LoadedModel reference(std::move(in_fp32));
+  LY_ASSIGN_OR_RETURN(const Distance distance, MeasureDistance(reference, exported));
+  LY_ASSIGN_OR_RETURN(const double further_error, ErrorOfFurtherNetworks(reference, exported));
   const Tolerance& tolerance = *std::ranges::find(kTolerances, precision, &Tolerance::precision);
-  const auto [pixels, confidence, content] = distance.Largest();
-  if (distance.ShareWithin(tolerance.difference) < tolerance.share) {
+  auto [pixels, confidence, content] = distance.Largest();
+  content = std::max(content, further_error);
+  if (distance.ShareWithin(tolerance.difference) < tolerance.share ||
+      further_error > tolerance.difference.content) {
     return absl::InternalError(absl::StrFormat(
         "the %s export gives other results than the model, so it was not kept. On the sample photo "
         "they differ by up to %.3g px, %.3g in confidence and %.3g in content, where %g, %g and %g "

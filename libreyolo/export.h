@@ -40,12 +40,14 @@ struct Exported {
     double content = 0;
   };
   std::optional<Difference> difference;
+  // For a model that runs several networks, the files of those after the first. Keep them beside it.
+  std::vector<std::filesystem::path> further_paths;
 };
 
 // Writes the model in another runtime's format, and leaves nothing behind if it fails. Fails with
 // NotFound (the format), InvalidArgument (an option, which the message begins with),
 // FailedPrecondition (a missing converter) or Internal (the export gives other results than the
-// model). Thread-safe.
+// model). A model that takes classes is exported with those that it has. Thread-safe.
 absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& options = {});
 
 }  // namespace libreyolo

@@ -40,7 +40,9 @@ void Describe(onnx::ValueInfoProto& port, const Name& name, const Shape& shape) 
   type.set_elem_type(TensorProto::FLOAT);
   for (const int64_t side : shape) {
     auto& dim = *type.mutable_shape()->add_dim();
-    side < 0 ? dim.set_dim_param("batch") : dim.set_dim_value(side);
+    const int axis = type.shape().dim_size() - 1;
+    side >= 0 ? dim.set_dim_value(side)
+              : dim.set_dim_param(axis == 0 ? "batch" : absl::StrCat(name, "_", axis));
   }
 }
 

@@ -59,7 +59,7 @@ class OnnxBuilder {
   // Along the last axis, which stays.
   Name Reduce(const char* type, const Name& x);
 
-  // A side of -1 is the free batch. Ports are float32.
+  // A side of -1 is free. Ports are float32.
   void AddInput(const Name& name, const Shape& shape);
   void AddOutput(const Name& name, const Name& value, const Shape& shape);
   void AddMetadata(const std::string& key, const std::string& value);

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "export/onnx/builder.h"
+#include "export/onnx/free_sides.h"
 #include "export/onnx/nms.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/graph/evaluate.h"
@@ -44,10 +45,12 @@ class Translator {
   Translator(const graph::Graph& graph, const StateDict& parameters, const OnnxOptions& options,
              OnnxBuilder& onnx)
       : graph_(graph),
+        resized_(options.resized ? *options.resized : graph),
         parameters_(parameters),
         batch_(options.batch),
         onnx_(onnx),
         half_(graph.size()) {
+    ABSL_CHECK(resized_.size() == graph.size()) << "The network's nodes depend on its input size.";
     for (NodeId id = 0; id < graph.size(); ++id) {
       const Node& node = graph[id];
       if (node.constant) continue;
@@ -57,7 +60,8 @@ class Translator {
           graph::DefinitionOf(node.op).precision == graph::Precision::kFollowsInput &&
           std::ranges::all_of(node.inputs, [&](NodeId input) { return half_[input]; });
       half_[id] = options.half && (node.op == Op::kConv || node.op == Op::kLinear || follows);
-      names_[{id, half_[id]}] = Translate(node, half_[id]);
+      const std::optional<Name> free = TranslateFree(id, half_[id]);
+      names_[{id, half_[id]}] = free ? *free : Translate(node, half_[id]);
     }
   }
 
@@ -67,6 +71,8 @@ class Translator {
       shape.push_back(dim.batched() && batch_ == 0 ? -1 : dim.ForBatch(batch_));
     return shape;
   }
+
+  ShapePair ShapesOf(NodeId id) const { return {ShapeOf(graph_[id]), ShapeOf(resized_[id])}; }
 
   Name NameOf(NodeId id, bool half) {
     Name& name = names_[{id, half}];
@@ -153,6 +159,35 @@ class Translator {
     return onnx_.Reshape(onnx_.Node("Conv", {shares, onnx_.Floats(steps, {1, bins, 1, 1})},
                                     {{"kernel_shape", Shape{1, 1}}}),
                          shape);
+  }
+
+  // Handles a node whose shape follows a free side, if Translate would write that shape down.
+  std::optional<Name> TranslateFree(NodeId id, bool half) {
+    const Node& node = graph_[id];
+    const ShapePair shape = ShapesOf(id);
+    if (!shape.varies()) return std::nullopt;
+    if (node.op == Op::kInput) {
+      onnx_.AddInput(node.name, shape.Declared());
+      return node.name;
+    }
+    const NodeId x = node.inputs[0];
+    if (node.op == Op::kReshape) return FreeReshape(onnx_, NameOf(x, half), ShapesOf(x), shape);
+    if (node.op == Op::kSlice) {
+      const auto [axis, begin] = node.get<graph::AxisOptions>();
+      if (shape.usual[axis] == shape.resized[axis]) return std::nullopt;
+      const int64_t after = ShapeOf(graph_[x])[axis] - begin - shape.usual[axis];
+      return onnx_.Slice(NameOf(x, half), axis, begin, after > 0 ? -after : INT64_MAX);
+    }
+    if (node.op == Op::kMaxPool) {
+      const auto [window, stride, padding, zeros] = node.get<graph::PoolOptions>();
+      if (zeros == 0) return std::nullopt;
+      const Name zero = Constant(Tensor::Zeros(DType::kFloat32, {}), half);
+      return onnx_.Node("MaxPool", {AppendZeros(onnx_, NameOf(x, half), zeros, zero)},
+                        {{"kernel_shape", Shape(2, window)},
+                         {"strides", Shape(2, stride)},
+                         {"pads", Shape(4, padding)}});
+    }
+    return std::nullopt;
   }
 
   Name Translate(const Node& node, bool half) {
@@ -267,6 +302,7 @@ class Translator {
   }
 
   const graph::Graph& graph_;
+  const graph::Graph& resized_;
   const StateDict& parameters_;
   int batch_;
   OnnxBuilder& onnx_;
@@ -289,7 +325,7 @@ absl::Status WriteOnnx(const graph::Graph& graph, const StateDict& parameters,
   Translator translator(graph, parameters, options, onnx);
   for (const auto& [name, id] : graph.outputs()) {
     const Name value = translator.NameOf(id, false);
-    const Shape shape = translator.ShapeOf(graph[id]);
+    const Shape shape = translator.ShapesOf(id).Declared();
     if (options.nms) {
       const Shape input = translator.ShapeOf(graph[graph.inputs()[0].node]);
       const ImageSize canvas = {static_cast<int>(input[2]), static_cast<int>(input[3])};

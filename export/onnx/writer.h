@@ -24,6 +24,9 @@ struct OnnxOptions {
   int opset = kNewestOpset;
   bool half = false;
   std::optional<EmbeddedNms> nms;  // Requires a batch of 1.
+  // The same network at another input size, with a fixed batch. The sides that differ are left free
+  // in the file. Each must differ by another ratio, which tells them apart further on.
+  const graph::Graph* resized = nullptr;
   std::vector<std::pair<std::string, std::string>> metadata;
   // A larger model keeps its weights in `weights_file`, beside it. The default is ONNX's limit.
   int64_t most_bytes = INT32_MAX;

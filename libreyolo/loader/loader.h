@@ -18,7 +18,8 @@ absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::files
 absl::StatusOr<Model> ModelFromCheckpoint(Checkpoint checkpoint, const std::filesystem::path& path,
                                           const LoadOptions& options);
 
-// Runs `network` once, to check that it gives what its family's would.
+// Runs `network` once, to check that it gives what its family's would. Opens the model's further
+// networks from their files beside `path`.
 absl::StatusOr<Model> ModelFromExport(Checkpoint described, std::unique_ptr<Executable> network,
                                       const std::filesystem::path& path,
                                       const LoadOptions& options);

@@ -184,6 +184,10 @@ absl::StatusOr<Definition> Define(const Checkpoint& checkpoint, int columns) {
   if (columns > 0) config.settings["columns"] = columns;
   LY_ASSIGN_OR_RETURN(Definition definition, family->define(config));
   LY_RETURN_IF_ERROR(CheckAdditions(definition, checkpoint));
+  if (config.exported) {
+    definition.networks.resize(definition.ExportedNetworks());
+    definition.text.reset();
+  }
   return definition;
 }
 

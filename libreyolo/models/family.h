@@ -57,6 +57,9 @@ struct Network {
   std::function<graph::Graph(ImageSize, graph::Mode)> build;
   // The input size of a network after the first. For tokens, it is their rows and columns.
   ImageSize usual_size;
+  // The sides that an export leaves free, because a prediction runs the network at many sizes. The
+  // graph must have the same nodes and constants at each of them.
+  bool free_height = false, free_width = false;
 };
 
 // A network's outputs for one image, and where that image lay in its input.
@@ -132,6 +135,13 @@ struct Definition {
   std::optional<ImageSize> canvas;        // The only input size, if the family takes no other.
   std::optional<ImageSize> default_size;  // If the family ignores the checkpoint's imgsz.
   PyDict additions;                       // The task's keys, as the tensors call for them.
+  // What `predict` needs beside the networks, and an export therefore carries: keys that come back
+  // in Config::extras, and the names of parameters that it reads from its runner.
+  PyDict host_keys;
+  std::vector<std::string> host_tensors;
+
+  // An export holds the first so many networks. Text is encoded before, so its network stays out.
+  int ExportedNetworks() const { return text ? 1 : static_cast<int>(networks.size()); }
 
   bool IsUnused(std::string_view tensor) const {
     return std::ranges::any_of(unused_tensors, [&](std::string_view part) {

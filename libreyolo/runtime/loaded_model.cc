@@ -40,11 +40,16 @@ graph::Graph ModelParts::Build(ImageSize size, int network) const {
   return fused_attention ? WithFusedAttention(graph, *fused_attention) : std::move(graph);
 }
 
-LoadedModel::LoadedModel(ModelParts parts, std::unique_ptr<Executable> exported)
+Shape ModelParts::InputShape(ImageSize size, int network) const {
+  const graph::Graph graph = Build(size, network);
+  return ShapeForBatch(graph[graph.inputs()[0].node].dims, 1);
+}
+
+LoadedModel::LoadedModel(ModelParts parts, Executables exported)
     : ModelParts(std::move(parts)),
       names_(NamesOfResults(*this)),
       pool_(ThreadPool::Shared(info.threads)) {
-  if (exported) sessions_.emplace_back(std::move(exported));
+  for (std::unique_ptr<Executable>& network : exported) sessions_.emplace_back(std::move(network));
   const Backend backend = BackendNamed(device.is_gpu() ? "cuda" : options.backend).value();
   while (sessions_.size() < definition.networks.size()) {
     const int network = static_cast<int>(sessions_.size());

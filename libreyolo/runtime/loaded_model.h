@@ -46,17 +46,21 @@ struct ModelParts {
   bool has_classes = false;  // Set by Model::WithClasses.
 
   bool awaits_classes() const { return info.takes_classes && !has_classes; }
-  bool exported() const { return parameters.empty(); }
+  bool exported() const { return checkpoint.tensors.empty(); }
   // The input size that a network has unless the user or the image asks for another.
   ImageSize UsualSize(int network) const;
   graph::Graph Build(ImageSize size, int network = 0) const;
+  // The shape of a network's input for one image, or one sequence of tokens.
+  Shape InputShape(ImageSize size, int network) const;
 };
+
+using Executables = std::vector<std::unique_ptr<Executable>>;  // One for each network.
 
 // Immutable, and thread-safe.
 class LoadedModel : public ModelParts {
  public:
-  // `exported` runs the first network. Without it, the back end that the options name does.
-  explicit LoadedModel(ModelParts parts, std::unique_ptr<Executable> exported = nullptr);
+  // `exported` runs the networks. Without it, the back end that the options name does.
+  explicit LoadedModel(ModelParts parts, Executables exported = {});
 
   ThreadPool& pool() const { return pool_; }
 
@@ -106,7 +110,7 @@ class LoadedModel : public ModelParts {
   mutable std::optional<Model> with_own_classes_;
 };
 
-inline Model MakeModel(ModelParts parts, std::unique_ptr<Executable> exported = nullptr) {
+inline Model MakeModel(ModelParts parts, Executables exported = {}) {
   return Model(std::make_shared<const LoadedModel>(std::move(parts), std::move(exported)));
 }
 

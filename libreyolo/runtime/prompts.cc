@@ -56,6 +56,8 @@ absl::Status CheckClasses(std::span<const std::string> names,
 
 absl::StatusOr<Model> LoadedModel::WithClasses(const std::vector<std::string>& names,
                                                const std::vector<std::string>& templates) const {
+  if (exported())
+    return Invalid("an export's classes are fixed. Name them when you export its checkpoint.");
   if (!info.takes_classes)
     return Invalid(info.family, "'s classes for the task ", info.task,
                    " are fixed. Use owlv2, grounding_dino, ov_deim or siglip2.");
@@ -89,6 +91,7 @@ absl::StatusOr<Model> Model::WithClasses(const std::vector<std::string>& names,
 absl::StatusOr<std::vector<std::vector<float>>> Model::EmbedText(
     const std::vector<std::string>& texts) const {
   const std::optional<models::TextEncoder>& side = loaded_->definition.text;
+  if (loaded_->exported()) return Invalid("an export cannot embed text. Give its checkpoint.");
   if (!side || !side->embed) return Invalid(info().family, " cannot embed text. Use siglip2.");
   LY_RETURN_IF_ERROR(CheckTexts(texts, "text"));
   std::vector<std::vector<float>> vectors;

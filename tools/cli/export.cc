@@ -62,7 +62,7 @@ absl::Status RunExport(const Arguments& arguments, Console& console) {
                            .opset = arguments.Integer("opset"),
                            .nms = arguments.Flag("nms"),
                            .verify = arguments.Flag("verify")};
-  LY_ASSIGN_OR_RETURN(Model model, LoadModel(arguments, /*obey_half=*/false));
+  LY_ASSIGN_OR_RETURN(Model model, LoadPromptedModel(arguments, /*obey_half=*/false));
   if (arguments.Flag("int8") || bits == 8) {
     if (format && !format->int8)
       return Fail(kFormatPrecisionUnsupported,
@@ -70,7 +70,7 @@ absl::Status RunExport(const Arguments& arguments, Console& console) {
     LY_ASSIGN_OR_RETURN(model, InInt8(model, arguments));
   }
   LY_ASSIGN_OR_RETURN(options.predict, ReadPredictOptions(arguments, model));
-  if (arguments.Has("classes") || options.predict.agnostic_nms)
+  if ((arguments.Has("classes") && !model.info().takes_classes) || options.predict.agnostic_nms)
     return Fail(kConfigUnsupported, "An export keeps all classes apart.",
                 "Give classes and agnostic_nms to predict.");
   const absl::StatusOr<Exported> exported =
@@ -89,6 +89,10 @@ absl::Status RunExport(const Arguments& arguments, Console& console) {
                  {"int8", exported->precision == "int8"}};
   console.Say(absl::StrFormat("Exported %s (%s, %.1f MB, input %s)", exported->path.string(),
                               exported->precision, megabytes, ShapeText(exported->input_shape)));
+  for (const std::filesystem::path& path : exported->further_paths) {
+    report["further_paths"].push_back(path.string());
+    console.Say(absl::StrFormat("Keep %s beside it.", path.string()));
+  }
   if (const auto& difference = exported->difference) {
     report["verify"] = {{"max_box_difference", difference->pixels},
                         {"max_confidence_difference", difference->confidence},
@@ -128,7 +132,7 @@ Command ExportCommand() {
             Ignored({"simplify", Type::kFlag, "", "Has no effect: the graph is always folded."}),
             {"nms", Type::kFlag, "", "Put NMS, with conf, iou and max_det, into an ONNX graph."},
             {"verify", Type::kFlag, "", "Run the sample photo through the export and compare."}},
-           ListingOnly({"imgsz", "conf", "iou", "max_det"}, PredictionKeys())}),
+           ListingOnly({"imgsz", "classes", "conf", "iou", "max_det"}, PredictionKeys())}),
       .run = RunExport};
 }
 

@@ -113,8 +113,8 @@ absl::StatusOr<Model> LoadNamedModel(const Arguments& arguments, const LoadOptio
   return WithCode(code, std::move(model));
 }
 
-absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments) {
-  LY_ASSIGN_OR_RETURN(Model model, LoadModel(arguments));
+absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments, bool obey_half) {
+  LY_ASSIGN_OR_RETURN(Model model, LoadModel(arguments, obey_half));
   if (!model.info().takes_classes || !arguments.Has("classes")) return model;
   absl::StatusOr<Model> prompted_model = model.WithClasses(arguments.List("classes"));
   const ErrorCode code =

@@ -29,7 +29,7 @@ absl::StatusOr<ImageSize> ReadSize(std::string_view text);
 // imgsz, classes and the rows of PredictKeys().
 Options PredictionKeys(const PredictOptions& defaults = {});
 // Loads the model and, if it is an open-vocabulary one, gives it the texts of `classes`.
-absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments);
+absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments, bool obey_half = true);
 // The result's `imgsz` is the size that the model will use.
 absl::StatusOr<PredictOptions> ReadPredictOptions(const Arguments& arguments, const Model& model);
 

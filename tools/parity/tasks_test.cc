@@ -262,17 +262,12 @@ TEST_P(RecordedResults, AreGivenOnEveryBackEnd) {
     SCOPED_TRACE(way);
     ASSERT_OK_AND_ASSIGN(Model model, Model::Load(folder_ / "model.pt",
                                                   {.backend = way == "torch" ? "torch" : "cpu"}));
-    if (way == "onnx") {
-      const absl::StatusOr<Exported> exported = Export(model, {.out = folder_, .verify = true});
-      if (model.loaded().definition.networks.size() > 1) {
-        EXPECT_THAT(exported, FailsWith("several networks"));
-        break;
-      }
-      ASSERT_OK(exported);
-      ASSERT_OK_AND_ASSIGN(model, Model::Load(exported->path));
-    }
     if (model.info().takes_classes) {
       ASSERT_OK_AND_ASSIGN(model, model.WithClasses(ClassesFor(GetParam())));
+    }
+    if (way == "onnx") {
+      ASSERT_OK_AND_ASSIGN(const Exported exported, Export(model, {.out = folder_, .verify = true}));
+      ASSERT_OK_AND_ASSIGN(model, Model::Load(exported.path));
     }
     ExpectRawOutputs(model);
     Facts facts;
@@ -286,7 +281,7 @@ TEST_P(RecordedResults, AreGivenOnEveryBackEnd) {
     using enum TaskId;
     const TaskId task = model_.config.task;
     const bool fits_images_otherwise = task == kDepth || task == kNormal || task == kRestore ||
-                                       task == kClassify || task == kEmbed;
+                                       task == kClassify || task == kEmbed || model_.family == "grounding_dino";
     if (way != "onnx" || !fits_images_otherwise) ExpectFacts(facts, recorded_["facts"]);
     if (HasFailure()) return;
   }

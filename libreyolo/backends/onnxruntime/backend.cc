@@ -86,26 +86,32 @@ void Spread(std::span<const float> image, int64_t batch, float* planes) {
 
 class Call : public Session {
  public:
+  // `input` is one image, or one sequence of tokens.
   Call(const Network& network, std::span<const int64_t> input)
-      : network_(network),
-        image_(Tensor::Uninitialized(DType::kFloat32, {1, input[2], input[3], 3})) {
-    inputs_ = {{image_.dtype(), image_.bytes().data(),
-                Layout::RowMajor(image_.shape()).Permuted(std::array{0, 3, 1, 2})}};
-    bytes_ = std::ssize(image_.bytes());
+      : network_(network), shape_(input.begin(), input.end()) {
+    shape_[0] = 1;
+    input_ = Tensor::Uninitialized(DType::kFloat32, shape_);
+    inputs_ = {{input_.dtype(), input_.bytes().data(),
+                takes_images() ? Layout::RowMajor(Shape{1, input[2], input[3], 3}).Permuted(std::array{0, 3, 1, 2})
+                               : Layout::RowMajor(shape_)}};
+    bytes_ = std::ssize(input_.bytes());
+    if (takes_images()) shape_[0] = std::max<int64_t>(network.input_type.shape[0], 1);
   }
 
   absl::Status Run(ThreadPool&, std::span<double>) override {
     const TensorType& type = network_.input_type;
-    const Shape shape = {std::max<int64_t>(type.shape[0], 1), 3, image_.shape()[1],
-                         image_.shape()[2]};
     LY_ASSIGN_OR_RETURN(const auto input,
                         New(Api().ReleaseValue, Api().CreateTensorAsOrtValue, network_.allocator,
-                            shape.data(), shape.size(), type.element));
+                            shape_.data(), shape_.size(), type.element));
     void* data = nullptr;
     LY_RETURN_IF_ERROR(Checked(Api().GetTensorMutableData(input.get(), &data)));
-    const Tensor wide = Tensor::Uninitialized(DType::kFloat32, type.half() ? shape : Shape{0});
-    Spread(image_.floats(), shape[0],
-           type.half() ? wide.floats().data() : static_cast<float*>(data));
+    const Tensor wide = Tensor::Uninitialized(DType::kFloat32, type.half() ? shape_ : Shape{0});
+    float* const floats = type.half() ? wide.floats().data() : static_cast<float*>(data);
+    if (takes_images()) {
+      Spread(input_.floats(), shape_[0], floats);
+    } else {
+      std::ranges::copy(input_.floats(), floats);
+    }
     std::ranges::copy(wide.Narrowed(DType::kFloat16).bytes(), static_cast<std::byte*>(data));
 
     std::vector<const char*> names;
@@ -133,13 +139,22 @@ class Call : public Session {
   }
 
  private:
+  bool takes_images() const { return shape_.size() == 4; }
+
   const Network& network_;
-  Tensor image_;
+  Shape shape_;  // As the file takes it.
+  Tensor input_;
   std::vector<Tensor> results_;
 };
 
 struct OnnxFile : Executable {
   absl::StatusOr<std::unique_ptr<Session>> NewSession(InputShapes inputs, ThreadPool&) override {
+    const Shape& shape = network.input_type.shape;
+    if (shape.size() != inputs[0].size() || shape[0] > 4096) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("its input is ", ShapeText(shape), ", which is no batch of ",
+                       inputs[0].size() == 4 ? "images." : "tokens."));
+    }
     return std::make_unique<Call>(network, inputs[0]);
   }
 
@@ -167,10 +182,6 @@ absl::Status ReadPorts(Network& network) {
   const OrtTensorTypeAndShapeInfo* info = nullptr;
   LY_RETURN_IF_ERROR(Checked(Api().CastTypeInfoToTensorInfo(type.get(), &info)));
   LY_ASSIGN_OR_RETURN(network.input_type, TypeOf(info));
-  const Shape& shape = network.input_type.shape;
-  if (shape.size() != 4 || shape[0] > 4096)
-    return absl::InvalidArgumentError(
-        absl::StrCat("its input is ", ShapeText(shape), ", which is no batch of images."));
   return absl::OkStatus();
 }
 

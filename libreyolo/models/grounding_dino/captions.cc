@@ -104,4 +104,41 @@ absl::StatusOr<Captions> WriteCaptions(const Texts& texts) {
   return captions;
 }
 
+PyValue DescribeCaptions(const Captions& captions) {
+  PySequence all;
+  for (const Caption& caption : captions.all) {
+    PySequence tokens;
+    for (size_t i = 0; i < caption.pieces.size(); ++i)
+      tokens.items.emplace_back(PySequence{{caption.pieces[i], caption.owners[i]}});
+    all.items.emplace_back(std::move(tokens));
+  }
+  return all;
+}
+
+absl::StatusOr<Captions> ReadCaptions(const PyValue& described, int classes) {
+  const absl::Status damaged = Invalid("its \"captions\" are missing or damaged. Export it again.");
+  const auto* all = described.As<PySequence>();
+  if (!all || all->items.empty() || all->items.size() > kMostCaptions) return damaged;
+  Captions captions;
+  std::vector<std::vector<std::string>> pieces_of_class(classes);
+  for (const PyValue& item : all->items) {
+    const auto* tokens = item.As<PySequence>();
+    if (!tokens || tokens->items.empty() || tokens->items.size() > kMostTokens) return damaged;
+    Caption& caption = captions.all.emplace_back();
+    for (const PyValue& token : tokens->items) {
+      const auto* pair = token.As<PySequence>();
+      const auto* owner = pair && pair->items.size() == 2 ? pair->items[1].As<int64_t>() : nullptr;
+      if (!owner || *owner < -1 || *owner >= classes) return damaged;
+      caption.pieces.push_back(pair->items[0].Str());
+      caption.owners.push_back(static_cast<int>(*owner));
+      if (*owner >= 0) pieces_of_class[*owner].push_back(caption.pieces.back());
+    }
+    const std::vector<int> zeros(caption.pieces.size());
+    caption.text = {zeros, zeros, zeros};
+  }
+  for (const std::vector<std::string>& pieces : pieces_of_class)
+    captions.words.push_back(WordsOf(pieces));
+  return captions;
+}
+
 }  // namespace libreyolo::models::grounding_dino

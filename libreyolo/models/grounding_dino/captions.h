@@ -30,6 +30,11 @@ struct Captions {
 // Leaves `encoded` empty.
 absl::StatusOr<Captions> WriteCaptions(const Texts& texts);
 
+// For an export, whose graph holds the encoding: each caption as a list of [piece, owner] pairs.
+PyValue DescribeCaptions(const Captions& captions);
+// The inverse. Leaves `encoded` empty, and gives `text` no more than its length.
+absl::StatusOr<Captions> ReadCaptions(const PyValue& described, int classes);
+
 }  // namespace libreyolo::models::grounding_dino
 
 #endif  // LIBREYOLO_MODELS_GROUNDING_DINO_CAPTIONS_H_

@@ -154,13 +154,14 @@ Graph BuildText(const Config& config, ImageSize input, Mode mode) {
   return graph;
 }
 
-// imgsz is the shorter side, and the longer is at most 1333 for each 800 of it.
+// imgsz is the shorter side, and the longer is at most 1333 for each 800 of it. An export has one
+// size, to which the image is stretched.
 absl::Status Predict(const Captions& captions, Runner& runner, const ImageView& image,
                      const PredictOptions& options, Results& results) {
   const int shorter = std::min(runner.imgsz.height, runner.imgsz.width);
-  const ImageSize inner = BoundedSize(image.size(), shorter,
-                                      std::min(shorter * 1333 / 800, kMaxInputSide)),
-                  input = {(inner.height + 3) / 4 * 4, (inner.width + 3) / 4 * 4};
+  const int longer = std::min(shorter * 1333 / 800, kMaxInputSide);
+  const ImageSize inner = runner.fixed ? runner.imgsz : BoundedSize(image.size(), shorter, longer);
+  const ImageSize input = {(inner.height + 3) / 4 * 4, (inner.width + 3) / 4 * 4};
   const auto fill = [&](float* values) {
     PlaceImage(TorchResized(image, inner), {}, true, std::nullopt, input, values, runner.pool);
   };
@@ -185,25 +186,37 @@ absl::Status Predict(const Captions& captions, Runner& runner, const ImageView& 
   });
 }
 
-Definition Define(const Config& config) {
+void UseCaptions(const Config& config, const Captions& captions, Definition& definition) {
+  definition.networks[0].build = std::bind_front(BuildDetector, config, captions);
+  definition.predict = std::bind_front(Predict, captions);
+  definition.host_keys = {{"captions", DescribeCaptions(captions)}};
+}
+
+absl::StatusOr<Definition> Define(const Config& config) {
   const auto set_classes = [=](const Texts& texts, Definition& definition) {
     LY_ASSIGN_OR_RETURN(Captions captions, WriteCaptions(texts));
     for (Caption& caption : captions.all) {
       LY_ASSIGN_OR_RETURN(caption.encoded, RunBert(texts.runner, kBert, caption.text));
     }
-    definition.networks[0].build = std::bind_front(BuildDetector, config, captions);
-    definition.predict = std::bind_front(Predict, captions);
+    UseCaptions(config, captions, definition);
     return absl::OkStatus();
   };
   const Captions blank = {
       {{.text = {{0}, {0}, {0}}, .encoded = Tensor::Zeros(DType::kFloat32, {1, 1, kWidth})}}};
-  return {.networks = {{"detector", std::bind_front(BuildDetector, config, blank)},
+  Definition definition = {.networks = {{"detector", std::bind_front(BuildDetector, config, blank)},
                        {"text", std::bind_front(BuildText, config), {1, 1}}},
           .preprocessing = {.divisor = 255},
           .text = TextEncoder{text::WordPieces, {"vocab.txt", "tokenizer.json"}, "", set_classes},
           .stride = 4,
           .unused_tensors = {kSwinIndices, ".position_ids", "backbone.swin.layernorm.",
                              "text_backbone.pooler."}};
+  if (config.exported) {
+    LY_ASSIGN_OR_RETURN(Captions captions, ReadCaptions(config.extras["captions"], config.classes));
+    for (Caption& caption : captions.all)
+      caption.encoded = Tensor::Zeros(DType::kFloat32, {1, std::ssize(caption.pieces), kWidth});
+    UseCaptions(config, captions, definition);
+  }
+  return definition;
 }
 
 void Infer(const Checkpoint& checkpoint, Config& config) {

@@ -153,8 +153,9 @@ Definition Define(const Config& config) {
     definition.networks[0].build = std::bind_front(BuildDetector, config, names);
     return absl::OkStatus();
   };
-  const Tensor no_names = Tensor::Zeros(DType::kFloat32, {1, RowOf(kSizes, config).encoder.width});
-  return {.networks = {{"detector", std::bind_front(BuildDetector, config, no_names)},
+  const Tensor blank_names = Tensor::Zeros(
+      DType::kFloat32, {config.exported ? config.classes : 1, RowOf(kSizes, config).encoder.width});
+  return {.networks = {{"detector", std::bind_front(BuildDetector, config, blank_names)},
                        {"text", std::bind_front(BuildText, config), {1, 1}}},
           .preprocessing = {.divisor = 255},
           .predict = Predict,

@@ -157,9 +157,9 @@ Definition Define(const Config& config) {
     definition.networks[0].build = std::bind_front(BuildDetector, config, names);
     return absl::OkStatus();
   };
-  return {.networks = {{"detector",
-                        std::bind_front(BuildDetector, config,
-                                        Tensor::Zeros(DType::kFloat32, {1, size.text_width}))},
+  const Tensor blank_names =
+      Tensor::Zeros(DType::kFloat32, {config.exported ? config.classes : 1, size.text_width});
+  return {.networks = {{"detector", std::bind_front(BuildDetector, config, blank_names)},
                        {"text", std::bind_front(BuildText, config), {1, 1}}},
           .preprocessing = {.divisor = 255},
           .predict = Predict,
@@ -179,7 +179,8 @@ void Infer(const Checkpoint& checkpoint, Config& config) {
   InferTextSettings(checkpoint.tensors, kTower.table, "owlv2.text_model.encoder.layers.", config);
   SetIfSane(config, "layers", CountUnder(checkpoint.tensors, "owlv2.vision_model.encoder.layers."),
             100);
-  SetIfSane(config, "grid", GridOf(checkpoint.tensors), 128);
+  const int exported_grid = checkpoint.imgsz.width / RowOf(kSizes, config).patch;
+  SetIfSane(config, "grid", config.exported ? exported_grid : GridOf(checkpoint.tensors), 128);
 }
 
 std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {

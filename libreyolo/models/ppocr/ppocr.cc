@@ -125,7 +125,10 @@ void BuildReader(const Scope& root, Value images, const Config& config) {
 }
 
 void InferConfig(const Checkpoint& checkpoint, Config& config) {
-  SetIfSane(config, "characters", SideOf(checkpoint.tensors, "rec.head.ctc_head.fc.weight"),
+  const auto* charset = checkpoint.extras["charset"].As<PySequence>();
+  SetIfSane(config, "characters",
+            config.exported && charset ? std::ssize(charset->items)
+                                       : SideOf(checkpoint.tensors, "rec.head.ctc_head.fc.weight"),
             1 << 20);
 }
 
@@ -163,12 +166,16 @@ absl::StatusOr<Definition> Define(const Config& config) {
     limit = {static_cast<int>(side), static_cast<int>(side)};
   }
   return Definition{
-      .networks = {OneNetwork(config, BuildFinder)[0],
-                   {"reader", OneNetwork(config, BuildReader)[0].build, kLeastLineInput}},
+      .networks = {{.name = "model", .build = OneNetwork(config, BuildFinder)[0].build, .free_height = true, .free_width = true},
+                   {.name = "reader", .build = OneNetwork(config, BuildReader)[0].build, .usual_size = kLeastLineInput, .free_width = true}},
       .preprocessing = kPagePreprocessing,
       .predict = std::bind_front(ReadLines, reading),
       .unused_tensors = {"det.head.thresh."},
-      .default_size = limit};
+      .default_size = limit,
+      .host_keys = {{"charset", config.extras["charset"]},
+                    {"pipeline", PyDict{{"det_db_thresh", reading.regions.least_pixel},
+                                        {"det_db_box_thresh", reading.regions.least_mean},
+                                        {"det_db_unclip_ratio", reading.regions.growth}}}}};
 }
 
 std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {

@@ -83,14 +83,17 @@ Definition Define(const Config& config) {
                       "hf://google/siglip2-base-patch16-256/tokenizer.model",
                       nullptr,
                       std::bind_front(EncodeNames, kAsWritten)};
+  std::optional<Tensor> blank_names;
   if (config.task == TaskId::kClassify) {
+    if (config.exported)
+      blank_names = Tensor::Zeros(DType::kFloat32, {config.classes, RowOf(kSizes, config).width});
     text.set_classes = [=](const Texts& texts, Definition& definition) {
       LY_ASSIGN_OR_RETURN(const Tensor names, EncodeNames(kForClasses, texts));
       definition.networks[0].build = std::bind_front(BuildImage, config, names);
       return absl::OkStatus();
     };
   }
-  return {.networks = {{"image", std::bind_front(BuildImage, config, std::nullopt)},
+  return {.networks = {{"image", std::bind_front(BuildImage, config, blank_names)},
                        {"text", std::bind_front(BuildText, config), {1, kAsWritten.context}}},
           .preprocessing = kHow.preprocessing,
           .predict = std::bind_front(Classify, kHow),

@@ -131,9 +131,10 @@ absl::Status ReadLines(const Reading& reading, Runner& runner, const ImageView& 
   for (size_t i = 0; i < crops.size(); ++i) {
     const Image& longest =
         crops[std::min((i / kLinesPerWidth + 1) * kLinesPerWidth, crops.size()) - 1].first;
-    const ImageSize size = {kLeastLineInput.height, static_cast<int>(std::clamp<double>(
-                                                        kLeastLineInput.height * Ratio(longest),
-                                                        kLeastLineInput.width, kMaxInputSide))};
+    const int width = static_cast<int>(std::clamp<double>(kLeastLineInput.height * Ratio(longest),
+                                                          kLeastLineInput.width, kMaxInputSide));
+    // The reader halves the width three times, and its export cannot pad an odd one.
+    const ImageSize size = {kLeastLineInput.height, runner.fixed ? (width + 7) / 8 * 8 : width};
     LY_RETURN_IF_ERROR(runner.Run(
         1, size, [&](float* input) { FillLine(crops[i].first, size, input, runner.pool); },
         [&](std::span<const View> outputs) {
