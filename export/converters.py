@@ -150,8 +150,11 @@ def convert_coreml(job: Json) -> Json:
     import coremltools
     import torch
 
+    script = torch.jit.load(job["source"])
+    for node in script.graph.findAllNodes("aten::sort"):
+        node.removeInput(1)  # Core ML's sort has no argument that asks for a stable order.
     model = coremltools.convert(
-        torch.jit.load(job["source"]),
+        script,
         inputs=[coremltools.TensorType(job["input"], job["shape"])],
         outputs=[coremltools.TensorType(name) for name in job["outputs"]],
         compute_precision=coremltools.precision.FLOAT16 if job["half"] else coremltools.precision.FLOAT32,

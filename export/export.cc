@@ -136,7 +136,8 @@ absl::StatusOr<fs::path> TargetOf(const Job& job) {
   }
 }
 
-absl::Status WriteAsOnnx(const Job& job, int index, const fs::path& path, const fs::path& weights_file) {
+absl::Status WriteAsOnnx(const Job& job, int index, const fs::path& path,
+                         const fs::path& weights_file) {
   const ExportOptions& options = job.options;
   const models::Network& network = job.model.definition.networks[index];
   const ImageSize size = index == 0 ? job.size : network.usual_size;
@@ -146,12 +147,11 @@ absl::Status WriteAsOnnx(const Job& job, int index, const fs::path& path, const 
   std::optional<graph::Graph> resized;
   if (other_size != size) resized = PortableForm(job.model.Build(other_size, index));
   // OpenVINO narrows the weights itself, and computes as the device prefers.
-  exporting::OnnxOptions onnx = {
-      .batch = *options.dynamic ? 0 : options.batch,
-      .opset = options.opset ? options.opset : OldestOpset(job),
-      .half = options.half && job.format.name != "openvino",
-      .resized = resized ? &*resized : nullptr,
-      .weights_file = weights_file};
+  exporting::OnnxOptions onnx = {.batch = *options.dynamic ? 0 : options.batch,
+                                 .opset = options.opset ? options.opset : OldestOpset(job),
+                                 .half = options.half && job.format.name != "openvino",
+                                 .resized = resized ? &*resized : nullptr,
+                                 .weights_file = weights_file};
   Json metadata = job.metadata;
   metadata.update({{"dynamic", *options.dynamic ? "True" : "False"},
                    {"half", options.half ? "True" : "False"},
@@ -251,8 +251,8 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
   LY_RETURN_IF_ERROR(Check(job));
   if (parts.definition.text && !parts.has_classes)
     Warn("The export embeds images. Texts still need the checkpoint.");
-  if (size.height != size.width && !parts.definition.canvas && parts.definition.networks.size() == 1 &&
-      !parts.definition.exports_rectangles) {
+  if (size.height != size.width && !parts.definition.canvas &&
+      parts.definition.networks.size() == 1 && !parts.definition.exports_rectangles) {
     Warn(absl::StrCat("Python LibreYOLO runs only square exports of ", parts.info.family, "."));
   }
   Exported exported = {.format = std::string(format->name),

@@ -110,9 +110,9 @@ absl::StatusOr<Checkpoint> ParseMetadata(std::string_view text) {
        {std::pair("size", "model_size"), {"nc", "nb_classes"}, {"task", "default_task"}}) {
     if (!json.contains(key) && json.contains(older)) json[key] = ToPy(json[older]).Str();
   }
-  for (const char* key :
-       {"nc", "names", "imgsz", "imgsz_h", "imgsz_w", "supported_tasks", "num_keypoints",
-        "keypoint_dim", "num_keypoints_per_class", "oks_sigmas", "scale", "crop_pct", "num_bins", "host"}) {
+  for (const char* key : {"nc", "names", "imgsz", "imgsz_h", "imgsz_w", "supported_tasks",
+                          "num_keypoints", "keypoint_dim", "num_keypoints_per_class", "oks_sigmas",
+                          "scale", "crop_pct", "num_bins", "host"}) {
     if (!json.contains(key) || !json[key].is_string()) continue;
     Parsed typed = Parsed::parse(json[key].get<std::string>(), nullptr, /*allow_exceptions=*/false);
     if (!typed.is_discarded()) json[key] = std::move(typed);
@@ -120,7 +120,8 @@ absl::StatusOr<Checkpoint> ParseMetadata(std::string_view text) {
   if (json.contains("host") && json["host"].is_object()) {
     Parsed host = std::move(json["host"]);
     json.erase("host");
-    for (auto& [key, value] : host.get_ref<Parsed::object_t&>()) json.emplace(key, std::move(value));
+    for (auto& [key, value] : host.get_ref<Parsed::object_t&>())
+      json.emplace(key, std::move(value));
   }
   PyDict keys = *ToPy(json).As<PyDict>();
   if (const PyValue& version = keys["schema_version"]; version.Str() != kSchemaVersion) {

@@ -41,18 +41,18 @@ TEST(TextModelExport, KeepsItsClassesAndNeedsNoVocabulary) {
 TEST(PipelineExport, RunsEachNetworkAtOtherSizes) {
   const fs::path file = Seeded("ppocr", TaskId::kOcr);
   ASSERT_OK_AND_ASSIGN(const Model model, Model::Load(file));
-  ASSERT_OK_AND_ASSIGN(const Exported exported, Export(model, {.out = file.parent_path() / "a.onnx"}));
+  ASSERT_OK_AND_ASSIGN(const Exported exported,
+                       Export(model, {.out = file.parent_path() / "a.onnx"}));
   EXPECT_THAT(exported.further_paths, ElementsAre(file.parent_path() / "a.reader.onnx"));
   ASSERT_OK_AND_ASSIGN(const Model loaded, Model::Load(exported.path));
   ComparingRunner both(model.loaded(), loaded.loaded(), {96, 96});
-  for (const auto& [network, size] : {std::pair(0, ImageSize{32, 160}),
-                                      {0, {224, 64}},
-                                      {1, {48, 328}},
-                                      {1, {48, 1000}}}) {
+  for (const auto& [network, size] :
+       {std::pair(0, ImageSize{32, 160}), {0, {224, 64}}, {1, {48, 328}}, {1, {48, 1000}}}) {
     const auto fill = [count = 3 * size.height * size.width](float* input) {
       for (int i = 0; i < count; ++i) input[i] = static_cast<float>(i * 37 % 101) / 101;
     };
-    ASSERT_OK(both.Run(network, size, fill, [](std::span<const View>) { return absl::OkStatus(); }));
+    ASSERT_OK(
+        both.Run(network, size, fill, [](std::span<const View>) { return absl::OkStatus(); }));
   }
   EXPECT_LT(both.largest_error(), 1e-3);
 }

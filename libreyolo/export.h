@@ -40,7 +40,8 @@ struct Exported {
     double content = 0;
   };
   std::optional<Difference> difference;
-  // For a model that runs several networks, the files of those after the first. Keep them beside it.
+  // For a model that runs several networks, the files of those after the first. Keep them beside
+  // it.
   std::vector<std::filesystem::path> further_paths;
 };
 

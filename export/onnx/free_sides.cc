@@ -21,8 +21,8 @@ Name FreeReshape(OnnxBuilder& onnx, const Name& x, const ShapePair& from, const 
     for (int64_t source = 0; source < std::ssize(from.usual); ++source) {
       if (from.usual[source] * resized != from.resized[source] * usual) continue;
       const int64_t common = std::gcd(usual, from.usual[source]);
-      const Name scaled = onnx.Node(
-          "Mul", {onnx.Slice(shape, 0, source, source + 1), onnx.Ints({usual / common})});
+      const Name scaled =
+          onnx.Node("Mul", {onnx.Slice(shape, 0, source, source + 1), onnx.Ints({usual / common})});
       return onnx.Node("Div", {scaled, onnx.Ints({from.usual[source] / common})});
     }
     return onnx.Ints({-1});

@@ -89,8 +89,8 @@ absl::Status ReadHostTensors(ModelParts& parts) {
     const graph::Graph graph = parts.Build(parts.UsualSize(index), index);
     for (const graph::Parameter& parameter : graph.declarations().parameters) {
       if (std::ranges::count(wanted, parameter.name) == 0) continue;
-      LY_ASSIGN_OR_RETURN(Tensor tensor,
-                          exporting::HostTensorOf(parts.checkpoint, parameter.name, parameter.shape));
+      LY_ASSIGN_OR_RETURN(Tensor tensor, exporting::HostTensorOf(parts.checkpoint, parameter.name,
+                                                                 parameter.shape));
       parts.parameters.Set(parameter.name, std::move(tensor));
     }
   }

@@ -91,7 +91,7 @@ TEST_F(DownloadTest, ResumesAfterACut) {
   ASSERT_OK(Get({server.Url("/file"), kSha256, "Not for sale."}));
   ExpectFinished();
   EXPECT_EQ(warnings_.messages().at(0), "Not for sale.");
-  EXPECT_THAT(waits_, ElementsAre(1, 2));
+  EXPECT_THAT(waits_, ElementsAre(1, 1));  // Progress starts the count of failures again.
   EXPECT_EQ(server.requests().at(2).headers.at("Range"), "bytes=40-");
   EXPECT_EQ(ReadFile(path_.string() + ".download.lock", 9).value(), std::string(1, '\0'));
 }

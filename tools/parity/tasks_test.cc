@@ -265,13 +265,15 @@ TEST_P(RecordedResults, AreGivenOnEveryBackEnd) {
     if (model.info().takes_classes) {
       ASSERT_OK_AND_ASSIGN(model, model.WithClasses(ClassesFor(GetParam())));
     }
+    const std::vector<PredictOptions> questions = Questions(GetParam(), model.info());
     if (way == "onnx") {
-      ASSERT_OK_AND_ASSIGN(const Exported exported, Export(model, {.out = folder_, .verify = true}));
+      ASSERT_OK_AND_ASSIGN(const Exported exported,
+                           Export(model, {.out = folder_, .verify = true}));
       ASSERT_OK_AND_ASSIGN(model, Model::Load(exported.path));
     }
     ExpectRawOutputs(model);
     Facts facts;
-    for (const PredictOptions& options : Questions(GetParam(), model.info())) {
+    for (const PredictOptions& options : questions) {
       ASSERT_OK_AND_ASSIGN(const Results results, model.Predict(image, options));
       for (const auto& [key, values] : FactsOf(results))
         std::ranges::copy(values, std::back_inserter(facts[key]));
@@ -281,7 +283,8 @@ TEST_P(RecordedResults, AreGivenOnEveryBackEnd) {
     using enum TaskId;
     const TaskId task = model_.config.task;
     const bool fits_images_otherwise = task == kDepth || task == kNormal || task == kRestore ||
-                                       task == kClassify || task == kEmbed || model_.family == "grounding_dino";
+                                       task == kClassify || task == kEmbed ||
+                                       model_.family == "grounding_dino";
     if (way != "onnx" || !fits_images_otherwise) ExpectFacts(facts, recorded_["facts"]);
     if (HasFailure()) return;
   }

@@ -91,9 +91,11 @@ class Call : public Session {
       : network_(network), shape_(input.begin(), input.end()) {
     shape_[0] = 1;
     input_ = Tensor::Uninitialized(DType::kFloat32, shape_);
-    inputs_ = {{input_.dtype(), input_.bytes().data(),
-                takes_images() ? Layout::RowMajor(Shape{1, input[2], input[3], 3}).Permuted(std::array{0, 3, 1, 2})
-                               : Layout::RowMajor(shape_)}};
+    inputs_ = {
+        {input_.dtype(), input_.bytes().data(),
+         takes_images()
+             ? Layout::RowMajor(Shape{1, input[2], input[3], 3}).Permuted(std::array{0, 3, 1, 2})
+             : Layout::RowMajor(shape_)}};
     bytes_ = std::ssize(input_.bytes());
     if (takes_images()) shape_[0] = std::max<int64_t>(network.input_type.shape[0], 1);
   }

@@ -97,8 +97,10 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
       const int64_t bins = x.size(1) / shape[1];
       const at::Tensor shares =
           x.reshape({shape[0], shape[1], bins, shape[2], shape[3]}).softmax(2);
-      // Not arange, whose device a trace would fix.
-      return shares.mul(x.new_ones({bins}).cumsum(0).sub(1).view({bins, 1, 1})).sum(2);
+      // Not arange, whose device a trace would fix, nor new_ones, which Core ML cannot convert.
+      const at::Tensor ones =
+          at::ones_like(x.select(3, 0).select(2, 0).select(0, 0).narrow(0, 0, bins));
+      return shares.mul(ones.cumsum(0).sub(1).view({bins, 1, 1})).sum(2);
     }
     case Op::kSoftmax:
       return x.softmax(-1);

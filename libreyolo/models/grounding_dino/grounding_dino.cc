@@ -203,13 +203,14 @@ absl::StatusOr<Definition> Define(const Config& config) {
   };
   const Captions blank = {
       {{.text = {{0}, {0}, {0}}, .encoded = Tensor::Zeros(DType::kFloat32, {1, 1, kWidth})}}};
-  Definition definition = {.networks = {{"detector", std::bind_front(BuildDetector, config, blank)},
-                       {"text", std::bind_front(BuildText, config), {1, 1}}},
-          .preprocessing = {.divisor = 255},
-          .text = TextEncoder{text::WordPieces, {"vocab.txt", "tokenizer.json"}, "", set_classes},
-          .stride = 4,
-          .unused_tensors = {kSwinIndices, ".position_ids", "backbone.swin.layernorm.",
-                             "text_backbone.pooler."}};
+  Definition definition = {
+      .networks = {{"detector", std::bind_front(BuildDetector, config, blank)},
+                   {"text", std::bind_front(BuildText, config), {1, 1}}},
+      .preprocessing = {.divisor = 255},
+      .text = TextEncoder{text::WordPieces, {"vocab.txt", "tokenizer.json"}, "", set_classes},
+      .stride = 4,
+      .unused_tensors = {kSwinIndices, ".position_ids", "backbone.swin.layernorm.",
+                         "text_backbone.pooler."}};
   if (config.exported) {
     LY_ASSIGN_OR_RETURN(Captions captions, ReadCaptions(config.extras["captions"], config.classes));
     for (Caption& caption : captions.all)

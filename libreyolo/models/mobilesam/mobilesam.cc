@@ -93,21 +93,23 @@ absl::Status Predict(Runner& runner, const ImageView& image, const PredictOption
 }
 
 Definition Define(const Config& config) {
-  return {.networks = {OneNetwork(config, BuildEncoder)[0], {.name = "decoder", .build = BuildDecoder, .usual_size = {1, 2}, .free_width = true}},
-          .preprocessing = {.divisor = 255},
-          .predict = Predict,
-          .encode = EncodeForSam,
-          .decode_prompts = DecodePrompts,
-          .conf = 0.88,
-          .unused_tensors = {"image_encoder.head.", "image_encoder.norm_head.",
-                             "prompt_encoder.mask_downscaling.", ".attention_bias_idxs"},
-          .canvas = ImageSize{kSamSide, kSamSide},
-          .host_tensors = {"prompt_encoder.pe_layer.positional_encoding_gaussian_matrix",
-                           "prompt_encoder.point_embeddings.0.weight",
-                           "prompt_encoder.point_embeddings.1.weight",
-                           "prompt_encoder.point_embeddings.2.weight",
-                           "prompt_encoder.point_embeddings.3.weight",
-                           "prompt_encoder.not_a_point_embed.weight"}};
+  return {
+      .networks =
+          {OneNetwork(config, BuildEncoder)[0],
+           {.name = "decoder", .build = BuildDecoder, .usual_size = {1, 2}, .free_width = true}},
+      .preprocessing = {.divisor = 255},
+      .predict = Predict,
+      .encode = EncodeForSam,
+      .decode_prompts = DecodePrompts,
+      .conf = 0.88,
+      .unused_tensors = {"image_encoder.head.", "image_encoder.norm_head.",
+                         "prompt_encoder.mask_downscaling.", ".attention_bias_idxs"},
+      .canvas = ImageSize{kSamSide, kSamSide},
+      .host_tensors = {
+          "prompt_encoder.pe_layer.positional_encoding_gaussian_matrix",
+          "prompt_encoder.point_embeddings.0.weight", "prompt_encoder.point_embeddings.1.weight",
+          "prompt_encoder.point_embeddings.2.weight", "prompt_encoder.point_embeddings.3.weight",
+          "prompt_encoder.not_a_point_embed.weight"}};
 }
 
 std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {

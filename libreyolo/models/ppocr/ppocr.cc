@@ -166,8 +166,14 @@ absl::StatusOr<Definition> Define(const Config& config) {
     limit = {static_cast<int>(side), static_cast<int>(side)};
   }
   return Definition{
-      .networks = {{.name = "model", .build = OneNetwork(config, BuildFinder)[0].build, .free_height = true, .free_width = true},
-                   {.name = "reader", .build = OneNetwork(config, BuildReader)[0].build, .usual_size = kLeastLineInput, .free_width = true}},
+      .networks = {{.name = "model",
+                    .build = OneNetwork(config, BuildFinder)[0].build,
+                    .free_height = true,
+                    .free_width = true},
+                   {.name = "reader",
+                    .build = OneNetwork(config, BuildReader)[0].build,
+                    .usual_size = kLeastLineInput,
+                    .free_width = true}},
       .preprocessing = kPagePreprocessing,
       .predict = std::bind_front(ReadLines, reading),
       .unused_tensors = {"det.head.thresh."},
