@@ -96,11 +96,14 @@ def convert_executorch(job: Json) -> Json:
     with torch.no_grad(), torch.jit.optimized_execution(False):
         recorded = make_fx(lambda images: script(images))(example)
     aten = torch.ops.aten
-    for node in recorded.graph.nodes:  # ExecuTorch knows these two by other names.
+    for node in recorded.graph.nodes:  # ExecuTorch knows these by other names.
         if node.target == aten._convolution.default:
             node.target, node.args = aten.convolution.default, node.args[:9]
         elif node.target == aten.upsample_nearest2d.default:
             node.target, node.args = aten.upsample_nearest2d.vec, (*node.args[:2], None)
+        elif node.target == aten.sort.stable:  # Always along the last axis, and descending.
+            scores = node.args[0]
+            node.target, node.args, node.kwargs = aten.topk.default, (scores, scores.meta["val"].shape[-1]), {}
     recorded.recompile()
     for name, buffer in list(recorded.named_buffers()):
         delattr(recorded, name)
@@ -188,6 +191,8 @@ def main(action: str, folder: str) -> None:
     except ModuleNotFoundError as error:
         print(error)
         sys.exit(MISSING_PACKAGE)
+    except Exception as error:  # The library reports the last line, and many errors end in general advice.
+        sys.exit(" ".join(f"{type(error).__name__}: {error}".split()))
     Path("reply.json").write_text(json.dumps(reply))
 
 
