@@ -142,13 +142,75 @@ TEST(Video, NamesWhatIsNotAVideo) {
   EXPECT_TRUE(absl::IsNotFound(ReadClip({VideoInput::Kind::kCamera, missing}).status));
 }
 
+size_t BigEndian(const std::string& bytes, size_t at, size_t count) {
+  size_t number = 0;
+  for (size_t i = 0; i < count; ++i) number = number << 8 | static_cast<uint8_t>(bytes[at + i]);
+  return number;
+}
+
+// The MP4's frames with start codes in place of lengths. The first has the parameter sets too.
+std::vector<std::string> AnnexBFrames(const std::string& mp4) {
+  const std::string start_code("\0\0\0\1", 4);
+  const size_t sizes = mp4.find("stsz") + 16;
+  std::vector<std::string> frames(BigEndian(mp4, sizes - 4, 4));
+  size_t at = mp4.find("avcC") + 10;
+  for (int set = 0; set < 2; ++set) {
+    const size_t length = BigEndian(mp4, at, 2);
+    frames[0] += start_code + mp4.substr(at + 2, length);
+    at += length + 3;
+  }
+  at = mp4.find("mdat") + 4;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    for (const size_t end = at + BigEndian(mp4, sizes + 4 * i, 4); at < end;) {
+      const size_t length = BigEndian(mp4, at, 4);
+      frames[i] += start_code + mp4.substr(at + 4, length);
+      at += 4 + length;
+    }
+  }
+  return frames;
+}
+
+constexpr size_t kTransportPacketSize = 188;
+
+// An MPEG transport stream at ten frames a second, whose clock and packet counter start at zero.
+std::string TransportStream(const std::vector<std::string>& frames) {
+  const auto bytes = [](auto... values) { return std::string{static_cast<char>(values)...}; };
+  constexpr size_t kPayloadSize = kTransportPacketSize - 4;
+  std::string stream;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    const size_t time = 9000 * i;
+    std::string payload = bytes(0, 0, 1, 0xE0, 0, 0, 0x80, 0x80, 5, 0x21, time >> 22,
+                                time >> 14 | 1, time >> 7, time << 1 | 1) +
+                          frames[i];
+    payload.resize((payload.size() + kPayloadSize - 1) / kPayloadSize * kPayloadSize);
+    for (size_t at = 0; at < payload.size(); at += kPayloadSize) {
+      const size_t counter = stream.size() / kTransportPacketSize % 16;
+      stream += bytes(0x47, at == 0 ? 0x41 : 0x01, 0, 0x10 | counter);
+      stream += payload.substr(at, kPayloadSize);
+    }
+  }
+  return stream;
+}
+
+TEST(Video, TellsJoinedSegmentsFromLostPackets) {
+  const std::string mp4 = ReadFile(WriteClip({48, 64}, Tenths(20)), 1 << 20).value();
+  const std::string segment = TransportStream(AnnexBFrames(mp4));
+  // The packet counter must jump at the join.
+  ASSERT_NE(segment.size() / kTransportPacketSize % 16, 0u);
+  const Clip joined = ReadBytes(segment + segment);
+  EXPECT_OK(joined.status);
+  EXPECT_THAT(joined.times, Pointwise(DoubleNear(1e-3), Tenths(40)));
+
+  std::string damaged = segment;
+  damaged.erase(8 * kTransportPacketSize, kTransportPacketSize);
+  EXPECT_THAT(ReadBytes(damaged + segment).status, FailsWith("damaged"));
+}
+
 // Inserts `box` at the end of the video's sample description, and moves the frames' offsets with
 // it.
 std::string WithSampleBox(std::string mp4, const std::string& box) {
   const auto grow = [&](size_t at) {
-    uint32_t number = 0;
-    for (size_t i = 0; i < 4; ++i) number = number << 8 | static_cast<uint8_t>(mp4[at + i]);
-    const size_t grown = number + box.size();
+    const size_t grown = BigEndian(mp4, at, 4) + box.size();
     for (size_t i = 0; i < 4; ++i) mp4[at + i] = static_cast<char>(grown >> (24 - 8 * i));
   };
   const size_t description = mp4.find("stsd");
