@@ -51,6 +51,7 @@ def write_stand_ins(folder):
         "LibreSigLIP2b16-cls.pt": "siglip2_classify_b16",
         "LibreResNet18-cls.pt": "resnet_classify_18",
         "LibreHRNetw32-pose.pt": "hrnet_pose_w32",
+        "ocr.pt": "ppocr_ocr_t",
     }.items():
         file = folder / "weights" / name
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -240,7 +241,11 @@ class Released(unittest.TestCase):
             folder = shutil.copytree(programs, WORK / programs.parent.name, copy_function=shutil.copyfile)
             folder.chmod(0o755)
             (folder / "WORKSPACE").touch()
-            build(f"--override_repository=released={folder}", "@released//:all")
+            # From there, the main repository has the empty name.
+            targets = folder / "BUILD.bazel"
+            targets.write_text(targets.read_text().replace("@libreyolo//", "@//"))
+            # The sandbox has a /tmp of its own.
+            build(f"--override_repository=released={folder}", f"--sandbox_add_mount_pair={folder}", "@released//:all")
             for program in (
                 [BIN / "external/released/consumer"],
                 [BIN / "external/released/consumer_c"],
