@@ -18,7 +18,8 @@ def _parts_impl(target, ctx):
         if any([_is_the_machines(file) for file in headers]):
             # The bundle's machine has many cores, so a unity source is taken apart again.
             joined = [file for one in attr.srcs if CcInfo in one for file in one[CcInfo].compilation_context.headers.to_list()]
-            sources = (joined or ctx.rule.files.srcs) + [file for file in headers if not _is_the_machines(file)]
+            own = [file for file in joined or ctx.rule.files.srcs if file.extension != "o"]
+            sources = own + [file for file in headers if not _is_the_machines(file)]
         else:
             built = [file for file in target[DefaultInfo].files.to_list() if file.extension == "a"]
     return [_PartsInfo(

@@ -76,7 +76,9 @@ class Ties(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-igno
         result = function(*args, **(kwargs or {}))
         if getattr(function, "__name__", "") == "topk" and result[0].dim() == 2:
             close = np.abs(np.diff(result[0][0].numpy())) < 1e-4
-            self.by_count[len(close) + 1] = np.append(close, False) | np.append(False, close)
+            tied = np.append(close, False) | np.append(False, close)
+            # Grounding DINO ranks once for each caption.
+            self.by_count[len(tied)] = tied | self.by_count.get(len(tied), False)
         return result
 
     def samples(self, output: Any) -> list[float | None]:
