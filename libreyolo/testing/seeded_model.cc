@@ -60,8 +60,14 @@ void Temper(const Checkpoint& checkpoint) {
     for (float& value : values("query.weight")) value *= 10;
     scale("mask_head.fc3", 30);
   }
-  if (checkpoint.family == "siglip2" && TaskIdOf(checkpoint.task) == TaskId::kClassify)
-    values("logit_scale")[0] = 7;
+  if (checkpoint.family == "siglip2" && TaskIdOf(checkpoint.task) == TaskId::kClassify) {
+    // A text's vector is that of its last token, which is padding. It must attend to the words.
+    const Tensor& table = *checkpoint.tensors.Find("text_model.embeddings.token_embedding.weight");
+    std::ranges::fill(table.floats().first(table.shape()[1]), 0.0f);
+    scale("text_model.encoder.layers.0.self_attn.out_proj", 10);
+    for (float& value : values("text_model.encoder.layers.0.self_attn.v_proj.weight")) value *= 10;
+    values("logit_scale")[0] = 4.6f;
+  }
   if (checkpoint.family == "nafnet") scale("ending", 0.004f);
   if (checkpoint.family == "realesrgan" && checkpoint.size != "x4t") {
     scale("conv_last", 0.002f);

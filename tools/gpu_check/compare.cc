@@ -82,7 +82,9 @@ graph::Graph WithFixedSelection(const graph::Graph& source, bool has_anchors) {
 absl::StatusOr<Model> LoadWithFixedSelection(const fs::path& file, const LoadOptions& options) {
   LY_ASSIGN_OR_RETURN(Model model, Model::Load(file, options));
   if (model.info().takes_classes) {
-    LY_ASSIGN_OR_RETURN(model, model.WithClasses({"cat", "hat"}));
+    // Errors count against the spread of the scores, which two classes could leave near zero.
+    const std::vector<std::string> classes = {"cat", "hat", "the ox", "hard hat", "big zebra"};
+    LY_ASSIGN_OR_RETURN(model, model.WithClasses(classes));
   }
   ModelParts parts = model.loaded();
   const bool has_anchors = parts.definition.anchors.has_value();
@@ -133,7 +135,11 @@ std::vector<SeededModel> CoreDetectors() {
 std::vector<SeededModel> OtherFamilies() {
   std::vector<SeededModel> models;
   for (const parity::TaskCase& one : parity::TaskCases()) {
-    if (one.smallest && IsRun(one, DeclarationsOf(one.model))) models.push_back(one.model);
+    if (!one.smallest || !IsRun(one, DeclarationsOf(one.model))) continue;
+    models.push_back(one.model);
+    // These add up many branches. With their usual seeded weights, every layer multiplies the
+    // activations and their rounding errors, in ppocr to far beyond the range of fp16.
+    if (one.model.family == "ppocr" || one.model.family == "zipdepth") models.back().gain = 1.1f;
   }
   return models;
 }
