@@ -102,6 +102,20 @@ TEST(Parameters, LoadFindsATensorUnderItsOtherName) {
   EXPECT_EQ(Floats(loaded.Find("stem.weight")), Floats(stored.Find("twin.weight")));
 }
 
+TEST(Parameters, LoadFindsANonFiniteValueInAnyPlace) {
+  Graph graph(Mode::kInfer);
+  Scope(graph).DeclareParameter("weight", {150}, {-1, 1});
+  const StateDict stored = InitializeParameters(graph.declarations(), 1);
+  for (float& value : stored.Find("weight")->floats()) {
+    for (const float bad : {NAN, INFINITY, -INFINITY}) {
+      value = bad;
+      EXPECT_THAT(LoadParameters(graph.declarations(), stored), FailsWith("NaN or infinity"));
+    }
+    value = 3e38f;
+  }
+  EXPECT_OK(LoadParameters(graph.declarations(), stored));
+}
+
 TEST(Parameters, TransferKeepsWhatFitsANewClassCount) {
   const StateDict old = InitializeParameters(Classifier(2).declarations(), 1);
   const StateDict moved = TransferParameters(Classifier(3).declarations(), old, 2);

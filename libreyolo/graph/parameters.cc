@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <span>
 
 #include "absl/strings/str_cat.h"
 #include "libreyolo/base/status.h"
@@ -25,6 +26,17 @@ void Store(const Parameter& parameter, const Tensor& tensor, StateDict& values) 
   for (const std::string& alias : parameter.aliases) values.Set(alias, tensor);
 }
 
+bool AllFinite(std::span<const float> values) {
+  // Every weight passes through here. A loop of a fixed length with no early exit is vectorized.
+  constexpr int kBlock = 64;
+  for (; values.size() >= kBlock; values = values.subspan(kBlock)) {
+    int finite = 0;
+    for (int i = 0; i < kBlock; ++i) finite += std::isfinite(values[i]);
+    if (finite != kBlock) return false;
+  }
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
 absl::Status Check(const Parameter& parameter, const Tensor* tensor) {
   const auto refuse = [&](const auto&... cause) {
     return absl::InvalidArgumentError(absl::StrCat("tensor \"", parameter.name, "\" ", cause...));
@@ -44,7 +56,7 @@ absl::Status Check(const Parameter& parameter, const Tensor* tensor) {
   const Tensor flat = tensor->Reshaped({tensor->size()});
   for (int64_t begin = 0; begin < flat.size(); begin += kPiece) {
     const Tensor floats = flat.Rows(begin, std::min(kPiece, flat.size() - begin)).ToFloat32();
-    if (!std::ranges::all_of(floats.floats(), [](float value) { return std::isfinite(value); }))
+    if (!AllFinite(floats.floats()))
       return refuse(
           "holds NaN or infinity. Training may have diverged; use an earlier checkpoint.");
     if (parameter.role == Role::kVariance && std::ranges::min(floats.floats()) < 0)
