@@ -62,22 +62,25 @@ std::string Agreement::Summary() const {
                          paired_ + unpaired_, worst_pixels_, worst_score_);
 }
 
-void ExpectAgreement(const std::filesystem::path& checkpoint, const Expected& expected,
+void ExpectAgreement(const std::filesystem::path& checkpoint, const std::vector<Expected>& answers,
                      const std::filesystem::path& image_folder) {
   EnableTorch();
   for (const std::string backend : {"cpu", "torch"}) {
     const CapturedWarnings warnings;
     ASSERT_OK_AND_ASSIGN(const Model model, Model::Load(checkpoint, {.backend = backend}));
     EXPECT_THAT(warnings.messages(), ::testing::IsEmpty());
-    Agreement agreement(ToleranceOf(model.info()));
-    for (const auto& [name, want] : expected.images) {
-      ASSERT_OK_AND_ASSIGN(const Results got, model.Predict(image_folder / name, expected.options));
-      const bool full = std::ssize(want) == expected.options.max_det;
-      agreement.Add(got.detections, want, full ? want.back().confidence : expected.options.conf);
-    }
-    std::cout << checkpoint.filename().string() << " on " << backend << ": " << agreement.Summary()
-              << "\n";
-    EXPECT_TRUE(agreement.Holds()) << backend;
+    const auto agrees_with = [&](const Expected& expected) {
+      Agreement agreement(ToleranceOf(model.info()));
+      for (const auto& [name, want] : expected.images) {
+        const Results got = model.Predict(image_folder / name, expected.options).value();
+        const bool full = std::ssize(want) == expected.options.max_det;
+        agreement.Add(got.detections, want, full ? want.back().confidence : expected.options.conf);
+      }
+      std::cout << checkpoint.filename().string() << " on " << backend << ": "
+                << agreement.Summary() << "\n";
+      return agreement.Holds();
+    };
+    EXPECT_TRUE(std::ranges::any_of(answers, agrees_with)) << backend;
   }
 }
 

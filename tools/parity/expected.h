@@ -44,9 +44,9 @@ class Agreement {
   double worst_pixels_ = 0, worst_score_ = 0;
 };
 
-// Predicts each image that `expected` names on both back ends, and fails the test unless they
-// agree.
-void ExpectAgreement(const std::filesystem::path& checkpoint, const Expected& expected,
+// Predicts each image that `answers` name on both back ends, and fails the test unless they
+// agree. Where a tie leaves Python with several answers, each back end must give one of them.
+void ExpectAgreement(const std::filesystem::path& checkpoint, const std::vector<Expected>& answers,
                      const std::filesystem::path& image_folder);
 
 }  // namespace libreyolo::parity

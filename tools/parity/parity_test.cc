@@ -38,7 +38,7 @@ class RealWeights : public ::testing::TestWithParam<std::string> {};
 TEST_P(RealWeights, GivePythonsDetectionsOnAllPhotos) {
   SKIP_WITHOUT_SHARED();
   ExpectAgreement(SharedDir() / "data/weights" / (GetParam() + ".pt"),
-                  ReadExpected(SharedDir() / "data/expected" / (GetParam() + ".predict.json")),
+                  {ReadExpected(SharedDir() / "data/expected" / (GetParam() + ".predict.json"))},
                   Photos());
 }
 
@@ -59,7 +59,7 @@ TEST_P(Seeded, GivesTheRecordedDetections) {
   }
   ASSERT_OK(WriteRecordedInputs(GetParam(), folder_));
   ExpectAgreement(folder_ / "model.pt",
-                  ReadExpected("tools/parity/recorded/" + GetParam().name() + ".json"), folder_);
+                  {ReadExpected("tools/parity/recorded/" + GetParam().name() + ".json")}, folder_);
 }
 
 // Python makes the checkpoint, at full size and with BatchNorm calibrated on photos.
@@ -68,7 +68,7 @@ TEST_P(Seeded, MatchesTheOracle) {
   SKIP_WITHOUT_ORACLE();
   const char* kept = std::getenv("LIBREYOLO_ORACLE_CACHE");
   const fs::path stem = (kept ? kept : folder_) / GetParam().name();
-  const fs::path checkpoint = stem.string() + ".pt", expected = stem.string() + ".json";
+  const fs::path checkpoint = stem.string() + ".pt";
   const fs::path scripts = SharedDir() / "reference";
   if (!fs::exists(checkpoint)) {
     const ProcessResult made =
@@ -78,16 +78,24 @@ TEST_P(Seeded, MatchesTheOracle) {
       GTEST_SKIP() << "Python cannot seed this size";
     ASSERT_EQ(made.exit_code, 0) << made.err;
   }
-  if (!fs::exists(expected)) {
-    const ProcessResult run =
-        RunProcess({OraclePython(), scripts / "expected.py", checkpoint,
-                    Photos() / "000000000139.jpg", Photos() / "000000000802.jpg", "--conf",
-                    // An untrained softmax over 92 classes gives no score near the usual threshold.
-                    GetParam().family == "detr" ? "0.02" : "0.25"});
-    ASSERT_EQ(run.exit_code, 0) << run.err;
-    ASSERT_OK(WriteFile(expected, run.out));
+  std::vector<Expected> answers;
+  for (const bool swaps_ties : {false, true}) {
+    if (swaps_ties && GetParam().family != "rfdetr") break;
+    const fs::path expected = stem.string() + (swaps_ties ? ".swapped.json" : ".json");
+    if (!fs::exists(expected)) {
+      std::vector<std::string> command = {
+          OraclePython(), scripts / "expected.py", checkpoint, Photos() / "000000000139.jpg",
+          Photos() / "000000000802.jpg", "--conf",
+          // An untrained softmax over 92 classes gives no score near the usual threshold.
+          GetParam().family == "detr" ? "0.02" : "0.25"};
+      if (swaps_ties) command.insert(command.begin() + 1, "tools/parity/swap_ties.py");
+      const ProcessResult run = RunProcess(command);
+      ASSERT_EQ(run.exit_code, 0) << run.err;
+      ASSERT_OK(WriteFile(expected, run.out));
+    }
+    answers.push_back(ReadExpected(expected));
   }
-  ExpectAgreement(checkpoint, ReadExpected(expected), Photos());
+  ExpectAgreement(checkpoint, answers, Photos());
 }
 
 INSTANTIATE_TEST_SUITE_P(, Seeded, ::testing::ValuesIn(AllCases()),
