@@ -106,6 +106,9 @@ TEST(Sources, ArePythons) {
     const std::optional<WeightName> name = ParseAlias(alias);
     if (!name) {
       EXPECT_EQ(url, "-") << alias;
+    } else if (file_name == "LibreDINOv2n.pt") {
+      // Python keeps this address for a backbone with no head. The specification has none.
+      EXPECT_THAT(SourceOf(*name), FailsWith("no trained heads"));
     } else if (name->family->name !=
                "gtr") {  // Python pins its commits; the specification does not.
       EXPECT_EQ(name->Stem() + ".pt", file_name);

@@ -23,8 +23,7 @@ constexpr Remark kUnpublished[] = {
     {"TEED.*|DexiNed.*",
      "They were trained on BIPED, whose terms forbid passing them on. Give the path of a "
      "checkpoint that you may use"},
-    {"DINOv2([sml]|.-.*)",
-     "It has no trained heads. Train one, and give the path of that checkpoint"},
+    {"DINOv2.*", "It has no trained heads. Train one, and give the path of that checkpoint"},
     {"FOMO.*|YOLO1t|DepthAnythingV2g-.*|CLIPl14-.*|LingBotVisiong-.*",
      "Give the path of a checkpoint of your own"},
     {"EoMT[sb]-(seg|sem).*", "Use the size l, or the panoptic weights"},
