@@ -3,9 +3,13 @@
 Most of a small file's compile time goes into instantiating the same templates as its neighbours do.
 """
 
+def _path_in_repository(file):
+    """Only this is on the include path when another repository imports ours."""
+    return file.short_path.removeprefix("../%s/" % file.owner.workspace_name)
+
 def _unity_source_impl(ctx):
     out = ctx.actions.declare_file(ctx.label.name + ".cc")
-    ctx.actions.write(out, "".join(['#include "%s"\n' % file.path for file in ctx.files.srcs if file.extension == "cc"]))
+    ctx.actions.write(out, "".join(['#include "%s"\n' % _path_in_repository(file) for file in ctx.files.srcs if file.extension == "cc"]))
     return [
         DefaultInfo(files = depset([out])),
         CcInfo(compilation_context = cc_common.create_compilation_context(headers = depset(ctx.files.srcs))),
