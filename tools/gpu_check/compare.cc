@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -188,6 +189,65 @@ Verdict CompareDetections(const SeededModel& model) {
   return {absl::StrFormat("%s finds %.0f%% of the CPU's detections. %s", TitleOf(model),
                           100 * share, got.status().message()),
           share >= 0.95};
+}
+
+Verdict CompareBatches() {
+  std::vector<Image> images;
+  images.reserve(13);
+  for (int i = 0; i < 13; ++i) images.push_back(SeededImage({90 + 20 * i, 160}, i));
+  double worst = 1;
+  for (const SeededModel& model : {SeededModel(), {"yolo9", {"t", 3}}, {"deimv2", {"atto", 3}}}) {
+    const TemporaryCheckpoint checkpoint(model);
+    const Model on_cpu = *Model::Load(checkpoint.file);
+    const absl::StatusOr<std::vector<Results>> batch =
+        Model::Load(checkpoint.file, kFp32.options)
+            ->PredictBatch(std::vector<ImageView>(images.begin(), images.end()), {.conf = 0.001});
+    if (!batch.ok()) return {batch.status().ToString(), false};
+    for (size_t i = 0; i < images.size(); ++i) {
+      const Results want = *on_cpu.Predict(images[i], {.conf = 0.001, .max_det = 20});
+      worst = std::min(worst, Agreement(want, (*batch)[i], 1e-3));
+    }
+  }
+  return {absl::StrFormat("every image of a batch has %.0f%% of the CPU's detections", 100 * worst),
+          worst == 1};
+}
+
+Verdict CompareCallers() {
+  constexpr int kCallers = 6, kCalls = 24, kSizes = 6;
+  const Image image = SeededImage({150, 220});
+  struct Case {
+    Model model;
+    ImageSize size;
+    Results want;
+  };
+  std::vector<Case> cases;
+  for (const SeededModel& model : {SeededModel(), {"yolo9", {"t", 3}}}) {
+    const TemporaryCheckpoint checkpoint(model);
+    const Model on_cpu = *Model::Load(checkpoint.file),
+                on_gpu = *Model::Load(checkpoint.file, kFp32.options);
+    for (int i = 0; i < kSizes; ++i) {
+      const ImageSize size = {96 + 32 * i, 96 + 32 * i};
+      cases.push_back(
+          {on_gpu, size, *on_cpu.Predict(image, {.conf = 0.001, .imgsz = size, .max_det = 20})});
+    }
+  }
+  std::vector<std::string> faults(kCallers);
+  std::vector<std::jthread> callers;
+  callers.reserve(kCallers);
+  for (int caller = 0; caller < kCallers; ++caller) {
+    callers.emplace_back([&, caller] {
+      for (int call = 0; call < kCalls; ++call) {
+        const Case& one = cases[(call / 2 + 5 * caller) % cases.size()];
+        const absl::StatusOr<Results> got =
+            one.model.Predict(image, {.conf = 0.001, .imgsz = one.size});
+        if (!got.ok() || Agreement(one.want, *got, 1e-3) < 1)
+          faults[caller] = got.ok() ? "other detections" : got.status().ToString();
+      }
+    });
+  }
+  callers.clear();
+  const std::string& fault = *std::ranges::max_element(faults);
+  return {absl::StrFormat("%d threads predict at once. %s", kCallers, fault), fault.empty()};
 }
 
 }  // namespace libreyolo::gpu_check

@@ -46,6 +46,13 @@ double Agreement(const Results& want, const Results& got, double tolerance);
 // Compares a whole prediction in fp32, which adds the GPU's own resizing, top-k and decoding.
 Verdict CompareDetections(const SeededModel& model);
 
+// Images of several sizes as one batch, against each alone on the CPU.
+Verdict CompareBatches();
+
+// Threads that share two models and keep changing the input size, so that some capture graphs while
+// others replay theirs.
+Verdict CompareCallers();
+
 }  // namespace libreyolo::gpu_check
 
 #endif  // TOOLS_GPU_CHECK_COMPARE_H_

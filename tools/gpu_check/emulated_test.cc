@@ -1,5 +1,5 @@
 // The CUDA back end on the host's stand-in for a GPU. This is not a GPU run.
-#include "libreyolo/backends/cuda/emulation.h"
+#include "libreyolo/backends/torch/cuda/emulation.h"
 #include "libreyolo/base/gpu_memory.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/quantize.h"

@@ -1,16 +1,21 @@
 // Checks the CUDA path on a GPU, and times it. Without a GPU, checks what the host can.
 //
-//   gpu_check parity     kernels, whole models and a training step, with TF32 turned off
-//   gpu_check tf32       whole models with TF32, as they run by default
-//   gpu_check speed DIR  prints our times as JSON, and leaves the models in DIR for peer.py
+//   gpu_check parity         every part, with TF32 turned off
+//   gpu_check PART...        some of them: kernels, detectors, families, uses, training
+//   gpu_check tf32           whole models with TF32, as they run by default
+//   gpu_check speed DIR      prints our times as JSON, and leaves the models in DIR for peer.py
+//   gpu_check libreyolo ...  the libreyolo command, to try your own weights
+#include <ATen/ops/empty.h>
+
 #include <iostream>
 
 #include "absl/strings/str_format.h"
 #include "kernels/common/test_data.h"
 #include "kernels/cuda/pipeline_slots.h"
-#include "libreyolo/backends/cuda/emulation.h"
 #include "libreyolo/backends/exported.h"
+#include "libreyolo/backends/torch/cuda/emulation.h"
 #include "libreyolo/backends/torch/interpreter.h"
+#include "libreyolo/base/gpu_memory.h"
 #include "libreyolo/base/stopwatch.h"
 #include "libreyolo/graph/ops.h"
 #include "libreyolo/graph/passes/passes.h"
@@ -19,6 +24,7 @@
 #include "libreyolo/testing/seeded_model.h"
 #include "libreyolo/torch.h"
 #include "libreyolo/train/trainable_model.h"
+#include "tools/cli/commands.h"
 #include "tools/gpu_check/compare.h"
 
 namespace libreyolo::gpu_check {
@@ -60,37 +66,84 @@ Verdict CompareTrainingStep(const std::string& family, const std::string& size, 
           std::abs(got / want - 1) < (autocast ? 0.15 : 0.01)};
 }
 
-std::vector<Verdict> CompareAllFamilies(const std::vector<Precision>& precisions) {
-  std::vector<Verdict> verdicts;
-  for (const std::vector<SeededModel>& models : {CoreDetectors(), OtherFamilies()}) {
-    for (const SeededModel& model : models)
-      std::ranges::copy(CompareOutputs(model, precisions), std::back_inserter(verdicts));
+// Another tenant takes all of the GPU's memory, and then gives it back.
+Verdict RecoverFromFullMemory() {
+  const Model model = Model::Load(WriteTemporary(SeededCheckpoint()), kFp32.options).value();
+  const Image image = SeededImage({150, 220});
+  const Results before = model.Predict(image, {.conf = 0.001}).value();
+  const PredictOptions large = {.conf = 0.001, .imgsz = ImageSize{2048, 2048}};
+  std::vector<at::Tensor> taken;
+  for (int64_t bytes = int64_t{1} << 34; bytes >= int64_t{1} << 24;) {
+    try {
+      taken.push_back(at::empty({bytes}, at::device(at::kCUDA).dtype(at::kByte)));
+    } catch (const c10::OutOfMemoryError&) {
+      bytes /= 2;
+    }
   }
-  return verdicts;
+  const absl::Status starved = model.Predict(image, large).status();
+  taken.clear();
+  const absl::Status fed = model.Predict(image, large).status();
+  const absl::StatusOr<Results> after = model.Predict(image, {.conf = 0.001});
+  return {
+      absl::StrFormat("without memory: %.80s; with it again: %s", starved.message(),
+                      fed.ToString()),
+      IsGpuOutOfMemory(starved) && fed.ok() && after.ok() && Agreement(before, *after, 1e-3) == 1};
 }
 
-std::vector<Verdict> Parity(bool has_gpu) {
-  std::vector<Verdict> verdicts =
-      CompareAllFamilies(has_gpu ? std::vector{kFp32, kFp16, kBf16} : std::vector{kFp32});
-  for (const auto& [slot, fault] : kernels::TryCudaKernels(96))
-    verdicts.push_back({slot + " " + fault, fault.empty()});
-  for (const SeededModel& model : CoreDetectors()) verdicts.push_back(CompareDetections(model));
-  std::ranges::copy(CompareQuantized(), std::back_inserter(verdicts));
-  for (const bool autocast : {false, true}) {
-    if (!has_gpu) break;
-    verdicts.push_back(CompareTrainingStep("yolox", "n", {0}, autocast));
-    verdicts.push_back(CompareTrainingStep("deimv2", "atto", {0}, autocast));
+// Prints each verdict at once, so that a crash shows how far the check came.
+class Report {
+ public:
+  void Add(const std::vector<Verdict>& verdicts) {
+    for (const auto& [what, passed] : verdicts) {
+      std::cout << (passed ? "ok      " : "FAILED  ") << what << std::endl;
+      ++(passed ? passed_ : failed_);
+    }
   }
-  return verdicts;
+
+  // Returns the exit code.
+  int Finish(bool has_gpu) const {
+    absl::PrintF("%d passed, %d failed, %s\n", passed_, failed_,
+                 has_gpu ? "on the GPU" : "on the host: THERE IS NO GPU");
+    return failed_ == 0 ? 0 : 1;
+  }
+
+ private:
+  int passed_ = 0, failed_ = 0;
+};
+
+void CompareFamilies(const std::vector<SeededModel>& models,
+                     const std::vector<Precision>& precisions, Report& report) {
+  for (const SeededModel& model : models) report.Add(CompareOutputs(model, precisions));
 }
 
-int Report(const std::vector<Verdict>& verdicts, bool has_gpu) {
-  for (const auto& [what, passed] : verdicts)
-    absl::PrintF("%s  %s\n", passed ? "ok    " : "FAILED", what);
-  const auto passed = std::ranges::count(verdicts, true, &Verdict::passed);
-  absl::PrintF("%d passed, %d failed, %s\n", passed, std::ssize(verdicts) - passed,
-               has_gpu ? "on the GPU" : "on the host: THERE IS NO GPU");
-  return passed == std::ssize(verdicts) ? 0 : 1;
+// Runs the named part of the check. Returns false if there is none of that name.
+bool RunPart(std::string_view part, bool has_gpu, Report& report) {
+  const std::vector precisions = has_gpu ? std::vector{kFp32, kFp16, kBf16} : std::vector{kFp32};
+  if (part == "kernels") {
+    for (const auto& [slot, fault] : kernels::TryCudaKernels(96))
+      report.Add({{slot + " " + fault, fault.empty()}});
+  } else if (part == "detectors") {
+    CompareFamilies(CoreDetectors(), precisions, report);
+    for (const SeededModel& model : CoreDetectors()) report.Add({CompareDetections(model)});
+    report.Add(CompareQuantized());
+  } else if (part == "families") {
+    CompareFamilies(OtherFamilies(), precisions, report);
+  } else if (part == "uses") {
+    report.Add({CompareBatches(), CompareCallers()});
+    if (has_gpu) report.Add({RecoverFromFullMemory()});
+  } else if (part == "training") {
+    for (const bool autocast : {false, true}) {
+      if (!has_gpu) break;
+      report.Add({CompareTrainingStep("yolox", "n", {0}, autocast)});
+      report.Add({CompareTrainingStep("deimv2", "atto", {0}, autocast)});
+    }
+  } else if (part == "tf32") {
+    CompareFamilies(CoreDetectors(), {kTf32}, report);
+    CompareFamilies(OtherFamilies(), {kTf32}, report);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 double MedianMs(int runs, absl::FunctionRef<void()> work) {
@@ -161,16 +214,23 @@ int Speed(bool has_gpu, const std::filesystem::path& folder) {
 
 int main(int argc, char** argv) {
   using namespace libreyolo;
-  const bool tf32 = argc == 2 && argv[1] == std::string_view("tf32");
-  if (argc <= 2 && !tf32) setenv("NVIDIA_TF32_OVERRIDE", "0", 1);  // TF32 has only ten bits.
+  std::vector<std::string_view> parts(argv + 1, argv + argc);
+  if (parts.empty() || parts[0] == "parity")
+    parts = {"kernels", "detectors", "families", "uses", "training"};
+  const bool as_users_run = parts[0] == "tf32" || parts[0] == "speed" || parts[0] == "libreyolo";
+  if (!as_users_run) setenv("NVIDIA_TF32_OVERRIDE", "0", 1);  // TF32 has only ten bits.
   EnableTorch();
+  if (parts[0] == "libreyolo") return cli::Main(argc - 1, argv + 1);
   const Accelerators found = SurveyAccelerators();
   const bool has_gpu = !found.gpus.empty();
   std::cerr << "LibTorch " << found.torch << "; "
             << (has_gpu ? found.gpus[0].name : "no GPU: " + found.why_none) << "\n";
-  if (argc > 2) return gpu_check::Speed(has_gpu, argv[2]);
+  if (parts[0] == "speed" && parts.size() == 2) return gpu_check::Speed(has_gpu, parts[1]);
   if (!has_gpu) gpu::EmulateGpu();
-  return gpu_check::Report(
-      tf32 ? gpu_check::CompareAllFamilies({gpu_check::kTf32}) : gpu_check::Parity(has_gpu),
-      has_gpu);
+  gpu_check::Report report;
+  for (const std::string_view part : parts) {
+    if (!gpu_check::RunPart(part, has_gpu, report))
+      report.Add({{absl::StrFormat("there is no part named '%s'", part), false}});
+  }
+  return report.Finish(has_gpu);
 }

@@ -8,7 +8,7 @@
 #include "libreyolo/train/torch/trainer.h"
 
 #ifdef LIBREYOLO_CUDA
-#include "libreyolo/backends/cuda/cuda.h"
+#include "libreyolo/backends/torch/cuda/cuda.h"
 #endif
 
 namespace libreyolo {

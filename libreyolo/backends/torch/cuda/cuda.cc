@@ -1,4 +1,4 @@
-#include "libreyolo/backends/cuda/cuda.h"
+#include "libreyolo/backends/torch/cuda/cuda.h"
 
 #include <ATen/cuda/CUDAGraph.h>
 #include <ATen/detail/CUDAHooksInterface.h>
@@ -12,8 +12,8 @@
 #include "absl/strings/str_format.h"
 #include "kernels/deform/cuda/deform.h"
 #include "kernels/quant/simulate/cuda/simulate.h"
-#include "libreyolo/backends/cuda/executable.h"
-#include "libreyolo/backends/cuda/hub.h"
+#include "libreyolo/backends/torch/cuda/executable.h"
+#include "libreyolo/backends/torch/cuda/hub.h"
 #include "libreyolo/backends/torch/functions.h"
 #include "libreyolo/backends/torch/interpreter.h"
 

@@ -1,4 +1,4 @@
-#include "libreyolo/backends/cuda/network.h"
+#include "libreyolo/backends/torch/cuda/network.h"
 
 #include <ATen/ops/from_blob.h>
 

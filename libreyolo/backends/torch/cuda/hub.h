@@ -1,7 +1,7 @@
 // Deformable attention from a compiled kernel on the Hugging Face Hub. It is native code, so it is
 // used only if LIBREYOLO_HUB_KERNELS=1, and only at one pinned revision.
-#ifndef LIBREYOLO_BACKENDS_CUDA_HUB_H_
-#define LIBREYOLO_BACKENDS_CUDA_HUB_H_
+#ifndef LIBREYOLO_BACKENDS_TORCH_CUDA_HUB_H_
+#define LIBREYOLO_BACKENDS_TORCH_CUDA_HUB_H_
 
 #include <ATen/core/Tensor.h>
 
@@ -22,4 +22,4 @@ at::Tensor HubDeform(const at::Tensor& value, const at::Tensor& locations,
 
 }  // namespace libreyolo::gpu
 
-#endif  // LIBREYOLO_BACKENDS_CUDA_HUB_H_
+#endif  // LIBREYOLO_BACKENDS_TORCH_CUDA_HUB_H_

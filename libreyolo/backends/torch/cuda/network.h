@@ -1,9 +1,9 @@
 // A folded graph, rewritten for a GPU: fewer kernels, and products in half precision.
-#ifndef LIBREYOLO_BACKENDS_CUDA_NETWORK_H_
-#define LIBREYOLO_BACKENDS_CUDA_NETWORK_H_
+#ifndef LIBREYOLO_BACKENDS_TORCH_CUDA_NETWORK_H_
+#define LIBREYOLO_BACKENDS_TORCH_CUDA_NETWORK_H_
 
 #include "libreyolo/backends/backend.h"
-#include "libreyolo/backends/cuda/accelerator.h"
+#include "libreyolo/backends/torch/cuda/accelerator.h"
 #include "libreyolo/backends/torch/interpreter.h"
 
 namespace libreyolo::gpu {
@@ -14,4 +14,4 @@ aten::Interpreter MakeNetwork(const NetworkSource& source, InputShapes inputs,
 
 }  // namespace libreyolo::gpu
 
-#endif  // LIBREYOLO_BACKENDS_CUDA_NETWORK_H_
+#endif  // LIBREYOLO_BACKENDS_TORCH_CUDA_NETWORK_H_

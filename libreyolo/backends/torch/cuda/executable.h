@@ -1,9 +1,9 @@
 // Whole predictions on a GPU: pixels go up, one captured graph runs, and detections come down.
-#ifndef LIBREYOLO_BACKENDS_CUDA_EXECUTABLE_H_
-#define LIBREYOLO_BACKENDS_CUDA_EXECUTABLE_H_
+#ifndef LIBREYOLO_BACKENDS_TORCH_CUDA_EXECUTABLE_H_
+#define LIBREYOLO_BACKENDS_TORCH_CUDA_EXECUTABLE_H_
 
 #include "libreyolo/backends/backend.h"
-#include "libreyolo/backends/cuda/accelerator.h"
+#include "libreyolo/backends/torch/cuda/accelerator.h"
 
 namespace libreyolo::gpu {
 
@@ -14,4 +14,4 @@ std::unique_ptr<Executable> MakeExecutable(NetworkSource source,
 
 }  // namespace libreyolo::gpu
 
-#endif  // LIBREYOLO_BACKENDS_CUDA_EXECUTABLE_H_
+#endif  // LIBREYOLO_BACKENDS_TORCH_CUDA_EXECUTABLE_H_

@@ -1,4 +1,4 @@
-#include "libreyolo/backends/cuda/hub.h"
+#include "libreyolo/backends/torch/cuda/hub.h"
 
 #include "kernels/common/test_data.h"
 #include "libreyolo/backends/torch/functions.h"
@@ -44,7 +44,7 @@ class Hub : public ::testing::Test {
           R"({"siblings": [{"rfilename": "build/good/k/_deformable_detr_test.abi3.so"}, {"rfilename": "build/bad/_x.abi3.so"}]})"};
     return {200, request.target.ends_with("_x.abi3.so")
                      ? "no library"
-                     : *ReadFile("libreyolo/backends/cuda/hub_stand_in.so", 1 << 26)};
+                     : *ReadFile("libreyolo/backends/torch/cuda/hub_stand_in.so", 1 << 26)};
   }};
   const CapturedWarnings warnings_;
 };

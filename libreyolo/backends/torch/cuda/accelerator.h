@@ -1,7 +1,7 @@
 // What a whole model needs of a GPU. Behind this interface, the same plan also runs on the host,
 // with the kernels' host code, which is how it is tested where there is no GPU.
-#ifndef LIBREYOLO_BACKENDS_CUDA_ACCELERATOR_H_
-#define LIBREYOLO_BACKENDS_CUDA_ACCELERATOR_H_
+#ifndef LIBREYOLO_BACKENDS_TORCH_CUDA_ACCELERATOR_H_
+#define LIBREYOLO_BACKENDS_TORCH_CUDA_ACCELERATOR_H_
 
 #include <ATen/core/Tensor.h>
 
@@ -46,4 +46,4 @@ struct Accelerator {
 
 }  // namespace libreyolo::gpu
 
-#endif  // LIBREYOLO_BACKENDS_CUDA_ACCELERATOR_H_
+#endif  // LIBREYOLO_BACKENDS_TORCH_CUDA_ACCELERATOR_H_

@@ -1,9 +1,9 @@
-#include "libreyolo/backends/cuda/emulation.h"
+#include "libreyolo/backends/torch/cuda/emulation.h"
 
 #include <ATen/ops/from_blob.h>
 
 #include "kernels/cuda/each.h"
-#include "libreyolo/backends/cuda/executable.h"
+#include "libreyolo/backends/torch/cuda/executable.h"
 
 namespace libreyolo::gpu {
 namespace {

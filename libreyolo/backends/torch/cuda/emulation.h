@@ -1,7 +1,7 @@
 // A stand-in for a GPU: the CUDA back end on the host, with the kernels' host code.
 // It covers all but streams, capture and the GPU's own arithmetic. This header needs no LibTorch.
-#ifndef LIBREYOLO_BACKENDS_CUDA_EMULATION_H_
-#define LIBREYOLO_BACKENDS_CUDA_EMULATION_H_
+#ifndef LIBREYOLO_BACKENDS_TORCH_CUDA_EMULATION_H_
+#define LIBREYOLO_BACKENDS_TORCH_CUDA_EMULATION_H_
 
 namespace libreyolo::gpu {
 
@@ -16,4 +16,4 @@ Emulation& EmulateGpu();
 
 }  // namespace libreyolo::gpu
 
-#endif  // LIBREYOLO_BACKENDS_CUDA_EMULATION_H_
+#endif  // LIBREYOLO_BACKENDS_TORCH_CUDA_EMULATION_H_

@@ -1,6 +1,6 @@
 // The back end "cuda". This header needs neither LibTorch nor CUDA.
-#ifndef LIBREYOLO_BACKENDS_CUDA_CUDA_H_
-#define LIBREYOLO_BACKENDS_CUDA_CUDA_H_
+#ifndef LIBREYOLO_BACKENDS_TORCH_CUDA_CUDA_H_
+#define LIBREYOLO_BACKENDS_TORCH_CUDA_CUDA_H_
 
 namespace libreyolo::gpu {
 
@@ -9,4 +9,4 @@ void EnableCuda();
 
 }  // namespace libreyolo::gpu
 
-#endif  // LIBREYOLO_BACKENDS_CUDA_CUDA_H_
+#endif  // LIBREYOLO_BACKENDS_TORCH_CUDA_CUDA_H_

@@ -1,4 +1,4 @@
-#include "libreyolo/backends/cuda/hub.h"
+#include "libreyolo/backends/torch/cuda/hub.h"
 
 #include <ATen/TracerMode.h>
 #include <ATen/core/dispatch/Dispatcher.h>

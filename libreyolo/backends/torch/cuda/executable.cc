@@ -1,4 +1,4 @@
-#include "libreyolo/backends/cuda/executable.h"
+#include "libreyolo/backends/torch/cuda/executable.h"
 
 #include <ATen/ops/empty.h>
 #include <c10/core/InferenceMode.h>
@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "kernels/resize/taps.h"
-#include "libreyolo/backends/cuda/network.h"
+#include "libreyolo/backends/torch/cuda/network.h"
 #include "libreyolo/backends/torch/session.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/stopwatch.h"
