@@ -50,6 +50,10 @@ int OldestOpset(const Job& job) {
   return least;
 }
 
+bool IsInt8(const ModelParts& model) {
+  return model.info.recipe == "int8" || model.info.recipe == "w8a8";
+}
+
 absl::Status Check(const Job& job) {
   const auto& [model, options, format, size, graph, metadata] = job;
   absl::Status status;
@@ -61,8 +65,8 @@ absl::Status Check(const Job& job) {
   refuse(options.half && !format.fp16, "half", format.name, " exports are fp32.");
   const quant::Recipe* recipe = model.manifest.recipe;
   if (recipe && !recipe->cast) {
-    refuse(recipe->name != "int8", "model",
-           "of the recipes, only int8, fp16 and bf16 export to other formats. Dequantize it "
+    refuse(!IsInt8(model), "model",
+           "of the recipes, only int8, w8a8, fp16 and bf16 export to other formats. Dequantize it "
            "first.");
     refuse(!format.int8, "int8", format.name, " exports cannot be int8.");
     refuse(std::ranges::none_of(model.quantized,
@@ -227,7 +231,7 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
   ExportOptions options = given;
   options.dynamic = given.dynamic.value_or(given.format == "onnx" && given.batch == 1 &&
                                            !given.nms && FurtherNetworks(parts).empty());
-  if (options.half && parts.info.recipe == "int8") {
+  if (options.half && IsInt8(parts)) {
     Warn("Both half and int8 are asked for. The export is int8.");
     options.half = false;
   }
@@ -256,9 +260,9 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
     Warn(absl::StrCat("Python LibreYOLO runs only square exports of ", parts.info.family, "."));
   }
   Exported exported = {.format = std::string(format->name),
-                       .precision = parts.info.recipe == "int8" ? "int8"
-                                    : options.half              ? "fp16"
-                                                                : "fp32",
+                       .precision = IsInt8(parts)  ? "int8"
+                                    : options.half ? "fp16"
+                                                   : "fp32",
                        .input_shape = {options.batch, 3, size.height, size.width}};
   job.metadata.update({{"precision", exported.precision},
                        {"dynamic", *options.dynamic},

@@ -22,7 +22,12 @@ void RegisterBuiltinKernels() {
 
 bool MultipliesBf16() {
   RegisterBuiltinKernels();
-  return (ActiveCpuFeatures() & kAvx512Bf16) && !ReferencesOnly();
+  return (AvailableCpuFeatures() & kBf16Products) && !ReferencesOnly();
+}
+
+bool MultipliesBytes() {
+  RegisterBuiltinKernels();
+  return (AvailableCpuFeatures() & kByteProducts) && !ReferencesOnly();
 }
 
 std::string_view InstructionSetName() { return hwy::TargetName(DispatchedTarget()); }

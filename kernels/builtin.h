@@ -15,6 +15,8 @@ std::string_view InstructionSetName();
 
 // Whether the kernels multiply in bfloat16 here, which they do only where it beats fp32.
 bool MultipliesBf16();
+// The same for bytes.
+bool MultipliesBytes();
 
 }  // namespace libreyolo::kernels
 

@@ -69,7 +69,8 @@ std::optional<std::string> Thrown(Call call) {
 struct SlotBase::Entry : Registration {
   uint64_t asked_in = 0;  // The generation that `unavailable` is from.
   std::string unavailable, switched_off;
-  std::string credential;  // How it was shown to match the reference; empty until then.
+  std::string credential;           // How it was shown to match the reference; empty until then.
+  CpuFeatures judged_features = 0;  // Those that the credential covers.
   bool warned_of_predicate = false;
   bool judging = false;
 };
@@ -135,9 +136,11 @@ std::string SlotBase::Objection(Entry& entry) {
                         "\" is not used: ", entry.unavailable, "."));
     }
   }
-  if (entry.unavailable.empty() && entry.credential.empty()) {
-    const CpuFeatures ungated = ActiveCpuFeatures() & ~entry.gated_features;
-    if (ungated == 0) {
+  // AMX may have become active since the last time.
+  const CpuFeatures active = ActiveCpuFeatures();
+  if (entry.unavailable.empty() && (active & ~entry.judged_features) != 0) {
+    entry.judged_features |= active;
+    if ((active & ~entry.gated_features) == 0) {
       entry.credential = "passed the build's gate";
     } else if (const std::string fault = FindFault(Trial::kProbe, entry.try_one_case);
                fault.empty()) {

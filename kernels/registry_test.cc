@@ -152,7 +152,7 @@ TEST_F(RegistryTest, TheGateCatchesAFaultInAnyOneFeature) {
         Trial::kGate, [&](Trial& trial) { slot_.TryOneCase({.run = wrong_there}, trial); });
     EXPECT_THAT(fault, HasSubstr("; " + CpuFeaturesName(path) + ";"));
   }
-  EXPECT_EQ(covered, AvailableCpuFeatures());
+  EXPECT_EQ(covered, AvailableCpuFeatures() | kAmxModel | kVnniModel);
 }
 
 TEST_F(RegistryTest, TheEnvironmentNarrowsTheChoice) {

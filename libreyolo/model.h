@@ -71,6 +71,8 @@ struct LayerProfile {
   std::vector<int64_t> output_shape;
   double flops = 0;  // Two per multiply-add of the direct algorithm.
   double ms = 0;
+  std::string output_type;  // How its result is stored: fp32, bf16 or int8.
+  int64_t tasks = 0;        // The nearly equal parts of its work, which the threads share.
 };
 
 class EncodedImage;

@@ -15,12 +15,13 @@
 namespace libreyolo {
 
 struct QuantizeOptions {
-  // fp16, bf16, int8, fp8, w4a16, w4a8, int2, nvfp4 or mxfp4.
+  // fp16, bf16, int8, w8a8, fp8, w4a16, w4a8, int2, nvfp4 or mxfp4.
   std::string recipe = "int8";
   // A dataset or a folder of images. Without it, inputs that need a range stay float.
   std::filesystem::path calib;
   int samples = 128;
-  std::string algorithm = "auto";  // Or minmax, which is the same, percentile, mse or entropy.
+  // Or minmax, percentile, mse or entropy. It stands for mse with w8a8, and else for minmax.
+  std::string algorithm = "auto";
   // A module whose name contains one of these stays float. By default Python's list for the family,
   // or where it has none, the modules that are measured to do the most harm.
   std::optional<std::vector<std::string>> keep_high_precision;

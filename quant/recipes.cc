@@ -19,6 +19,7 @@ constexpr Recipe kRecipes[] = {
     {"int2", {}, false, {Code::kGroupedInt, 64, 2}, kCalibratedInt8},
     {"nvfp4", {}, false, {Code::kNvfp4, 16, 4}, kAsWeights},
     {"mxfp4", {}, false, {Code::kMxfp4, 32, 4}, kAsWeights},
+    {"w8a8", {}, true, {Code::kInt8}, kSmoothedInt8},
 };
 
 }  // namespace

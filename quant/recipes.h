@@ -1,4 +1,4 @@
-// The nine recipes, and which modules they apply to.
+// The recipes, and which modules they apply to.
 #ifndef QUANT_RECIPES_H_
 #define QUANT_RECIPES_H_
 
@@ -22,12 +22,14 @@ struct Recipe {
     kFloat,
     kCalibratedInt8,
     kCalibratedE4M3,
-    kAsWeights
+    kAsWeights,
+    kSmoothedInt8,  // With a calibrated factor for each channel, on the layers of the folded graph.
   } inputs = Inputs::kFloat;
 
   bool calibrated() const {
     return inputs == Inputs::kCalibratedInt8 || inputs == Inputs::kCalibratedE4M3;
   }
+  bool smoothed() const { return inputs == Inputs::kSmoothedInt8; }
   bool stores_range() const { return inputs != Inputs::kAsWeights; }
 };
 

@@ -162,7 +162,17 @@ TEST_F(Command, AnExportKeepsAnotherModelsAndLeavesNothingIfItFails) {
 TEST_F(Command, QuantizesFinalizesAndDequantizes) {
   const Json reply = Run({"quantize", "model=m.pt", "calib=images", "keep_high_precision=head."});
   EXPECT_EQ(reply["path"], "m-int8.pt");
-  EXPECT_EQ(reply["module_counts"]["conv_int8"], reply["kernels"]["int8"]);
+  // Sibling convolutions share a step, so the steps are checked by name.
+  int in_integers = 0;
+  const Json bench = Run({"bench", "model=m-int8.pt", "profile", "seconds=0"});
+  for (const Json& layer : bench["layers"]) {
+    const std::string name = layer["name"], kernel = layer["kernel"];
+    if (name.find("conv") == name.npos) continue;
+    EXPECT_EQ(kernel == "int8", !name.starts_with("head.")) << name << ": " << kernel;
+    in_integers += kernel == "int8";
+  }
+  EXPECT_EQ(reply["kernels"]["int8"], in_integers);
+  EXPECT_GE(reply["module_counts"]["conv_int8"], in_integers);
   EXPECT_EQ(Run({"export", "model=m-int8.pt", "format=pt", "remainder=fp32"})["output_path"],
             "m-int8-final.pt");
   EXPECT_EQ(Detections("m-int8-final.pt"), Detections("m-int8.pt"));

@@ -12,6 +12,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/graph/evaluate.h"
 #include "libreyolo/graph/op_table.h"
+#include "quant/arithmetic.h"
 #include "quant/packing.h"
 
 namespace libreyolo::exporting {
@@ -123,9 +124,22 @@ class Translator {
                       {onnx_.Node("QuantizeLinear", {x, scale, zero_point}), scale, zero_point});
   }
 
+  // Gives the levels. The linear layers that read them apply each token's scale to their sums, so
+  // that a runtime can still multiply bytes.
+  Name RoundedByToken(NodeId source, const Name& x) {
+    const Name largest = onnx_.Reduce("ReduceMax", onnx_.Node("Abs", {x}));
+    const Name& scale = token_scales_[source] = onnx_.Node(
+        "Max",
+        {onnx_.Node("Div", {largest, onnx_.Floats({127})}), onnx_.Floats({quant::kLeastScale})});
+    return Rounded({.scale = 1}, onnx_.Node("Div", {x, scale}));
+  }
+
   Name Linear(const Node& node, bool half) {
     const Name weights = Weights(node, half);
-    const Name product = onnx_.Node("MatMul", {NameOf(node.inputs[0], half), weights});
+    Name product = onnx_.Node("MatMul", {NameOf(node.inputs[0], half), weights});
+    if (const Node& input = graph_[node.inputs[0]];
+        input.op == Op::kFakeQuant && token_scales_.contains(input.inputs[0]))
+      product = onnx_.Node("Mul", {product, token_scales_.at(input.inputs[0])});
     return node.inputs.size() > 2 ? onnx_.Node("Add", {product, NameOf(node.inputs[2], half)})
                                   : product;
   }
@@ -251,8 +265,10 @@ class Translator {
             {onnx_.Node("Add", {mean, onnx_.Floats({node.get<graph::NormOptions>().eps})})});
         return onnx_.Node("Mul", {onnx_.Node("Div", {x, root}), in[1]});
       }
-      case Op::kFakeQuant:
-        return Rounded(node.get<graph::FakeQuantOptions>().quantizer, x);
+      case Op::kFakeQuant: {
+        const quant::Quantizer& quantizer = node.get<graph::FakeQuantOptions>().quantizer;
+        return quantizer.scale == 0 ? RoundedByToken(node.inputs[0], x) : Rounded(quantizer, x);
+      }
       case Op::kRowMax:
         return onnx_.Reduce("ReduceMax", x);
       case Op::kRowSum:
@@ -308,6 +324,7 @@ class Translator {
   OnnxBuilder& onnx_;
   std::vector<bool> half_;
   std::map<std::pair<NodeId, bool>, Name> names_;  // By node, and whether in fp16.
+  std::map<NodeId, Name> token_scales_;            // By the node whose tokens are rounded.
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "kernels/common/feature_map.h"
 #include "kernels/common/heads.h"
 #include "kernels/registry.h"
 #include "libreyolo/base/thread_pool.h"
@@ -32,9 +33,28 @@ struct AttentionArgs {
   ScoreTerm bias, mask;
 };
 
+// The same with the factors of both products rounded to bfloat16, where the CPU multiplies those.
+// The scale is positive, and there is at least one key. Each array holds floats or bfloat16, and
+// its strides count those.
+struct Bf16AttentionArgs {
+  AttentionArgs attention;
+  Storage query = Storage::kFloat, key = Storage::kFloat, value = Storage::kFloat,
+          output = Storage::kFloat;
+};
+
+// One head of one image, as a row of pixels.
+inline FeatureMap HeadAsMap(const Heads& heads, Storage storage, int image, int head, int tokens,
+                            int depth) {
+  const int64_t first = image * heads.batch_stride + head * heads.head_stride;
+  std::byte* const data = reinterpret_cast<std::byte*>(heads.data) + first * SizeOf(storage);
+  return {reinterpret_cast<float*>(data), 1, 1, tokens, depth, heads.token_stride, 0, storage};
+}
+
 void ReferenceAttention(const AttentionArgs& args, ThreadPool& pool);
+void ReferenceBf16Attention(const Bf16AttentionArgs& args, ThreadPool& pool);
 
 KernelSlot<AttentionArgs>& AttentionSlot();
+KernelSlot<Bf16AttentionArgs>& Bf16AttentionSlot();
 
 }  // namespace libreyolo::kernels
 

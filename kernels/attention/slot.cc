@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <deque>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/attention/attention.h"
@@ -21,7 +23,10 @@ ScoreTerm RandomTerm(Trial& trial, const AttentionArgs& args, Tensor& memory) {
           trial.Pick({0, 1}) * plane, trial.Pick({0, row, row}), period};
 }
 
-void Parity(Trial& trial, const KernelSlot<AttentionArgs>::Function& kernel) {
+// Draws a case, and gives `compare` its arguments, its description and the memory of its query,
+// key, value and output.
+template <class Compare>
+void WithRandomCase(Trial& trial, Compare compare) {
   AttentionArgs args = {.batch = trial.Pick({1, 1, 3}),
                         .heads = trial.Pick({1, 2}),
                         .queries = trial.Size({1, 3, 16, 17, 33, 49, 100}),
@@ -51,13 +56,58 @@ void Parity(Trial& trial, const KernelSlot<AttentionArgs>::Function& kernel) {
     const float hidden_below = trial.Pick({-2.0f, 2.9f});  // The second hides whole rows and tiles.
     for (float& term : mask.floats()) term = term < hidden_below ? -INFINITY : 0;
   }
-  trial.Compare(
-      absl::StrCat(args.queries, " queries, ", args.keys, " keys, depth ", args.depth), kTolerance,
-      output.memory, [&](ThreadPool& pool) { ReferenceAttention(args, pool); },
-      [&](ThreadPool& pool) { kernel(args, pool); });
+  compare(args, absl::StrCat(args.queries, " queries, ", args.keys, " keys, depth ", args.depth),
+          std::array{query.memory, key.memory, value.memory, output.memory});
+}
+
+void Parity(Trial& trial, const KernelSlot<AttentionArgs>::Function& kernel) {
+  WithRandomCase(trial, [&](const AttentionArgs& args, const auto& description, auto memory) {
+    trial.Compare(
+        description, kTolerance, memory[3],
+        [&](ThreadPool& pool) { ReferenceAttention(args, pool); },
+        [&](ThreadPool& pool) { kernel(args, pool); });
+  });
+}
+
+void Bf16Parity(Trial& trial, const KernelSlot<Bf16AttentionArgs>::Function& kernel) {
+  constexpr double kBf16Tolerance = 1e-2;  // The weights and the output keep 8 bits.
+  WithRandomCase(trial, [&](const AttentionArgs& floats, const auto& description, auto memory) {
+    const auto whole = [&](int i) {
+      const int size = static_cast<int>(memory[i].size());
+      return FeatureMap{memory[i].floats().data(), 1, 1, 1, size, size, size};
+    };
+    std::array<Storage, 4> storages;
+    for (int i = 0; i < 4; ++i) {
+      storages[i] = trial.Pick({Storage::kFloat, Storage::kBf16});
+      NarrowCopy(whole(i), Storage::kBf16).WidenTo(whole(i));  // Rounding these loses nothing.
+    }
+    const auto run = [&](const auto& function, ThreadPool& pool) {
+      Bf16AttentionArgs args = {floats, storages[0], storages[1], storages[2], storages[3]};
+      AttentionArgs& on = args.attention;
+      std::deque<NarrowCopy> copies;
+      for (int i = 0; Heads* heads : {&on.query, &on.key, &on.value, &on.output}) {
+        const FeatureMap& copy = copies.emplace_back(whole(i), storages[i]).map();
+        heads->data = reinterpret_cast<float*>(copy.Bytes(0, 0) + (heads->data - whole(i).data) *
+                                                                      SizeOf(copy.storage));
+        ++i;
+      }
+      function(args, pool);
+      copies.back().WidenTo(whole(3));
+    };
+    trial.Compare(
+        description, kBf16Tolerance, memory[3],
+        [&](ThreadPool& pool) { run(ReferenceBf16Attention, pool); },
+        [&](ThreadPool& pool) { run(kernel, pool); });
+  });
 }
 
 }  // namespace
+
+KernelSlot<Bf16AttentionArgs>& Bf16AttentionSlot() {
+  static auto* const slot =
+      new KernelSlot<Bf16AttentionArgs>("bf16_attention", ReferenceBf16Attention, Bf16Parity);
+  return *slot;
+}
 
 KernelSlot<AttentionArgs>& AttentionSlot() {
   static auto* const slot = new KernelSlot<AttentionArgs>("attention", ReferenceAttention, Parity);

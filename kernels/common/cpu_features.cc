@@ -1,7 +1,14 @@
 #include "kernels/common/cpu_features.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "libreyolo/base/warning.h"
@@ -30,23 +37,44 @@ namespace {
 // What ForEachInstructionSet holds the kernels to; 0 outside it.
 std::atomic<CpuFeatures> held_features = 0;
 
-bool IsLimitedToAvx2() {
+std::atomic<bool> amx_permitted = false;
+
+constexpr CpuFeatures kAmx = kAmxBf16 | kAmxInt8;
+constexpr CpuFeatures kAboveAvx2 = HWY_AVX2 - 1;  // The better the target, the lower its bit.
+
+CpuFeatures ExcludedByEnvironment() {
   const char* limit = std::getenv("LIBREYOLO_MAX_ISA");
-  if (!limit || !*limit) return false;
-  if (absl::EqualsIgnoreCase(limit, "avx2")) return true;
-  Warn("Ignoring LIBREYOLO_MAX_ISA, which can only be avx2.");
-  return false;
+  if (!limit || !*limit) return 0;
+  if (absl::EqualsIgnoreCase(limit, "avx2")) return kAboveAvx2 | kAvxVnni;
+  if (absl::EqualsIgnoreCase(limit, "avx2_vnni")) return kAboveAvx2;
+  if (absl::EqualsIgnoreCase(limit, "avx512")) return kAmx;
+  Warn("Ignoring LIBREYOLO_MAX_ISA, which can only be avx2, avx2_vnni or avx512.");
+  return 0;
 }
 
-CpuFeatures Avx512Extensions() {
+CpuFeatures ExtensionsOfCpu() {
   CpuFeatures extensions = 0;
-#if HWY_ARCH_X86
+#if defined(__x86_64__)
   // On Intel's cores, AVX-512 multiplies bfloat16 at half the speed of fp32.
   if (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd")) extensions |= kAvx512Bf16;
   if (__builtin_cpu_supports("avx512vnni")) extensions |= kAvx512Vnni;
+  // Not every compiler's __builtin_cpu_supports knows the rest.
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  if (__get_cpuid_count(7, 0, &a, &b, &c, &d) && (d >> 24 & 1)) {
+    if (d >> 22 & 1) extensions |= kAmxBf16;
+    if (d >> 25 & 1) extensions |= kAmxInt8;
+  }
+  if (__get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1)) extensions |= kAvxVnni;
 #endif
   return extensions;
 }
+
+CpuFeatures ExtensionsOf(CpuFeatures target) {
+  if (target == HWY_AVX3) return kAvx512Bf16 | kAvx512Vnni | kAmx;
+  return target == HWY_AVX2 ? kAvxVnni : 0;
+}
+
+CpuFeatures BestOf(CpuFeatures features) { return features & -features; }
 
 // hwy::DisableTargets does not last: each later call of hwy::SupportedTargets, by us or by the
 // application, sends the dispatch back to the CPU's best target. This override does last.
@@ -55,12 +83,11 @@ void HoldDispatchTo(CpuFeatures features) {
 }
 
 CpuFeatures DetectFeatures() {
-  CpuFeatures features = hwy::SupportedTargets() & HWY_TARGETS;
-  if (IsLimitedToAvx2()) {
-    features &= ~(HWY_AVX2 - 1);  // The better the target, the lower its bit.
-    HoldDispatchTo(features);
-  }
-  return features & HWY_AVX3 ? features | Avx512Extensions() : features;
+  const CpuFeatures excluded = ExcludedByEnvironment();
+  const CpuFeatures targets = hwy::SupportedTargets() & HWY_TARGETS & ~excluded;
+  if (excluded & kAboveAvx2) HoldDispatchTo(targets);
+  const CpuFeatures usable = ExtensionsOf(targets & HWY_AVX3) | ExtensionsOf(targets & HWY_AVX2);
+  return targets | (ExtensionsOfCpu() & usable & ~excluded);
 }
 
 // Restores the dispatch even if the check throws.
@@ -87,8 +114,17 @@ CpuFeatures AvailableCpuFeatures() {
 CpuFeatures ActiveCpuFeatures() {
   if (const CpuFeatures held = held_features) return held;
   const CpuFeatures available = AvailableCpuFeatures();
-  const CpuFeatures best_target = available & -available;
-  return best_target | (available & kExtensions);
+  const CpuFeatures target = BestOf(available);
+  return target | (available & ExtensionsOf(target) & ~(amx_permitted ? 0 : kAmx));
+}
+
+void RequestAmx() {
+#if defined(__x86_64__)
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;  // From asm/prctl.h, since Linux 5.16.
+  static const bool permitted = (AvailableCpuFeatures() & kAmx) &&
+                                syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  amx_permitted = permitted;
+#endif
 }
 
 CpuFeatures DispatchedTarget() {
@@ -98,15 +134,26 @@ CpuFeatures DispatchedTarget() {
 
 std::string CpuFeaturesName(CpuFeatures features) {
   std::string name = hwy::TargetName(features & ~kExtensions);
-  if (features & kAvx512Bf16) name += "+BF16";
-  if (features & kAvx512Vnni) name += "+VNNI";
+  for (const auto& [extension, suffix] : {std::pair(kAvx512Bf16, "+BF16"),
+                                          {kAvx512Vnni | kAvxVnni, "+VNNI"},
+                                          {kAmxBf16, "+AMX-BF16"},
+                                          {kAmxInt8, "+AMX-INT8"},
+                                          {kAmxModel, "+modelled AMX"},
+                                          {kVnniModel, "+modelled VNNI"}}) {
+    if (features & extension) name += suffix;
+  }
   return name;
 }
 
 void ForEachInstructionSet(const std::function<void(std::string_view name)>& check) {
-  for (CpuFeatures rest = AvailableCpuFeatures(); rest != 0; rest &= rest - 1) {
-    const CpuFeatures feature = rest & -rest;
-    const CpuFeatures features = feature & kExtensions ? HWY_AVX3 | feature : feature;
+  RequestAmx();
+  const CpuFeatures available = AvailableCpuFeatures() & ~(amx_permitted ? 0 : kAmx);
+  for (CpuFeatures rest = available | kAmxModel | kVnniModel; rest != 0; rest &= rest - 1) {
+    CpuFeatures features = BestOf(rest);
+    if (features & kExtensions) {
+      const bool on_avx2 = (features & (kAvxVnni | kVnniModel)) && (available & HWY_AVX2);
+      features |= on_avx2 ? HWY_AVX2 : BestOf(available);
+    }
     const ScopedFeatures hold(features);
     check(CpuFeaturesName(features));
   }

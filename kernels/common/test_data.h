@@ -3,6 +3,7 @@
 #define KERNELS_COMMON_TEST_DATA_H_
 
 #include <random>
+#include <vector>
 
 #include "kernels/common/feature_map.h"
 #include "libreyolo/base/tensor.h"
@@ -22,6 +23,26 @@ struct RandomMap {
 
   Tensor memory;
   FeatureMap map;
+};
+
+// Plain conversions between floats and a storage. With bytes, a float stands for its level over the
+// factor of its channel.
+void StoreNarrow(float value, Storage storage, ByteCoding coding, int channel, void* pixel);
+float LoadNarrow(Storage storage, ByteCoding coding, int channel, const void* pixel);
+
+// A copy of a map of floats in another storage, with the same strides.
+class NarrowCopy {
+ public:
+  NarrowCopy(const FeatureMap& floats, Storage storage, ByteCoding coding = {});
+
+  const FeatureMap& map() const { return map_; }
+  // Widens the copy into `floats`, which has the first map's sizes. If anything has written between
+  // the copy's pixels, the first value becomes NaN.
+  void WidenTo(const FeatureMap& floats) const;
+
+ private:
+  std::vector<std::byte> memory_;
+  FeatureMap map_;
 };
 
 // The largest difference of two elements, over 1 plus the size of the wanted one. It covers the

@@ -112,6 +112,20 @@ HWY_INLINE Vector Gelu(Vector x) {
   return hn::Div(hn::Mul(x, e.denominator), hn::Add(e.denominator, e.numerator));
 }
 
+// 2^x within 1e-4, for results that will be rounded to 16 bits or fewer. Keeps NaN.
+HWY_INLINE Vector RoughExp2(Vector x) {
+#if HWY_TARGET == HWY_AVX3
+  const Vector f{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  Vector power = Splat(0.0780245f);
+  LY_UNROLL for (const float term : {0.2260672f, 0.6958335f, 0.9999252f}) {
+    power = hn::MulAdd(power, f, Splat(term));
+  }
+  return Vector{_mm512_scalef_ps(power.raw, x.raw)};  // It adds the floor of x to the exponent.
+#else
+  return hn::IfThenZeroElse(hn::Lt(x, Splat(-115)), Exp(hn::Mul(x, Splat(0.69314718f))));
+#endif
+}
+
 HWY_INLINE Vector Relu(Vector x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }
 
 // Kernels finish four pixels at a time, which hides the latency of an activation.
@@ -127,6 +141,22 @@ HWY_INLINE void Activate(Activation activation, Quad& quad) {
   } else if (activation == Activation::kGelu) {
     LY_UNROLL for (Vector& x : quad) x = Gelu(x);
   }
+}
+
+// x / (1 + 2^exponent)
+HWY_INLINE Vector RoughlyGated(Vector x, Vector exponent) {
+  return hn::Mul(x, hn::ApproximateReciprocal(hn::Add(Splat(1), RoughExp2(exponent))));
+}
+
+// With AVX-512, these are within 3e-4 and take about half the instructions. Elsewhere they would
+// save nothing.
+inline constexpr bool kHasRoughActivations = HWY_TARGET == HWY_AVX3;
+
+HWY_INLINE Vector RoughSilu(Vector x) { return RoughlyGated(x, hn::Mul(x, Splat(-1.44269504f))); }
+
+HWY_INLINE Vector RoughGelu(Vector x) {
+  const Vector slope = hn::MulAdd(hn::Mul(x, x), Splat(-0.1001256f), Splat(-2.3087653f));
+  return RoughlyGated(x, hn::Mul(x, slope));
 }
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE

@@ -34,6 +34,8 @@ struct ConvLayer {
   // A hint that its outputs will have at most kFewPixels each. Larger ones are served all the same.
   bool few_pixels = false;
   static constexpr int kFewPixels = 8 * 8;
+  // Lets a kernel compute SiLU and GELU only to within 3e-4.
+  bool rough_activation = false;
 };
 
 // A depthwise layer and then a pointwise one of one group, which takes the addend and residual.
@@ -57,6 +59,10 @@ struct ConvShape {
   int group_inputs() const { return in_channels / groups; }
   int group_outputs() const { return out_channels / groups; }
   bool pointwise() const { return taps() == 1 && stride == 1 && padding == 0; }
+  // A 3x3 filter that keeps the size of the map.
+  bool same_3x3() const {
+    return height == 3 && width == 3 && stride == 1 && dilation == 1 && padding == 1;
+  }
   bool depthwise() const { return groups == in_channels && groups == out_channels; }
 
   int out_channels, in_channels, height, width, stride, padding, dilation, groups;
@@ -71,6 +77,13 @@ struct ConvArgs {
   FeatureMap residual;  // Optional.
 };
 
+// Which maps a kernel takes besides those of floats.
+struct NarrowMaps {
+  bool writes = false;  // An output of any storage, and an addend and a residual of bfloat16.
+  bool reads_bf16 = false;
+  const CodingTable* reads_bytes = nullptr;  // How inputs of bytes must be coded.
+};
+
 // A layer with its weights packed for one algorithm and instruction set. It serves every input
 // size and any number of threads, and its result does not depend on the pool.
 class Conv {
@@ -79,11 +92,14 @@ class Conv {
 
   virtual std::string_view name() const = 0;
   virtual void Run(const ConvArgs& args, ThreadPool& pool) const = 0;
+  virtual NarrowMaps narrow_maps() const { return {}; }
 };
 
 // Plain loops in double precision: the definition that the fast kernels are tested against.
 std::unique_ptr<Conv> ReferenceConv(const ConvLayer& layer);
 std::unique_ptr<Conv> ReferenceSeparableConv(const SeparableLayers& layers);
+// Takes the one input for the sums of a layer, bias included, and does the rest.
+void ReferenceEpilogue(Response response, const ConvArgs& args, ThreadPool& pool);
 
 template <class Layers>
 using ConvFactorySlot = Slot<std::unique_ptr<Conv>(const Layers&)>;

@@ -86,6 +86,16 @@ std::unique_ptr<Conv> ReferenceConv(const ConvLayer& layer) {
   return std::make_unique<Reference>(layer);
 }
 
+void ReferenceEpilogue(Response response, const ConvArgs& args, ThreadPool& pool) {
+  const int channels = args.output.channels;
+  const ConvLayer identity = {
+      .weights = Tensor::FromFloats({channels, 1, 1, 1}, std::vector<float>(channels, 1)),
+      .bias = Tensor::Zeros(DType::kFloat32, {channels}),
+      .groups = channels,
+      .response = response};
+  Reference(identity).Run(args, pool);
+}
+
 std::unique_ptr<Conv> ReferenceSeparableConv(const SeparableLayers& layers) {
   return std::make_unique<SeparableReference>(layers);
 }

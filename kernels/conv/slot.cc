@@ -13,6 +13,7 @@ namespace {
 // Sums are reordered and in single precision; Winograd's transforms cost another digit.
 constexpr double kTolerance = 3e-6, kWinogradTolerance = 2e-5;
 constexpr double kBf16Tolerance = 1e-2;  // Both factors keep 8 bits.
+constexpr double kRoughTolerance = 3e-4;
 
 struct Geometry {
   int size = 1, stride = 1, padding = 0, dilation = 1;
@@ -64,32 +65,44 @@ LayerSize RandomSize(Trial& trial) {
   }
 }
 
+// Some rounds go on to narrow maps and rough activations.
+template <class Make>
+void CompareOnAllMaps(Trial& trial, const ConvShape& first, ConvLayer& last, int sources,
+                      double tolerance, const Conv& reference, Make make) {
+  const int outputs = ConvShape(last).out_channels;
+  if (last.allow_bf16) tolerance = kBf16Tolerance;
+  CompareConvs(trial, first, outputs, sources, tolerance, reference, make);
+  if (trial.round() % 5 < 3) return;
+  last.rough_activation = trial.Pick({false, true});
+  CompareNarrowConvs(trial, first, outputs, sources,
+                     tolerance + (last.rough_activation ? kRoughTolerance : 0), reference, make);
+}
+
 void Parity(Trial& trial, const ConvFactorySlot<ConvLayer>::Function& kernel) {
-  const ConvLayer layer = AnyConvLayer(trial);
+  ConvLayer layer = AnyConvLayer(trial);
   const ConvShape shape(layer);
   const bool joins = shape.pointwise() && shape.groups == 1;
-  const bool winograd = shape.height == 3 && shape.stride == 1 && shape.padding == 1 &&
-                        shape.dilation == 1 && !shape.depthwise();
-  CompareConvs(trial, shape, shape.out_channels,
-               joins ? std::min(shape.in_channels, trial.Pick({1, 2, 4})) : 1,
-               layer.allow_bf16 ? kBf16Tolerance
-               : winograd       ? kWinogradTolerance
-                                : kTolerance,
-               *ReferenceConv(layer), [&] { return kernel(layer); });
+  CompareOnAllMaps(trial, shape, layer,
+                   joins ? std::min(shape.in_channels, trial.Pick({1, 2, 4})) : 1,
+                   shape.same_3x3() && !shape.depthwise() ? kWinogradTolerance : kTolerance,
+                   *ReferenceConv(layer), [&] { return kernel(layer); });
 }
 
 void SeparableParity(Trial& trial, const ConvFactorySlot<SeparableLayers>::Function& kernel) {
   const int channels = Channels(trial), out_channels = Channels(trial);
-  const SeparableLayers layers = {RandomLayer(trial, {1, 1, channels, AnyGeometry(trial)}),
-                                  RandomLayer(trial, {channels, out_channels, 1})};
-  CompareConvs(trial, ConvShape(layers.depthwise), out_channels, 1,
-               layers.pointwise.allow_bf16 ? kBf16Tolerance : kTolerance,
-               *ReferenceSeparableConv(layers), [&] { return kernel(layers); });
+  SeparableLayers layers = {RandomDepthwiseLayer(trial, channels),
+                            RandomLayer(trial, {channels, out_channels, 1})};
+  CompareOnAllMaps(trial, ConvShape(layers.depthwise), layers.pointwise, 1, kTolerance,
+                   *ReferenceSeparableConv(layers), [&] { return kernel(layers); });
 }
 
 }  // namespace
 
 ConvLayer AnyConvLayer(Trial& trial) { return RandomLayer(trial, RandomSize(trial)); }
+
+ConvLayer RandomDepthwiseLayer(Trial& trial, int channels) {
+  return RandomLayer(trial, {1, 1, channels, AnyGeometry(trial)});
+}
 
 void CompareConvs(Trial& trial, const ConvShape& first, int out_channels, int sources,
                   double tolerance, const Conv& reference,

@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/common/cpu_features.h"
 #include "kernels/common/vector-inl.h"
 #include "kernels/conv/conv.h"
 #include "kernels/gemm/tile-inl.h"
@@ -39,13 +40,6 @@ struct Source {
   int depth;
 };
 
-// Whether the active instruction set has a microkernel for such words.
-bool CanMultiply(Words words);
-
-// Rounds `rows` of the sources, side by side, to bfloat16. An odd row is ended with a zero.
-// Requires CanMultiply(Words::kBf16Pair), and room for a vector after each row.
-void NarrowToBf16(std::span<const Source> sources, int rows, float* to, int64_t row_stride);
-
 struct Product {
   std::span<const Source> sources;  // Side by side.
   int rows;
@@ -58,11 +52,42 @@ struct Product {
   // sources that lie `source_step` further on.
   int repeats = 1;
   int64_t source_step = 0;
-  Words words = Words::kFloat;
-  bool continues = false;  // The sums start from `out`, in place of the bias.
+  bool continues = false;     // The sums start from `out`, in place of the bias.
+  int64_t source_offset = 0;  // Added to the address of every source.
 };
 
-// Requires CanMultiply(product.words).
+// One way to multiply one kind of words.
+struct Microkernel {
+  Words words;
+  CpuFeatures needs;  // Extensions of this target. The parity gate checks each on its own.
+  void (*multiply)(const Product&);
+  // Each source's depth must be a multiple of this. The rows are rounded up to one, so the sources
+  // and `out` need room for those. Unless it is 1, there are no repeats.
+  int granule = 1;
+  // If set, a thread calls these before and after its products.
+  void (*begin)() = nullptr;
+  void (*end)() = nullptr;
+};
+
+// The fastest that the active instruction set has for such words, or null.
+const Microkernel* FindMicrokernel(Words words);
+
+// Readies this thread for a microkernel, until the end of the scope.
+class ScopedMicrokernel {
+ public:
+  explicit ScopedMicrokernel(const Microkernel& microkernel) : end_(microkernel.end) {
+    if (microkernel.begin) microkernel.begin();
+  }
+  ~ScopedMicrokernel() {
+    if (end_) end_();
+  }
+  ScopedMicrokernel(const ScopedMicrokernel&) = delete;
+
+ private:
+  void (*end_)();
+};
+
+// In floats.
 void Multiply(const Product& product);
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE

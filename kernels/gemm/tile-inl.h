@@ -17,9 +17,17 @@ namespace libreyolo::kernels::HWY_NAMESPACE {
 // Integers are summed in int32. With kByteQuad, the left matrix is unsigned.
 enum class Words { kFloat, kBf16Pair, kInt16Pair, kByteQuad };
 
-template <Words kWords>
+// With kModel, portable code stands in for the instruction that multiplies bytes.
+template <Words kWords, bool kModel>
 HWY_INLINE Vector MultiplyAdd(Vector left, Vector right, Vector sum) {
   if constexpr (kWords == Words::kFloat) return hn::MulAdd(left, right, sum);
+  if constexpr (kModel) {
+    const hn::RebindToSigned<Floats> ints;
+    return hn::BitCast(kFloats, hn::SumOfMulQuadAccumulate(
+                                    ints, hn::BitCast(hn::Repartition<uint8_t, Floats>(), left),
+                                    hn::BitCast(hn::Repartition<int8_t, Floats>(), right),
+                                    hn::BitCast(ints, sum)));
+  }
   if constexpr (kWords == Words::kInt16Pair) {
     const hn::RebindToSigned<Floats> ints;
     const hn::Repartition<int16_t, Floats> shorts;
@@ -33,6 +41,9 @@ HWY_INLINE Vector MultiplyAdd(Vector left, Vector right, Vector sum) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
   if constexpr (kWords == Words::kByteQuad)
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+#elif HWY_TARGET == HWY_AVX2
+  if constexpr (kWords == Words::kByteQuad)  // Without the prefix, this would be AVX-512's form.
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
 #endif
   return sum;
 }
@@ -40,7 +51,7 @@ HWY_INLINE Vector MultiplyAdd(Vector left, Vector right, Vector sum) {
 // Adds the product of a [kRows][depth] and a [depth][kVectors] matrix to `sums`, which stay in
 // registers. Element (row, i) of the left one is left[row_offset(row) + i * left_step]. Row i of
 // the right one starts at right + i * right_step, and is aligned. `depth` must be positive.
-template <Words kWords, int kRows, int kVectors, class RowOffset>
+template <Words kWords, bool kModel = false, int kRows, int kVectors, class RowOffset>
 HWY_INLINE void AccumulateTile(const float* HWY_RESTRICT left, RowOffset row_offset,
                                int64_t left_step, const float* HWY_RESTRICT right,
                                int64_t right_step, int64_t depth, Vector (&sums)[kRows][kVectors]) {
@@ -53,7 +64,7 @@ HWY_INLINE void AccumulateTile(const float* HWY_RESTRICT left, RowOffset row_off
     LY_UNROLL for (int r = 0; r < kRows; ++r) {
       const Vector value = Splat(left[row_offset(r)]);
       LY_UNROLL for (int v = 0; v < kVectors; ++v) {
-        sums[r][v] = MultiplyAdd<kWords>(value, columns[v], sums[r][v]);
+        sums[r][v] = MultiplyAdd<kWords, kModel>(value, columns[v], sums[r][v]);
       }
     }
     right += right_step;

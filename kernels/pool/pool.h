@@ -20,9 +20,18 @@ struct PoolArgs {
   bool trailing_zeros = false;  // A maximum, too, sees zeros past the last row and column.
 };
 
+// The same on maps of any storage; with a window of 1, a converting copy. Bytes pass only through a
+// maximum without trailing zeros, to an output with the same coding.
+struct NarrowPoolArgs {
+  PoolArgs pool;
+  int repeats = 1;  // Each result fills a square of output pixels with this side.
+};
+
 void ReferencePool(const PoolArgs& args, ThreadPool& pool);
+void ReferenceNarrowPool(const NarrowPoolArgs& args, ThreadPool& pool);
 
 KernelSlot<PoolArgs>& PoolSlot();
+KernelSlot<NarrowPoolArgs>& NarrowPoolSlot();
 
 }  // namespace libreyolo::kernels
 

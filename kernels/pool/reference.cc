@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/test_data.h"
 #include "kernels/pool/pool.h"
 
 namespace libreyolo::kernels {
@@ -14,8 +15,10 @@ float PoolOne(const PoolArgs& args, int image, int top, int left, int channel) {
       if (args.trailing_zeros && (y >= args.input.height || x >= args.input.width))
         largest = std::max(largest, 0.0f);
       if (!args.input.Contains(y, x)) continue;
-      sum += args.input.Pixel(image, y, x)[channel];
-      largest = std::max(largest, args.input.Pixel(image, y, x)[channel]);
+      const float value = LoadNarrow(args.input.storage, args.input.coding, channel,
+                                     args.input.Bytes(image, y * args.input.width + x));
+      sum += value;
+      largest = std::max(largest, value);
     }
   }
   return args.kind == Pooling::kMax ? largest : static_cast<float>(sum / args.window / args.window);
@@ -23,17 +26,21 @@ float PoolOne(const PoolArgs& args, int image, int top, int left, int channel) {
 
 }  // namespace
 
-void ReferencePool(const PoolArgs& args, ThreadPool& pool) {
+void ReferenceNarrowPool(const NarrowPoolArgs& narrow, ThreadPool& pool) {
+  const PoolArgs& args = narrow.pool;
   const FeatureMap& out = args.output;
   pool.ParallelFor(out.batch, [&](int image) {
     for (int pixel = 0; pixel < out.pixels(); ++pixel) {
-      const int top = pixel / out.width * args.stride - args.padding;
-      const int left = pixel % out.width * args.stride - args.padding;
+      const int top = pixel / out.width / narrow.repeats * args.stride - args.padding;
+      const int left = pixel % out.width / narrow.repeats * args.stride - args.padding;
       for (int channel = 0; channel < out.channels; ++channel) {
-        out.Pixel(image, pixel)[channel] = PoolOne(args, image, top, left, channel);
+        StoreNarrow(PoolOne(args, image, top, left, channel), out.storage, out.coding, channel,
+                    out.Bytes(image, pixel));
       }
     }
   });
 }
+
+void ReferencePool(const PoolArgs& args, ThreadPool& pool) { ReferenceNarrowPool({args}, pool); }
 
 }  // namespace libreyolo::kernels

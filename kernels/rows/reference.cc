@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/common/test_data.h"
 #include "kernels/rows/rows.h"
 
 namespace libreyolo::kernels {
@@ -67,6 +68,17 @@ void ReferenceRows(const RowArgs& args, ThreadPool& pool) {
         return Top(args, x, out);
     }
   });
+}
+
+void ReferenceBf16Norm(const Bf16NormArgs& args, ThreadPool& pool) {
+  RowArgs norm = args.norm;
+  std::vector<float> floats(norm.rows * norm.output_stride);
+  norm.output = floats.data();
+  ReferenceRows(norm, pool);
+  for (size_t row = 0; row < floats.size(); row += norm.output_stride) {
+    for (int i = 0; i < norm.length; ++i)
+      StoreNarrow(floats[row + i], Storage::kBf16, {}, i, args.output + row);
+  }
 }
 
 }  // namespace libreyolo::kernels

@@ -39,9 +39,17 @@ struct RowArgs {
   }
 };
 
+// A norm whose result is stored as bfloat16.
+struct Bf16NormArgs {
+  RowArgs norm;  // Its output is unused, and its output stride counts those below.
+  uint16_t* output = nullptr;
+};
+
 void ReferenceRows(const RowArgs& args, ThreadPool& pool);
+void ReferenceBf16Norm(const Bf16NormArgs& args, ThreadPool& pool);
 
 KernelSlot<RowArgs>& RowsSlot();
+KernelSlot<Bf16NormArgs>& Bf16NormSlot();
 
 }  // namespace libreyolo::kernels
 

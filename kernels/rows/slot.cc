@@ -48,7 +48,39 @@ void Parity(Trial& trial, const KernelSlot<RowArgs>::Function& kernel) {
       [&](ThreadPool& pool) { kernel(args, pool); });
 }
 
+void Bf16NormParity(Trial& trial, const KernelSlot<Bf16NormArgs>::Function& kernel) {
+  constexpr double kOneStep = 0x1p-7;
+  const int rows = trial.Size({1, 3, 17, 90}), length = trial.Size({2, 7, 16, 17, 33, 257});
+  const RandomMap input(trial.random(), 1, 1, rows, length, trial.Pick({0, 3}));
+  const RandomMap output(trial.random(), 1, 1, rows, length, trial.Pick({0, 3}));
+  const Tensor affine = RandomTensor(trial.random(), {2, length});
+  const RowArgs norm = {.function = trial.Pick({RowFunction::kLayerNorm, RowFunction::kRmsNorm}),
+                        .rows = rows,
+                        .length = length,
+                        .input = input.map.data,
+                        .input_stride = input.map.pixel_stride,
+                        .output_stride = output.map.pixel_stride,
+                        .weight = affine.floats().data(),
+                        .bias = trial.Pick({true, false}) ? &affine.floats()[length] : nullptr,
+                        .eps = 1e-5f};
+  const auto run = [&](const auto& function, ThreadPool& pool) {
+    const NarrowCopy narrow(output.map, Storage::kBf16);
+    function({norm, reinterpret_cast<uint16_t*>(narrow.map().data)}, pool);
+    narrow.WidenTo(output.map);
+  };
+  trial.Compare(
+      absl::StrCat("length ", length), kOneStep, output.memory,
+      [&](ThreadPool& pool) { run(ReferenceBf16Norm, pool); },
+      [&](ThreadPool& pool) { run(kernel, pool); });
+}
+
 }  // namespace
+
+KernelSlot<Bf16NormArgs>& Bf16NormSlot() {
+  static auto* const slot =
+      new KernelSlot<Bf16NormArgs>("bf16_norm", ReferenceBf16Norm, Bf16NormParity);
+  return *slot;
+}
 
 KernelSlot<RowArgs>& RowsSlot() {
   static auto* const slot = new KernelSlot<RowArgs>("rows", ReferenceRows, Parity);

@@ -49,6 +49,8 @@ struct StepInfo {
   std::string_view kernel;
   Shape output_shape;
   double flops = 0;
+  std::string_view output_type = "fp32";
+  int64_t tasks = 0;  // Into how many its work was divided, in the latest run that was timed.
 };
 
 // A whole prediction, for a session on a device from which only the results should come back.

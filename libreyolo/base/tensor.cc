@@ -185,4 +185,15 @@ const Tensor* StateDict::Find(std::string_view name) const {
   return position == positions_.end() ? nullptr : &entries_[position->second].second;
 }
 
+bool AllFinite(std::span<const float> values) {
+  // Every weight passes through here. A loop of a fixed length with no early exit is vectorized.
+  constexpr int kBlock = 64;
+  for (; values.size() >= kBlock; values = values.subspan(kBlock)) {
+    int finite = 0;
+    for (int i = 0; i < kBlock; ++i) finite += std::isfinite(values[i]);
+    if (finite != kBlock) return false;
+  }
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
 }  // namespace libreyolo

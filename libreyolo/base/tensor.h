@@ -121,6 +121,8 @@ class StateDict {
   std::map<std::string, size_t, std::less<>> positions_;
 };
 
+bool AllFinite(std::span<const float> values);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_BASE_TENSOR_H_

@@ -66,6 +66,7 @@ constexpr int kMaxWorkers = 1024;
 
 // The team whose job this thread is working on, if any.
 thread_local const void* current_team = nullptr;
+thread_local int64_t latest_task_count = 0;
 
 }  // namespace
 
@@ -338,7 +339,10 @@ ThreadPool::~ThreadPool() {
 
 int ThreadPool::threads() const { return job_ ? job_->threads() : 1; }
 
+int64_t ThreadPool::LatestTaskCount() { return latest_task_count; }
+
 void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
+  latest_task_count = count;
   if (team_ && count > 1 && count <= UINT32_MAX && current_team != team_.get())
     return team_->Run(*job_, count, task);
   for (int64_t index = 0; index < count; ++index) task(index);

@@ -30,6 +30,9 @@ class ThreadPool {
   // once its workers have started.
   void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task);
 
+  // The `count` of the latest ParallelFor that the calling thread began, for profiles.
+  static int64_t LatestTaskCount();
+
  private:
   class Team;
   struct Job;

@@ -112,8 +112,8 @@ struct AxisOptions {
 
 struct FakeQuantOptions {
   quant::Quantizer quantizer;
-  bool int8_layer = false;  // Its one reader has int8 weights, and so may compute in integers.
-  bool of_weights = false;  // In training; otherwise weights are packed.
+  bool int8_layer = false;  // Its readers have int8 weights, and so may compute in integers.
+  bool of_weights = false;  // In training and in w8a8; otherwise weights are packed.
 };
 
 // A quantized module's weights. They never change, so unlike parameters they are in the graph.

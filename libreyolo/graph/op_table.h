@@ -36,6 +36,12 @@ struct OpDef {
 
 const OpDef& DefinitionOf(Op op);
 
+// Whether a convolution or linear layer stays in fp32 when the others do not. So few outputs are a
+// box, whose sides need more than 8 bits.
+inline bool NeedsFloat32(const Node& layer) {
+  return layer.dims[layer.op == Op::kConv ? 1 : layer.dims.size() - 1].fixed() <= 4;
+}
+
 // Adds `node` to the graph of `inputs`, after filling in its inputs and type. If they do not fit,
 // it adds nothing, and the error names the node, the operator and the input shapes.
 absl::StatusOr<Value> TryApply(Node node, std::span<const Value> inputs);

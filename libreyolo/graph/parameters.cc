@@ -26,17 +26,6 @@ void Store(const Parameter& parameter, const Tensor& tensor, StateDict& values) 
   for (const std::string& alias : parameter.aliases) values.Set(alias, tensor);
 }
 
-bool AllFinite(std::span<const float> values) {
-  // Every weight passes through here. A loop of a fixed length with no early exit is vectorized.
-  constexpr int kBlock = 64;
-  for (; values.size() >= kBlock; values = values.subspan(kBlock)) {
-    int finite = 0;
-    for (int i = 0; i < kBlock; ++i) finite += std::isfinite(values[i]);
-    if (finite != kBlock) return false;
-  }
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-}
-
 absl::Status Check(const Parameter& parameter, const Tensor* tensor) {
   const auto refuse = [&](const auto&... cause) {
     return absl::InvalidArgumentError(absl::StrCat("tensor \"", parameter.name, "\" ", cause...));

@@ -24,8 +24,10 @@ namespace {
 void WarnAboutExtraTensors(const ModelParts& parts) {
   const ModelInfo& info = parts.info;
   std::set<std::string_view> aliases;
-  for (const quantize::Module& module : parts.modules)
+  for (const quantize::Module& module : parts.modules) {
+    aliases.insert(module.weight.name);
     aliases.insert(module.weight.aliases.begin(), module.weight.aliases.end());
+  }
   std::vector<std::string_view> extra;
   for (const auto& [name, tensor] : parts.checkpoint.tensors) {
     if (parts.quantized.contains(name.substr(0, name.rfind('.'))) || aliases.contains(name))
@@ -44,8 +46,12 @@ absl::Status ReadQuantization(ModelParts& parts, graph::Declarations& declaratio
   const quant::Policy policy = parts.definition.quantization.value_or(quant::Policy());
   LY_ASSIGN_OR_RETURN(parts.manifest,
                       About("its quant manifest", quantize::ParseManifest(stated, policy)));
-  LY_ASSIGN_OR_RETURN(parts.modules,
-                      About("its quant manifest", Select(declarations, parts.manifest, policy)));
+  if (parts.manifest.recipe->smoothed()) {
+    parts.modules = quantize::SmoothedModules(declarations, parts.checkpoint.tensors);
+  } else {
+    LY_ASSIGN_OR_RETURN(parts.modules,
+                        About("its quant manifest", Select(declarations, parts.manifest, policy)));
+  }
   LY_ASSIGN_OR_RETURN(parts.quantized,
                       ReadModules(parts.manifest, parts.modules, parts.checkpoint.tensors));
   if (const auto* count = stated["module_count"].As<int64_t>();
@@ -53,10 +59,12 @@ absl::Status ReadQuantization(ModelParts& parts, graph::Declarations& declaratio
     Warn(absl::StrCat("The quant manifest counts ", *count, " modules, but selects ",
                       parts.modules.size(), "."));
   }
-  std::erase_if(declarations.parameters, [&](const graph::Parameter& parameter) {
-    return parameter.name.ends_with(".weight") &&
-           parts.quantized.contains(parameter.name.substr(0, parameter.name.rfind('.')));
-  });
+  std::set<std::string_view> packed;
+  for (const quantize::Module& module : parts.modules) {
+    if (module.packed) packed.insert(module.weight.name);
+  }
+  std::erase_if(declarations.parameters,
+                [&](const graph::Parameter& parameter) { return packed.contains(parameter.name); });
   parts.info.recipe = parts.manifest.recipe->name;
   return absl::OkStatus();
 }
@@ -76,10 +84,10 @@ absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::files
   const bool half_on_cpu = options.half && !device.is_gpu();
   if (half_on_cpu && (options.backend != "cpu" || checkpoint.tensors.empty())) {
     Warn("half applies to checkpoints on the cpu back end; this model runs as it is.");
-  } else if (half_on_cpu && !kernels::MultipliesBf16()) {
+  } else if (half_on_cpu && !kernels::MultipliesBf16() && checkpoint.extras["quant"].is_none()) {
     Warn(
-        "half needs AVX-512 bfloat16 products that are faster than fp32, as on AMD's Zen 4 and "
-        "later; the model runs in fp32.");
+        "half needs bfloat16 products that are faster than fp32, as with Intel's AMX or on AMD's "
+        "Zen 4 and later; the model runs in fp32.");
   }
   if (!options.task.empty()) {
     const TaskName* task = FindTask(options.task);
@@ -113,18 +121,15 @@ absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::files
 absl::StatusOr<Model> ModelFromCheckpoint(Checkpoint checkpoint, const std::filesystem::path& path,
                                           const LoadOptions& options) {
   LY_ASSIGN_OR_RETURN(ModelParts parts, DescribeModel(std::move(checkpoint), path, options));
-  const graph::Graph graph = parts.Build(parts.info.input_size);
-  graph::Declarations floats = graph.declarations();
+  graph::Declarations all;
+  for (int i = 0; i < std::ssize(parts.definition.networks); ++i) {
+    const graph::Graph graph = parts.Build(parts.UsualSize(i), i);
+    std::ranges::copy(graph.declarations().parameters, std::back_inserter(all.parameters));
+    std::ranges::copy(graph.declarations().modules, std::back_inserter(all.modules));
+  }
+  graph::Declarations floats = all;
   if (!parts.checkpoint.extras["quant"].is_none())
     LY_RETURN_IF_ERROR(ReadQuantization(parts, floats));
-  graph::Declarations all = graph.declarations();
-  for (int i = 1; i < std::ssize(parts.definition.networks); ++i) {
-    const graph::Declarations more = parts.Build(parts.UsualSize(i), i).declarations();
-    for (graph::Declarations* list : {&floats, &all}) {
-      std::ranges::copy(more.parameters, std::back_inserter(list->parameters));
-      std::ranges::copy(more.modules, std::back_inserter(list->modules));
-    }
-  }
   LY_ASSIGN_OR_RETURN(parts.parameters, LoadParameters(floats, parts.checkpoint.tensors));
   const auto [trained, frozen] = CountParameters(all);
   parts.info.parameters = trained + frozen;

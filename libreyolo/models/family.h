@@ -130,6 +130,7 @@ struct Definition {
   std::optional<AnchorOutput> anchors;        // Lets an export hold its NMS.
   std::optional<QueryDecoding> queries;       // Either of the two lets a GPU decode.
   std::optional<quant::Policy> quantization;  // If Python quantizes this family.
+  std::vector<std::string> float_in_w8a8;     // Parts of the names of modules that it would harm.
   bool spare_class = false;               // Its head has one more class than the checkpoint names.
   bool exports_rectangles = false;        // Whether Python LibreYOLO runs such an export.
   std::optional<ImageSize> canvas;        // The only input size, if the family takes no other.

@@ -79,4 +79,14 @@ absl::StatusOr<int> ImageSet::ForEach(int wanted,
       absl::StrCat(source_.string(), ": it has no readable image to calibrate on."));
 }
 
+PredictOptions OptionsFor(const ModelParts& model, const TrialImage& trial) {
+  PredictOptions options = {.regions = trial.regions};
+  if (model.info.takes_prompts) {  // Without a prompt, it would try a thousand.
+    const float x = static_cast<float>(trial.image.width()),
+                y = static_cast<float>(trial.image.height());
+    options.prompts = {{.inside = {{x / 2, y / 2}}}, {.box = Box{x / 8, y / 8, x / 2, y / 2}}};
+  }
+  return options;
+}
+
 }  // namespace libreyolo::quantize

@@ -19,6 +19,9 @@ struct TrialImage {
   std::optional<std::vector<Detection>> regions;
 };
 
+// What to predict with on a trial image.
+PredictOptions OptionsFor(const ModelParts& model, const TrialImage& trial);
+
 class ImageSet {
  public:
   // The images of a folder, or of a dataset's `split` if it has that and else of its val split.

@@ -46,6 +46,15 @@ absl::StatusOr<Manifest> ParseManifest(const PyValue& value, const quant::Policy
   return manifest;
 }
 
+bool IsKept(const std::string& name, const Manifest& manifest, const quant::Policy& policy) {
+  const std::string full_name = policy.module_prefix + name;
+  const auto in_name = [&](std::string_view part) {
+    return !part.empty() && full_name.find(part) != full_name.npos;
+  };
+  return in_name("dfl") || std::ranges::any_of(manifest.keep, in_name) ||
+         std::ranges::any_of(policy.always_keep, in_name);
+}
+
 absl::StatusOr<std::vector<Module>> Select(const graph::Declarations& declarations,
                                            const Manifest& manifest, const quant::Policy& policy) {
   std::map<std::string_view, const graph::Parameter*> parameters;
@@ -56,16 +65,11 @@ absl::StatusOr<std::vector<Module>> Select(const graph::Declarations& declaratio
   std::vector<std::string> unmatched = manifest.tensorwise;
   for (const auto& [name, kind] : declarations.modules) {
     const std::string full_name = policy.module_prefix + name;
-    const auto in_name = [&](std::string_view part) {
-      return !part.empty() && full_name.find(part) != full_name.npos;
-    };
     const auto weight = parameters.find(name + ".weight");
     if (recipe.cast || weight == parameters.end() ||
         !(kind == "Linear" || (kind == "Conv2d" && recipe.convolutions)))
       continue;
-    if (in_name("dfl") || std::ranges::any_of(manifest.keep, in_name) ||
-        std::ranges::any_of(policy.always_keep, in_name))
-      continue;
+    if (IsKept(name, manifest, policy)) continue;
     modules.push_back(
         {name, *weight->second,
          recipe.name == "fp8" && kind == "Linear" && std::erase(unmatched, full_name) > 0});

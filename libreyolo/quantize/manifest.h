@@ -27,11 +27,15 @@ struct Module {
   std::string name;
   graph::Parameter weight;
   bool tensorwise = false;
+  bool packed = true;  // Otherwise its weights stay floats in every file.
 
   bool linear() const { return weight.shape.size() == 2; }
 };
 
-// In order of declaration. Fails if a recipe that is no cast selects none.
+// Whether a module of this name stays in float.
+bool IsKept(const std::string& name, const Manifest& manifest, const quant::Policy& policy);
+
+// For Python's recipes. In order of declaration. Fails if a recipe that is no cast selects none.
 absl::StatusOr<std::vector<Module>> Select(const graph::Declarations& declarations,
                                            const Manifest& manifest, const quant::Policy& policy);
 

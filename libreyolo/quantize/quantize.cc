@@ -13,6 +13,7 @@
 #include "libreyolo/quantize/calibrate.h"
 #include "libreyolo/quantize/images.h"
 #include "libreyolo/quantize/sensitivity.h"
+#include "libreyolo/quantize/smoothing.h"
 #include "libreyolo/runtime/loaded_model.h"
 #include "libreyolo/runtime/runners.h"
 
@@ -48,24 +49,25 @@ class Job {
         source_(model.loaded()),
         options_(options),
         policy_(source_.definition.quantization.value_or(quant::Policy())),
-        graph_(source_.Build(source_.info.input_size)) {}
+        max_drop_(options.max_drop) {}
 
   absl::StatusOr<Quantized> Run() {
     LY_RETURN_IF_ERROR(ReadOptions());
     const quant::Recipe& recipe = *manifest_.recipe;
-    LY_ASSIGN_OR_RETURN(modules_, Select(graph_.declarations(), manifest_, policy_));
+    LY_RETURN_IF_ERROR(SelectModules());
     LY_RETURN_IF_ERROR(ChooseTensorwise());
     LY_RETURN_IF_ERROR(MeasureFloatModel());
     LY_RETURN_IF_ERROR(Calibrate());
-    const bool has_list = source_.definition.quantization || options_.keep_high_precision;
-    const bool searches = !recipe.cast && (options_.max_drop || !has_list);
+    LY_ASSIGN_OR_RETURN(const bool searches, NeedsSearch());
     if (searches) LY_RETURN_IF_ERROR(KeepSensitiveModules());
     // Under all their names, whichever the file had.
     StateDict tensors = source_.checkpoint.tensors;
     for (const auto& [name, tensor] : source_.parameters) tensors.Set(name, tensor);
-    LY_ASSIGN_OR_RETURN(
-        Model prepared,
-        Reload(source_, Prepared(recipe, modules_, tensors, ranges_), ManifestValue()));
+    LY_ASSIGN_OR_RETURN(Model prepared,
+                        Reload(source_,
+                               smoothings_ ? quantize::Prepared(Packed(), tensors)
+                                           : Prepared(recipe, modules_, tensors, ranges_),
+                               ManifestValue()));
     const ModelParts& parts = prepared.loaded();
     const int64_t bytes =
         BytesOf(Finalized(modules_, parts.quantized, parts.checkpoint.tensors, DType::kFloat16));
@@ -88,12 +90,19 @@ class Job {
     if (source_.exported() || source_.manifest.recipe)
       return Invalid("this model is exported or quantized already. Give its float checkpoint.");
     LY_ASSIGN_OR_RETURN(manifest_.recipe, quantize::RecipeNamed(options_.recipe));
-    if (source_.definition.networks.size() > 1)
-      return Invalid(source_.info.family, " has several networks, and cannot be quantized.");
-    manifest_.keep = options_.keep_high_precision.value_or(policy_.default_keep);
+    const bool smoothed = manifest_.recipe->smoothed();
+    if (source_.definition.networks.size() > 1 && !smoothed)
+      return Invalid(source_.info.family, " has several networks, which only w8a8 can quantize.");
+    if (smoothed && options_.calib.empty())
+      return Invalid("w8a8 needs images to calibrate on. Give calib or data.");
+    if (smoothed && !options_.fp8_tensorwise_weights.empty())
+      return Invalid("fp8_tensorwise_weights is only for the fp8 recipe.");
+    manifest_.keep = options_.keep_high_precision.value_or(
+        smoothed ? source_.definition.float_in_w8a8 : policy_.default_keep);
     manifest_.tensorwise = options_.fp8_tensorwise_weights;
-    const auto* name = std::ranges::find(
-        quant::kAlgorithmNames, options_.algorithm == "auto" ? "minmax" : options_.algorithm);
+    const std::string usual = smoothed ? "mse" : "minmax";
+    const auto* name = std::ranges::find(quant::kAlgorithmNames,
+                                         options_.algorithm == "auto" ? usual : options_.algorithm);
     if (name == std::end(quant::kAlgorithmNames))
       return Invalid("there is no algorithm '", options_.algorithm,
                      "'. Use auto, minmax, percentile, mse or entropy.");
@@ -104,6 +113,28 @@ class Job {
     return absl::OkStatus();
   }
 
+  absl::Status SelectModules() {
+    if (!manifest_.recipe->smoothed()) {
+      LY_ASSIGN_OR_RETURN(modules_, Select(source_.Build(source_.info.input_size).declarations(),
+                                           manifest_, policy_));
+      return absl::OkStatus();
+    }
+    modules_ = SelectForW8a8(source_, manifest_, policy_);
+    std::erase_if(modules_, [&](const quantize::Module& module) {
+      return smoothings_ && !smoothings_->contains(module.name);
+    });
+    if (modules_.empty())
+      return Invalid(
+          "no module is selected: w8a8 finds no layer to gain from outside "
+          "keep_high_precision. Shorten that, or choose another recipe.");
+    return absl::OkStatus();
+  }
+
+  graph::QuantizedModules Packed() const {
+    return smoothings_ ? Pack(modules_, source_.parameters, *smoothings_)
+                       : Pack(*manifest_.recipe, modules_, source_.parameters, ranges_);
+  }
+
   absl::Status ChooseTensorwise() {
     if (manifest_.recipe->name != "fp8" || policy_.tensorwise_under.empty() ||
         !manifest_.tensorwise.empty())
@@ -112,8 +143,7 @@ class Job {
       if (module.linear() && module.name.starts_with(policy_.tensorwise_under))
         manifest_.tensorwise.push_back(module.name);
     }
-    LY_ASSIGN_OR_RETURN(modules_, Select(graph_.declarations(), manifest_, policy_));
-    return absl::OkStatus();
+    return SelectModules();
   }
 
   absl::Status MeasureFloatModel() {
@@ -135,34 +165,65 @@ class Job {
     }
     LY_ASSIGN_OR_RETURN(const quantize::ImageSet images,
                         quantize::ImageSet::Open(options_.calib, "train", source_));
-    std::optional<quantize::Calibrator> calibrator;
-    if (recipe.calibrated()) {
-      const quant::Observer observer(algorithm_, InputQuantizer(recipe, quant::Range())->code);
-      calibrator.emplace(source_, Pack(recipe, modules_, source_.parameters, {}), observer);
+    if (recipe.smoothed()) return CalibrateSmoothing(images);
+    if (!recipe.calibrated()) return PassOver(images, source_, nullptr);
+    const quant::Observer observer(algorithm_, InputQuantizer(recipe, quant::Range())->code);
+    quantize::Calibrator calibrator(source_, Packed(), observer);
+    LY_RETURN_IF_ERROR(PassOver(images, source_, &calibrator));
+    ranges_ = calibrator.Result();
+    return absl::OkStatus();
+  }
+
+  absl::Status CalibrateSmoothing(const quantize::ImageSet& images) {
+    LY_ASSIGN_OR_RETURN(const Model model,
+                        source_.awaits_classes() ? source_.WithOwnClasses() : model_);
+    quantize::SmoothingCalibrator calibrator(model.loaded(), modules_);
+    LY_RETURN_IF_ERROR(PassOver(images, model.loaded(), &calibrator));
+    if (algorithm_ != quant::Algorithm::kMinMax) {
+      calibrator.ObserveRanges({algorithm_, quant::Code::kInt8});
+      LY_RETURN_IF_ERROR(PassOver(images, model.loaded(), &calibrator));
     }
-    const int64_t probes =
-        std::clamp(kProbeParameters / source_.info.parameters, kLeastProbes, kMostProbes);
-    const int wanted = calibrator ? options_.samples : static_cast<int>(probes);
+    smoothings_ = calibrator.Result();
+    return SelectModules();
+  }
+
+  // Shows the images to `watcher`, unless that is null. The first pass also collects the probes.
+  absl::Status PassOver(const quantize::ImageSet& images, const LoadedModel& model,
+                        quantize::Watcher* watcher) {
+    const int64_t probes = samples_ > 0 ? 0
+                                        : std::clamp(kProbeParameters / source_.info.parameters,
+                                                     kLeastProbes, kMostProbes);
+    const int wanted = watcher ? options_.samples : static_cast<int>(probes);
     ProgressBar bar("Calibrating", std::min(wanted, images.size()));
     const absl::StatusOr<int> used = images.ForEach(wanted, [&](quantize::TrialImage trial) {
       bar.Advance();
-      if (calibrator)
-        LY_RETURN_IF_ERROR(
-            source_.Predict(*calibrator, trial.image, {.regions = trial.regions}).status());
+      if (watcher)
+        LY_RETURN_IF_ERROR(model.Predict(*watcher, trial.image, OptionsFor(model, trial)).status());
       return probes_.size() < probes ? probes_.Add(model_, std::move(trial)) : absl::OkStatus();
     });
     if (absl::IsDataLoss(used.status())) return Invalid(used.status().message());
     LY_ASSIGN_OR_RETURN(samples_, used);
-    if (calibrator) ranges_ = calibrator->Result();
     return absl::OkStatus();
   }
 
+  // For w8a8, only labels can show that the family's list fails. Similarity is low for any model
+  // whose results are full of near ties, and a search would then leave nothing quantized.
+  absl::StatusOr<bool> NeedsSearch() {
+    constexpr double kUsualDrop = 0.01, kUsualShare = 0.02;
+    if (manifest_.recipe->cast) return false;
+    if (max_drop_ || options_.keep_high_precision) return max_drop_.has_value();
+    if (!manifest_.recipe->smoothed()) return !source_.definition.quantization;
+    if (!meter_ || float_accuracy_.headline <= 0) return false;
+    max_drop_ = std::max(kUsualDrop, kUsualShare * float_accuracy_.headline);
+    return true;
+  }
+
   absl::StatusOr<bool> WithinTolerance(const Model& trial) const {
-    if (options_.max_drop) {
+    if (max_drop_) {
       const absl::StatusOr<quantize::Accuracy> reached = meter_->Measure(trial);
       if (absl::IsDataLoss(reached.status())) return false;  // Its output is not finite.
       LY_RETURN_IF_ERROR(reached.status());
-      return float_accuracy_.DropTo(*reached) <= *options_.max_drop;
+      return float_accuracy_.DropTo(*reached) <= *max_drop_;
     }
     LY_ASSIGN_OR_RETURN(const double similarity, probes_.SimilarityOf(trial));
     return similarity >= source_.task->accepted_similarity;
@@ -173,18 +234,17 @@ class Job {
       Warn(
           "The float model finds nothing in the calibration images, so it is not known which "
           "layers are sensitive. Give calib images that show what the model is for.");
-      if (!options_.max_drop) return absl::OkStatus();
+      if (!max_drop_) return absl::OkStatus();
     }
-    LY_ASSIGN_OR_RETURN(const std::vector<std::string> sensitive,
-                        quantize::SensitiveModules(
-                            model_, Pack(*manifest_.recipe, modules_, source_.parameters, ranges_),
-                            probes_, [&](const Model& trial) { return WithinTolerance(trial); }));
+    LY_ASSIGN_OR_RETURN(
+        const std::vector<std::string> sensitive,
+        quantize::SensitiveModules(model_, Packed(), probes_,
+                                   [&](const Model& trial) { return WithinTolerance(trial); }));
     for (const std::string& name : sensitive) {
       manifest_.keep.push_back(policy_.module_prefix + name);
       std::erase(manifest_.tensorwise, manifest_.keep.back());
     }
-    LY_ASSIGN_OR_RETURN(modules_, Select(graph_.declarations(), manifest_, policy_));
-    return absl::OkStatus();
+    return SelectModules();
   }
 
   // Measures the finished model, and refuses one that misses what the search aimed at.
@@ -205,8 +265,7 @@ class Job {
     const Task& task = *source_.task;
     LY_ASSIGN_OR_RETURN(const double similarity, probes_.SimilarityOf(result.model));
     result.similarity = {std::string(task.similarity), similarity, task.accepted_similarity};
-    if (searched && !options_.max_drop && modules_.size() == 1 &&
-        similarity < task.accepted_similarity) {
+    if (searched && !max_drop_ && modules_.size() == 1 && similarity < task.accepted_similarity) {
       return Invalid(recipe, " changes the results too much even in one layer: the ",
                      task.similarity, " is ", similarity, ", and ", task.accepted_similarity,
                      " is needed. Use a recipe with more bits, or choose the float layers with "
@@ -217,11 +276,11 @@ class Job {
 
   PyDict ManifestValue() const {
     const quant::Recipe& recipe = *manifest_.recipe;
-    const bool observed = recipe.calibrated() && samples_ > 0;
+    const bool observed = (recipe.calibrated() || recipe.smoothed()) && samples_ > 0;
     const auto list = [](const std::vector<std::string>& texts) {
       return PySequence{{texts.begin(), texts.end()}};
     };
-    PyDict value = {{"schema", "1.0"},
+    PyDict value = {{"schema", recipe.smoothed() ? "1.1" : "1.0"},
                     {"recipe", recipe.name},
                     {"keep_high_precision", list(manifest_.keep)},
                     {"execution", recipe.cast ? "native" : "simulated"},
@@ -241,11 +300,12 @@ class Job {
   const LoadedModel& source_;
   const QuantizeOptions& options_;
   const quant::Policy policy_;
-  const graph::Graph graph_;
+  std::optional<double> max_drop_;
   quantize::Manifest manifest_;
   quant::Algorithm algorithm_ = quant::Algorithm::kMinMax;
   std::vector<quantize::Module> modules_;
   quantize::Ranges ranges_;
+  std::optional<quantize::Smoothings> smoothings_;  // For w8a8, once it is calibrated.
   quantize::ProbeSet probes_;
   std::optional<quantize::AccuracyMeter> meter_;  // Given `data`.
   quantize::Accuracy float_accuracy_;

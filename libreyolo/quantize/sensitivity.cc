@@ -13,8 +13,11 @@ namespace {
 
 // Without suppression, whose ties would drown small differences.
 absl::StatusOr<Results> Probe(const Model& model, const TrialImage& trial, int max_det) {
-  return model.Predict(trial.image,
-                       {.conf = 0.005, .iou = 1, .max_det = max_det, .regions = trial.regions});
+  PredictOptions options = OptionsFor(model.loaded(), trial);
+  options.conf = 0.005;
+  options.iou = 1;
+  options.max_det = max_det;
+  return model.Predict(trial.image, options);
 }
 
 struct RankedModule {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/graph/parameters.h"
+#include "libreyolo/graph/passes/w8a8.h"
 #include "quant/arithmetic.h"
 #include "quant/packing.h"
 
@@ -18,7 +19,8 @@ using quant::PackedWeight;
 
 constexpr char kCodes[] = ".weight_packed", kAmax[] = "._q_w_amax", kLow[] = "._q_act_lo",
                kHigh[] = "._q_act_hi", kCalibrated[] = "._q_calibrated",
-               kChannelScales[] = "._q_w_scale";
+               kChannelScales[] = "._q_w_scale", kFactors[] = "._q_act_factors",
+               kZeroPoint[] = "._q_act_zero";
 
 const char* ScalesKey(Code code) {
   return code == Code::kGroupedInt ? "._q_w_gscale"
@@ -39,10 +41,7 @@ bool IsBuffer(std::string_view name) {
 
 Tensor One(float value) { return Tensor::FromFloats({1}, {&value, 1}); }
 
-bool IsFinite(const Tensor& tensor) {
-  const Tensor floats = tensor.ToFloat32();
-  return std::ranges::all_of(floats.floats(), [](float value) { return std::isfinite(value); });
-}
+bool IsFinite(const Tensor& tensor) { return AllFinite(tensor.ToFloat32().floats()); }
 
 // With the shape of `like`, and its type unless that is float32, which any float may stand for.
 absl::StatusOr<Tensor> Read(const StateDict& tensors, const std::string& name, const Tensor& like) {
@@ -79,9 +78,71 @@ graph::QuantizedModule Assemble(const quant::Recipe& recipe, PackedWeight weight
   return module;
 }
 
+// Each input channel's weights times its factor, or over it.
+Tensor ScaledColumns(const Tensor& weight, const Tensor& factors, bool divide) {
+  const Tensor floats = weight.ToFloat32();
+  const Tensor scaled = Tensor::FromFloats(weight.shape(), floats.floats());
+  const int64_t taps = weight.size() / weight.shape()[0] / factors.size();
+  const std::span<const float> by_channel = factors.floats();
+  for (float *value = scaled.floats().data(), *end = value + scaled.size(); value != end;) {
+    for (const float factor : by_channel) {
+      for (int64_t i = 0; i < taps; ++i, ++value)
+        *value = divide ? *value / factor : *value * factor;
+    }
+  }
+  return scaled;
+}
+
+graph::QuantizedModule AssembleSmoothed(const Module& module, const Smoothing& smoothing,
+                                        std::optional<PackedWeight> weights) {
+  const quant::Quantizer by_token = {},
+                         fixed = {.scale = graph::kW8a8Step, .zero_point = smoothing.zero_point};
+  return {weights ? std::make_shared<const PackedWeight>(std::move(*weights)) : nullptr,
+          graph::FakeQuantOptions{module.linear() ? by_token : fixed, true}, smoothing.factors};
+}
+
+absl::StatusOr<Smoothing> ReadSmoothing(const Module& module, const StateDict& tensors) {
+  constexpr float kLargestFactor = 0x1p60f;  // Beyond it, weights over factors may not be finite.
+  const Tensor like = Tensor::Zeros(DType::kFloat32, {module.weight.shape[1]});
+  LY_ASSIGN_OR_RETURN(const Tensor factors, Read(tensors, module.name + kFactors, like));
+  LY_ASSIGN_OR_RETURN(const Tensor zero, Read(tensors, module.name + kZeroPoint, One(0)));
+  const float zero_point = zero.floats()[0];
+  const auto in_range = [](float x) { return x >= 1 / kLargestFactor && x <= kLargestFactor; };
+  if (!std::ranges::all_of(factors.floats(), in_range) ||
+      zero_point != std::clamp(std::round(zero_point), -128.0f, 127.0f)) {
+    return absl::InvalidArgumentError(absl::StrCat("the factors or the zero point of ", module.name,
+                                                   " are out of range. Quantize the model again."));
+  }
+  return Smoothing{factors, zero_point};
+}
+
+void SetCodes(const std::string& module, const PackedWeight& packed, StateDict& tensors) {
+  tensors.Set(module + kCodes, packed.codes);
+  tensors.Set(module + ScalesKey(packed.quantizer.code), StoredScales(packed));
+}
+
+absl::Status ReadCodes(const Module& module, const StateDict& tensors, PackedWeight& packed) {
+  LY_ASSIGN_OR_RETURN(packed.codes, Read(tensors, module.name + kCodes, packed.codes));
+  LY_ASSIGN_OR_RETURN(
+      const Tensor scales,
+      Read(tensors, module.name + ScalesKey(packed.quantizer.code), StoredScales(packed)));
+  packed.scales = scales.Reshaped(packed.scales.shape());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<graph::QuantizedModule> ReadSmoothed(const Module& module,
+                                                    const StateDict& tensors) {
+  LY_ASSIGN_OR_RETURN(const Smoothing smoothing, ReadSmoothing(module, tensors));
+  if (!module.packed) return AssembleSmoothed(module, smoothing, std::nullopt);
+  PackedWeight packed = PackedWeight::Empty({}, module.weight.shape);
+  LY_RETURN_IF_ERROR(ReadCodes(module, tensors, packed));
+  return AssembleSmoothed(module, smoothing, std::move(packed));
+}
+
 absl::StatusOr<graph::QuantizedModule> ReadOne(const Manifest& manifest, const Module& module,
                                                const StateDict& tensors) {
   const quant::Recipe& recipe = *manifest.recipe;
+  if (recipe.smoothed()) return ReadSmoothed(module, tensors);
   const auto number = [&](const char* key) -> absl::StatusOr<float> {
     LY_ASSIGN_OR_RETURN(const Tensor tensor, Read(tensors, module.name + key, One(0)));
     return tensor.floats()[0];
@@ -91,11 +152,7 @@ absl::StatusOr<graph::QuantizedModule> ReadOne(const Manifest& manifest, const M
     LY_ASSIGN_OR_RETURN(packed.quantizer.tensor_amax, number(kAmax));
   }
   if (manifest.finalized) {
-    LY_ASSIGN_OR_RETURN(packed.codes, Read(tensors, module.name + kCodes, packed.codes));
-    LY_ASSIGN_OR_RETURN(
-        const Tensor scales,
-        Read(tensors, module.name + ScalesKey(recipe.weights.code), StoredScales(packed)));
-    packed.scales = scales.Reshaped(packed.scales.shape());
+    LY_RETURN_IF_ERROR(ReadCodes(module, tensors, packed));
   } else {
     LY_ASSIGN_OR_RETURN(const StateDict weight, graph::LoadParameters({{module.weight}}, tensors));
     packed = PackOne(module, weight.begin()->second, packed.quantizer);
@@ -127,6 +184,35 @@ graph::QuantizedModules Pack(const quant::Recipe& recipe, std::span<const Module
                  range == ranges.end() ? std::nullopt : std::optional(range->second));
   }
   return packed;
+}
+
+graph::QuantizedModules Pack(std::span<const Module> modules, const StateDict& tensors,
+                             const Smoothings& smoothings) {
+  graph::QuantizedModules packed;
+  for (const Module& module : modules) {
+    const Smoothing& smoothing = smoothings.at(module.name);
+    std::optional<PackedWeight> weights;
+    if (module.packed) {
+      weights = quant::RoundBalanced(
+          ScaledColumns(*tensors.Find(module.weight.name), smoothing.factors, /*divide=*/true),
+          smoothing.moments);
+    }
+    packed[module.name] = AssembleSmoothed(module, smoothing, std::move(weights));
+  }
+  return packed;
+}
+
+std::vector<Module> SmoothedModules(const graph::Declarations& declarations,
+                                    const StateDict& tensors) {
+  std::vector<Module> modules;
+  std::set<std::string> seen;  // Networks may share a parameter.
+  for (const graph::Parameter& parameter : declarations.parameters) {
+    const std::string name(graph::ModuleNameOf(parameter.name));
+    const size_t axes = parameter.shape.size();
+    if ((axes == 2 || axes == 4) && tensors.Find(name + kFactors) && seen.insert(name).second)
+      modules.push_back({name, parameter, false, tensors.Find(name + kChannelScales) != nullptr});
+  }
+  return modules;
 }
 
 absl::StatusOr<graph::QuantizedModules> ReadModules(const Manifest& manifest,
@@ -173,10 +259,21 @@ StateDict Prepared(const quant::Recipe& recipe, std::span<const Module> modules,
   return prepared;
 }
 
+StateDict Prepared(const graph::QuantizedModules& packed, const StateDict& tensors) {
+  StateDict prepared = Prepared(quant::Recipe(), {}, tensors, {});
+  for (const auto& [name, module] : packed) {
+    prepared.Set(name + kFactors, *module.factors);
+    prepared.Set(name + kZeroPoint, One(module.input->quantizer.zero_point));
+    if (module.weights) SetCodes(name, *module.weights, prepared);
+  }
+  return prepared;
+}
+
 StateDict Finalized(std::span<const Module> modules, const graph::QuantizedModules& packed,
                     const StateDict& tensors, DType remainder) {
   std::set<std::string> replaced;
   for (const Module& module : modules) {
+    if (!module.packed) continue;
     replaced.insert(module.weight.name);
     replaced.insert(module.weight.aliases.begin(), module.weight.aliases.end());
   }
@@ -190,8 +287,7 @@ StateDict Finalized(std::span<const Module> modules, const graph::QuantizedModul
     if (narrows && !IsFinite(*finalized.Find(name))) finalized.Set(name, tensor);
   }
   for (const auto& [name, module] : packed) {
-    finalized.Set(name + kCodes, module.weights->codes);
-    finalized.Set(name + ScalesKey(module.weights->quantizer.code), StoredScales(*module.weights));
+    if (module.weights) SetCodes(name, *module.weights, finalized);
   }
   return finalized;
 }
@@ -204,7 +300,9 @@ StateDict Dequantized(std::span<const Module> modules, const graph::QuantizedMod
   }
   for (const Module& module : modules) {
     if (plain.Find(module.weight.name)) continue;
-    const Tensor weight = packed.at(module.name).weights->Unpacked();
+    const graph::QuantizedModule& stored = packed.at(module.name);
+    Tensor weight = stored.weights->Unpacked();
+    if (stored.factors) weight = ScaledColumns(weight, *stored.factors, /*divide=*/false);
     plain.Set(module.weight.name, weight);
     for (const std::string& alias : module.weight.aliases) plain.Set(alias, weight);
   }

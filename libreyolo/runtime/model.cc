@@ -59,7 +59,7 @@ absl::StatusOr<std::vector<LayerProfile>> Model::Profile(const ImageView& image,
     }
     for (const StepInfo& step : session.steps()) {
       layers.push_back({step.name, std::string(step.kernel), step.output_shape, step.flops,
-                        Median(samples[layers.size()])});
+                        Median(samples[layers.size()]), std::string(step.output_type), step.tasks});
     }
     return absl::OkStatus();
   }));

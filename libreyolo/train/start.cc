@@ -49,6 +49,9 @@ absl::StatusOr<Training> Training::FineTune(const Model& model) {
   const ModelParts& parts = model.loaded();
   if (parts.exported() || (parts.manifest.recipe && parts.manifest.recipe->cast))
     return Invalid("an exported, fp16 or bf16 model cannot be trained. Give its float checkpoint.");
+  if (parts.manifest.recipe && parts.manifest.recipe->smoothed())
+    return Invalid(
+        "a w8a8 model cannot be trained. Train its float checkpoint, and quantize that.");
   LY_ASSIGN_OR_RETURN(Training training, FromScratch(parts.info.family, parts.info.size));
   if (parts.task->id != TaskId::kDetect)
     return absl::UnimplementedError("only detection can be trained yet.");

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "kernels/builtin.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/stopwatch.h"
 #include "libreyolo/image/sample.h"
@@ -39,18 +40,21 @@ absl::StatusOr<Samples> Sample(const Model& model, const std::vector<ImageView>&
 }
 
 Json ShowLayers(const std::vector<LayerProfile>& layers, Console& console) {
-  console.Say(
-      absl::StrFormat("%9s %8s  %-12s %-18s %s", "ms", "GFLOP/s", "Kernel", "Output", "Layer"));
+  console.Say(absl::StrFormat("%9s %8s %6s  %-12s %-5s %-18s %s", "ms", "GFLOP/s", "Tasks",
+                              "Kernel", "Type", "Output", "Layer"));
   Json rows = Json::array();
   for (const LayerProfile& layer : layers) {
     const double rate = layer.ms > 0 ? layer.flops / layer.ms / 1e6 : 0;
-    console.Say(absl::StrFormat("%9.4f %8.1f  %-12s %-18s %s", layer.ms, rate, layer.kernel,
+    console.Say(absl::StrFormat("%9.4f %8.1f %6d  %-12s %-5s %-18s %s", layer.ms, rate, layer.tasks,
+                                layer.kernel, layer.output_type,
                                 absl::StrJoin(layer.output_shape, "x"), layer.name));
     rows.push_back({{"name", layer.name},
                     {"kernel", layer.kernel},
                     {"output_shape", layer.output_shape},
                     {"ms", Rounded(layer.ms, 4)},
-                    {"gflops", Rounded(rate, 1)}});
+                    {"gflops", Rounded(rate, 1)},
+                    {"output_type", layer.output_type},
+                    {"tasks", layer.tasks}});
   }
   return rows;
 }
@@ -112,6 +116,10 @@ absl::Status RunBench(const Arguments& arguments, Console& console) {
     console.Say(absl::StrFormat("  %-14s%9.3f ms", stage, ms));
     report[stage + "_ms"] = Rounded(ms, 3);
   }
+  const bool half_would_help =
+      kernels::MultipliesBf16() && !arguments.Flag("half") && info.backend == "cpu";
+  if (half_would_help) console.Say("This CPU multiplies bfloat16, so half=true would be faster.");
+  report["half_would_help"] = half_would_help;
   console.Print(report);
   return absl::OkStatus();
 }
@@ -119,18 +127,18 @@ absl::Status RunBench(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command BenchCommand() {
-  return {
-      .name = "bench",
-      .summary = "Time loading a model and each stage of a prediction.",
-      .example = "model=LibreYOLOXn.pt threads=2 profile=true",
-      .options = Joined({ModelKeys(),
-                         {{"source", Type::kText, "", "An image; the sample photo by default."},
-                          {"batch", Type::kInteger, "1", "Images in each call.", 1, 1024},
-                          {"seconds", Type::kNumber, "2", "How long to keep predicting.", 0, 3600},
-                          {"profile", Type::kFlag, "", "Also show each layer's time and GFLOP/s."}},
-                         PredictionKeys(),
-                         PromptKeys()}),
-      .run = RunBench};
+  return {.name = "bench",
+          .summary = "Time loading a model and each stage of a prediction.",
+          .example = "model=LibreYOLOXn.pt threads=2 profile=true",
+          .options = Joined(
+              {ModelKeys(),
+               {{"source", Type::kText, "", "An image; the sample photo by default."},
+                {"batch", Type::kInteger, "1", "Images in each call.", 1, 1024},
+                {"seconds", Type::kNumber, "2", "How long to keep predicting.", 0, 3600},
+                {"profile", Type::kFlag, "", "Also show each layer's time, GFLOP/s and tasks."}},
+               PredictionKeys(),
+               PromptKeys()}),
+          .run = RunBench};
 }
 
 }  // namespace libreyolo::cli

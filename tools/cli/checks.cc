@@ -21,6 +21,12 @@ absl::Status RunChecks(const Arguments&, Console& console) {
       absl::StrCat(DefaultThreadCount(), " threads, ", kernels::InstructionSetName());
   console.Say(absl::StrCat("LibreYOLO: ", kVersion));
   console.Say(absl::StrCat("CPU:       ", cpu));
+  console.Say(kernels::MultipliesBf16()
+                  ? "half:      faster than fp32, as this CPU multiplies bfloat16"
+                  : "half:      helps only quantized models on this CPU");
+  console.Say(kernels::MultipliesBytes()
+                  ? "int8:      faster than fp32, as this CPU multiplies bytes"
+                  : "int8:      about as fast as fp32, as this CPU has neither VNNI nor AMX");
   for (const auto& [name, version] :
        {std::pair("LibTorch:", found.torch), {"CUDA:", found.cuda}, {"cuDNN:", found.cudnn}})
     console.Say(absl::StrFormat("%-11s%s", name, version.empty() ? "not in this build" : version));
@@ -48,6 +54,8 @@ absl::Status RunChecks(const Arguments&, Console& console) {
                  {"gpu", gpus},
                  {"packages", {{"libreyolo", kVersion}}},
                  {"cpu", cpu},
+                 {"half_is_faster", kernels::MultipliesBf16()},
+                 {"int8_is_faster", kernels::MultipliesBytes()},
                  {"auto_device", automatic},
                  {"no_gpu_reason", gpus.empty() ? Json(found.why_none) : Json()}});
   return absl::OkStatus();

@@ -37,7 +37,7 @@ absl::StatusOr<Exported> WriteFinalized(const Model& model, const Arguments& arg
 }
 
 absl::StatusOr<Model> InInt8(const Model& model, const Arguments& arguments) {
-  if (model.info().recipe == "int8") return model;
+  if (model.info().recipe == "int8" || model.info().recipe == "w8a8") return model;
   if (!arguments.Has("data"))
     return Fail(kConfigRequiredKey, "int8 needs images to calibrate on.",
                 "Give data, or a model that `libreyolo quantize` wrote.");

@@ -133,7 +133,7 @@ Command QuantizeCommand() {
       .options = Joined(
           {ListingOnly({"model", "threads", "task"}, ModelKeys()),
            {{"recipe", Type::kText, "int8",
-             "Recipe: fp16, bf16, int8, fp8, w4a16, w4a8, int2, nvfp4 or mxfp4."},
+             "Recipe: fp16, bf16, int8, w8a8, fp8, w4a16, w4a8, int2, nvfp4 or mxfp4."},
             {"calib", Type::kText, "",
              "Calibration dataset, image folder or none; data by default."},
             {"samples", Type::kInteger, "128", "The most images to calibrate on.", 1},

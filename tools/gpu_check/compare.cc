@@ -155,6 +155,7 @@ std::vector<Verdict> CompareQuantized() {
   // Where inputs are rounded, the last bit of a sum can move one to the next code.
   for (const auto& [family, recipe, tolerance] : {std::tuple("yolo9", "int8", kBf16.tolerance),
                                                   {"deimv2", "int8", kBf16.tolerance},
+                                                  {"deimv2", "w8a8", kBf16.tolerance},
                                                   {"deimv2", "fp8", 0.3},
                                                   {"deimv2", "w4a16", kFp32.tolerance}}) {
     const SeededModel seeded = QuickModel(family, TaskId::kDetect, 160);

@@ -36,7 +36,7 @@ std::vector<SeededModel> OtherFamilies();
 std::vector<Verdict> CompareOutputs(const SeededModel& model,
                                     std::span<const Precision> precisions);
 
-// The same for int8, fp8 and w4a16 models in their finalized form.
+// The same for int8, w8a8, fp8 and w4a16 models in their finalized form.
 std::vector<Verdict> CompareQuantized();
 
 // The share of `want` that `got` also has, within `tolerance` in confidence and 100 times as many

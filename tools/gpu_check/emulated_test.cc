@@ -44,6 +44,11 @@ TEST_F(EmulatedGpu, TheOtherFamiliesGiveTheCpusResults) {
 
 TEST_F(EmulatedGpu, QuantizedModelsGiveTheCpusResults) { ExpectPassed(CompareQuantized()); }
 
+TEST_F(EmulatedGpu, BatchesAndConcurrentCallersGiveTheCpusResults) {
+  SKIP_UNLESS_SLOW();
+  ExpectPassed({CompareBatches(), CompareCallers()});
+}
+
 TEST_F(EmulatedGpu, TheComparisonNoticesAFaultInAnyOutputAndPrecision) {
   PlantedFault fault("cuda", "cuda");
   const SeededModel model = QuickModel("deimv2", TaskId::kDetect, 160);

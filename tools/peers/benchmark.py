@@ -3,12 +3,15 @@
 
 It builds the command and installs the peers into the cache. A model is a checkpoint's path, or
 FAMILY-SIZE for seeded weights. The peers run our ONNX export of it, unless --onnx names a folder
-with a file of the same stem.
+with a file of the same stem. With --recipe, ours is quantized so and OpenVINO's by NNCF, each on
+one image, which serves for timing only.
 """
 
 import argparse
+import importlib
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,10 +20,12 @@ import time
 import venv
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = ROOT / "bazel-bin/tools/libreyolo"
-PACKAGES = ["onnxruntime==1.32.0", "openvino==2026.5.1"]
+SAMPLE_PHOTO = "docs/sample.jpg"
+PACKAGES = ["onnxruntime==1.32.0", "openvino==2026.5.1", "nncf==3.4.0"]
 MODELS = ["yolox-n", "yolo9-t", "yolo9-s", "deimv2-atto", "dfine-n", "rfdetr-n", "rtdetr-r18"]
 TITLES = {"libreyolo": "LibreYOLO", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 Rounds = dict[str, list[float]]
@@ -37,6 +42,25 @@ def peers_python() -> Path:
     return folder / "bin/python"
 
 
+def import_openvino() -> Any:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It would report usage over the network.
+    os.environ["NNCF_CI"] = "1"  # So would NNCF.
+    return importlib.import_module("openvino")
+
+
+def quantize_with_nncf(graph: Path) -> None:
+    """Writes the quantized model beside the graph."""
+    import numpy
+
+    openvino, nncf = import_openvino(), importlib.import_module("nncf")
+    model = openvino.Core().read_model(graph)
+    images = numpy.random.default_rng(0).random(list(model.input().shape), dtype="float32")
+    # NNCF's advice for a network that is mostly a transformer.
+    kind = nncf.ModelType.TRANSFORMER if "rfdetr" in graph.name.lower() else None
+    model = nncf.quantize(model, nncf.Dataset([images]), subset_size=1, model_type=kind)
+    openvino.save_model(model, graph.with_suffix(".xml"), compress_to_fp16=False)
+
+
 def load_peer(peer: str, graph: str, threads: int, half: bool) -> Callable[[], object]:
     import numpy
 
@@ -49,12 +73,10 @@ def load_peer(peer: str, graph: str, threads: int, half: bool) -> Callable[[], o
         session = onnxruntime.InferenceSession(graph, options)
         feed = {port.name: random.random(port.shape, dtype="float32") for port in session.get_inputs()}
         return lambda: session.run(None, feed)
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It would report usage over the network.
-    import openvino
-
-    precision = "bf16" if half else "f32"
-    config = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision, "ENABLE_HYPER_THREADING": True}
-    model = openvino.Core().compile_model(graph, "CPU", config)
+    config: dict[str, object] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_HYPER_THREADING": True}
+    if not graph.endswith(".xml"):  # Around a quantized model's layers, its users leave the default.
+        config["INFERENCE_PRECISION_HINT"] = "bf16" if half else "f32"
+    model = import_openvino().Core().compile_model(graph, "CPU", config)
     request, images = model.create_infer_request(), random.random(list(model.input().shape), dtype="float32")
     return lambda: request.infer([images], share_inputs=True, share_outputs=True)
 
@@ -71,20 +93,38 @@ def time_peer(args: argparse.Namespace) -> None:
     print(json.dumps({"forward_ms": statistics.median(times)}))
 
 
+def run_quietly(*command: str | Path) -> None:
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
 def measure(model: str, python: Path, args: argparse.Namespace, folder: Path) -> Rounds:
     checkpoint = Path(model)
     if not checkpoint.is_file():
         checkpoint = folder / f"{model}.pt"
         subprocess.run([ROOT / "bazel-bin/tools/peers/seeded_checkpoint", *model.split("-"), checkpoint], check=True)
-    graph = (args.onnx or folder) / f"{checkpoint.stem}.onnx"
-    if not args.onnx:
-        subprocess.run(
-            [COMMAND, "export", f"model={checkpoint}", f"out={graph}"], check=True, stdout=subprocess.DEVNULL
+    graph = folder / f"{checkpoint.stem}.onnx"
+    if args.onnx:
+        shutil.copy(args.onnx / graph.name, graph)
+    else:
+        run_quietly(COMMAND, "export", f"model={checkpoint}", f"out={graph}")
+    if args.recipe:
+        shutil.copy(ROOT / SAMPLE_PHOTO, folder)
+        quantized = folder / "quantized.pt"
+        run_quietly(
+            COMMAND,
+            "quantize",
+            f"model={checkpoint}",
+            f"recipe={args.recipe}",
+            f"calib={folder}",
+            f"out={quantized}",
+            "--quiet",
         )
+        run_quietly(python, __file__, graph, "--peer=nncf")
+        checkpoint, graph = quantized, graph.with_suffix(".xml")
     shared = [f"--threads={args.threads}", f"--seconds={args.seconds}", *["--half"] * args.half]
     commands = {"libreyolo": [str(COMMAND), "bench", f"model={checkpoint}", "--json", *shared]}
     # ONNX Runtime has no bf16 on a CPU, and cannot be held to AVX2.
-    for peer in ["openvino"] if args.half or args.avx2 else ["onnxruntime", "openvino"]:
+    for peer in ["openvino"] if args.half or args.avx2 or args.recipe else ["onnxruntime", "openvino"]:
         commands[peer] = [str(python), __file__, str(graph), f"--peer={peer}", *shared]
     held = {"LIBREYOLO_MAX_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"} if args.avx2 else {}
     rounds: Rounds = {side: [] for side in commands}
@@ -126,11 +166,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1, help="for each side and round")
     parser.add_argument("--half", action="store_true", help="bf16 on both sides")
+    parser.add_argument("--recipe", choices=["int8", "w8a8"], help="quantize both sides")
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument("--onnx", type=Path, help="a folder of ONNX files for the peers")
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
     parser.add_argument("--peer", help=argparse.SUPPRESS)
     args = parser.parse_args()
+    if args.peer == "nncf":
+        return quantize_with_nncf(Path(args.models[0]))
     if args.peer:
         return time_peer(args)
 

@@ -13,6 +13,7 @@
 #define HWY_TARGET_INCLUDE "kernels/attention/cpu/attention.cc"
 #include "hwy/foreach_target.h"
 
+#include "kernels/attention/cpu/transpose-inl.h"
 #include "kernels/common/softmax-inl.h"
 #include "kernels/common/vector-inl.h"
 #include "kernels/gemm/tile-inl.h"
@@ -32,26 +33,13 @@ constexpr int kTaskQueries = 576;  // Their state stays in the second.
 HWY_NOINLINE void TransposeSquare(const float* from, int64_t from_stride, int rows, int columns,
                                   float scale, bool add, float* to, int64_t to_stride,
                                   int written_columns) {
-  Vector a[kLanes], b[kLanes];
-  LY_UNROLL for (int r = 0; r < kLanes; ++r) {
-    const float* row = from + std::min(r, rows - 1) * from_stride;
-    a[r] = columns == kLanes ? hn::LoadU(kFloats, row) : hn::LoadN(kFloats, row, columns);
-  }
-  LY_UNROLL for (int step = 1; step < kLanes; step *= 2) {
-    LY_UNROLL for (int r = 0; r < kLanes / 2; ++r) {
-      b[2 * r] = hn::InterleaveWholeLower(kFloats, a[r], a[r + kLanes / 2]);
-      b[2 * r + 1] = hn::InterleaveWholeUpper(kFloats, a[r], a[r + kLanes / 2]);
-    }
-    LY_UNROLL for (int r = 0; r < kLanes; ++r) a[r] = b[r];
-  }
-  LY_UNROLL for (int c = 0; c < kLanes; ++c) {
-    if (c == columns) break;
+  ForEachColumn(from, from_stride, rows, columns, [&](int c, Vector column) LY_INLINE_LAMBDA {
     float* row = to + c * to_stride;
-    Vector result = hn::Mul(a[c], Splat(scale));
+    Vector result = hn::Mul(column, Splat(scale));
     if (add) result = hn::Add(result, hn::LoadU(kFloats, row));
     written_columns == kLanes ? hn::StoreU(result, kFloats, row)
                               : hn::StoreN(result, kFloats, row, written_columns);
-  }
+  });
 }
 
 // Turns rows of queries into a panel's columns. Spare lanes repeat the last query.

@@ -24,9 +24,16 @@ std::unique_ptr<Conv> DepthwiseConv(const ConvLayer& layer);
 
 // A depthwise layer and then a pointwise one of one group; what passes between them stays in cache.
 std::unique_ptr<Conv> SeparableConv(const ConvLayer& depthwise, const ConvLayer& pointwise);
-inline std::unique_ptr<Conv> FusedSeparableConv(const SeparableLayers& layers) {
-  return SeparableConv(layers.depthwise, layers.pointwise);
-}
+
+// A layer of one group in bfloat16, after a depthwise one unless that is null. The active
+// instruction set must be one of kBf16Products.
+std::unique_ptr<Conv> Bf16Conv(const ConvLayer* depthwise, const ConvLayer& layer);
+
+// The faster of the last two.
+std::unique_ptr<Conv> FusedSeparableConv(const SeparableLayers& layers);
+
+// Whether, in floats, Winograd's algorithm beats a matrix product.
+bool SuitsWinograd(const ConvLayer& layer);
 
 }  // namespace libreyolo::kernels
 

@@ -15,12 +15,12 @@ namespace libreyolo::kernels::HWY_NAMESPACE {
 struct DepthwiseFilter {
   explicit DepthwiseFilter(const ConvLayer& layer);
 
-  // Computes `pixels` of an output that is `out_width` wide.
+  // Computes `pixels` of an output that is `out_width` wide, from floats or bfloat16.
   void Apply(const FeatureMap& input, int image, int out_width, Range pixels,
              const Destination& to) const;
 
   ConvShape shape;
-  Response response;
+  Finishing finishing;
   Tensor memory;
   const float* weights;  // [1 + taps][channels]: the bias, then each tap.
 };

@@ -13,89 +13,113 @@ namespace libreyolo::kernels::HWY_NAMESPACE {
 namespace {
 
 // The input under four neighbouring outputs, without the rows that lie in the padding.
+template <Storage kFrom>
 struct Window {
-  const float* rows;  // Column 0 of the first row.
-  const float* taps;  // The weights of that row.
+  const std::byte* rows;  // Column 0 of the first row.
+  const float* taps;      // The weights of that row.
   int row_count, left, width, channels;
-  int64_t row_stride, pixel_stride;
+  int64_t row_stride, pixel_stride;  // In bytes.
 
   template <bool kNearEdge, class Access>
-  HWY_INLINE Vector Load(const float* row, int column, Access access) const {
+  HWY_INLINE Vector Load(const std::byte* row, int column, Access access) const {
     const int x = left + column;
     if (kNearEdge && static_cast<unsigned>(x) >= static_cast<unsigned>(width)) return Splat(0);
-    return access.Load(row + x * pixel_stride);
+    return LoadValues<kFrom>(row + x * pixel_stride, 0, access);
   }
 };
 
-// For three taps a row, loading each input once for all the outputs that use it.
-template <int kStride, bool kNearEdge, class Access>
-HWY_INLINE void SumThreeWide(const Window& window, int channel, Access access, Quad& sums) {
-  const float *row = window.rows + channel, *taps = window.taps + channel;
+// For a known width and stride, loading each input once for all the outputs that use it.
+template <int kWidth, int kStride, bool kNearEdge, Storage kFrom, class Access>
+HWY_INLINE void SumKnownShape(const Window<kFrom>& window, int channel, Access access, Quad& sums) {
+  const std::byte* row = window.rows + channel * SizeOf(kFrom);
+  const float* taps = window.taps + channel;
   for (int r = 0; r < window.row_count; ++r, row += window.row_stride) {
-    Vector weights[3];
+    Vector weights[kWidth];
     LY_UNROLL for (Vector& weight : weights) {
       weight = access.Load(taps);
       taps += window.channels;
     }
-    LY_UNROLL for (int column = 0; column < 3 * kStride + 3; ++column) {
-      const Vector value = window.Load<kNearEdge>(row, column, access);
+    LY_UNROLL for (int column = 0; column < 3 * kStride + kWidth; ++column) {
+      const Vector value = window.template Load<kNearEdge>(row, column, access);
       LY_UNROLL for (int i = 0; i < 4; ++i) {
         const int tap = column - i * kStride;
-        if (tap >= 0 && tap < 3) sums[i] = hn::MulAdd(value, weights[tap], sums[i]);
+        if (tap >= 0 && tap < kWidth) sums[i] = hn::MulAdd(value, weights[tap], sums[i]);
       }
     }
   }
 }
 
-template <class Access>
-HWY_INLINE void SumAnyShape(const Window& window, const ConvShape& shape, int channel,
+template <Storage kFrom, class Access>
+HWY_INLINE void SumAnyShape(const Window<kFrom>& window, const ConvShape& shape, int channel,
                             Access access, Quad& sums) {
-  const float *row = window.rows + channel, *taps = window.taps + channel;
+  const std::byte* row = window.rows + channel * SizeOf(kFrom);
+  const float* taps = window.taps + channel;
   for (int r = 0; r < window.row_count; ++r, row += window.row_stride) {
     for (int tap = 0; tap < shape.width; ++tap, taps += window.channels) {
       const Vector weight = access.Load(taps);
       LY_UNROLL for (int i = 0; i < 4; ++i) {
         const int column = i * shape.stride + tap * shape.dilation;
-        sums[i] = hn::MulAdd(window.Load<true>(row, column, access), weight, sums[i]);
+        sums[i] = hn::MulAdd(window.template Load<true>(row, column, access), weight, sums[i]);
       }
     }
   }
 }
 
-// kStride is that of a filter three taps wide, or 0 for any filter.
-template <int kStride>
+// kWidth and kStride are the filter's, or 0 for any filter.
+template <int kWidth, int kStride, Storage kFrom>
 HWY_NOINLINE void FilterRow(const DepthwiseFilter& filter, const FeatureMap& input, int image,
-                            int y, Range columns, int row_start, const Destination& to) {
+                            int y, Range columns, int row_start, const Destination to) {
   const ConvShape& shape = filter.shape;
   const int top = y * shape.stride - shape.padding;
   int first = 0, last = shape.height;
   while (first < last && top + first * shape.dilation < 0) ++first;
   while (first < last && top + (last - 1) * shape.dilation >= input.height) --last;
   const float* const bias = filter.weights;
-  Window window = {.rows = input.Pixel(image, first < last ? top + first * shape.dilation : 0, 0),
-                   .taps = bias + (1 + first * shape.width) * input.channels,
-                   .row_count = last - first,
-                   .width = input.width,
-                   .channels = input.channels,
-                   .row_stride = input.pixel_stride * input.width * shape.dilation,
-                   .pixel_stride = input.pixel_stride};
-  for (int x = columns.begin; x < columns.end; x += 4) {
-    window.left = x * shape.stride - shape.padding;
-    const bool near_edge = window.left < 0 || window.left + 3 * kStride + 3 > window.width;
-    const QuadWriter writer(to, row_start + x, columns.end - x);
+  Window<kFrom> window = {
+      .rows = input.Bytes(image, first < last ? (top + first * shape.dilation) * input.width : 0),
+      .taps = bias + (1 + first * shape.width) * input.channels,
+      .row_count = last - first,
+      .width = input.width,
+      .channels = input.channels,
+      .row_stride = input.pixel_bytes() * input.width * shape.dilation,
+      .pixel_stride = input.pixel_bytes()};
+  const auto filter_quad = [&]<bool kNearEdge>(const auto& writer) LY_INLINE_LAMBDA {
     ForEachVector(window.channels, [&](int channel, auto access) LY_INLINE_LAMBDA {
       const Vector start = access.Load(bias + channel);
       Quad sums = {start, start, start, start};
-      if constexpr (kStride == 0) {
+      if constexpr (kWidth == 0) {
         SumAnyShape(window, shape, channel, access, sums);
-      } else if (near_edge) {
-        SumThreeWide<kStride, true>(window, channel, access, sums);
       } else {
-        SumThreeWide<kStride, false>(window, channel, access, sums);
+        SumKnownShape<kWidth, kStride, kNearEdge>(window, channel, access, sums);
       }
       writer.Write(sums, channel, access);
     });
+  };
+  // Whether four outputs from `x` on are all wanted, and read no padding.
+  const auto is_inner = [&](int x) LY_INLINE_LAMBDA {
+    return kWidth > 0 && x + 4 <= columns.end && window.left >= 0 &&
+           window.left + 3 * kStride + kWidth <= window.width;
+  };
+  for (int x = columns.begin; x < columns.end;) {
+    window.left = x * shape.stride - shape.padding;
+    if (!is_inner(x) || to.addend_repeats > 1) {
+      filter_quad.template operator()<true>(QuadWriter<false>(to, row_start + x, columns.end - x));
+      x += 4;
+      continue;
+    }
+    for (QuadWriter<true> writer(to, row_start + x); is_inner(x);
+         x += 4, window.left += 4 * kStride, writer.Advance())
+      filter_quad.template operator()<false>(writer);
   }
+}
+
+template <Storage kFrom>
+auto* RowFilterFor(const ConvShape& shape) {
+  const int width = shape.dilation == 1 ? shape.width : 0;
+  if (width == 3 && shape.stride == 1) return FilterRow<3, 1, kFrom>;
+  if (width == 3 && shape.stride == 2) return FilterRow<3, 2, kFrom>;
+  if (width == 5 && shape.stride == 1) return FilterRow<5, 1, kFrom>;
+  return FilterRow<0, 0, kFrom>;
 }
 
 class Depthwise final : public Conv {
@@ -104,13 +128,15 @@ class Depthwise final : public Conv {
 
   std::string_view name() const override { return "depthwise"; }
 
+  NarrowMaps narrow_maps() const override { return {.writes = true, .reads_bf16 = true}; }
+
   void Run(const ConvArgs& args, ThreadPool& pool) const override {
     const FeatureMap& out = args.output;
     const Blocks blocks(out.pixels(), out.width, DivideUp(8192, out.channels), pool.threads());
     pool.ParallelFor(int64_t{out.batch} * blocks.count(), [&](int64_t task) {
       const int image = static_cast<int>(task / blocks.count());
       filter_.Apply(args.inputs[0], image, out.width, blocks[task % blocks.count()],
-                    Destination(args, image, filter_.response));
+                    Destination(args, image, filter_.finishing));
     });
   }
 
@@ -122,7 +148,7 @@ class Depthwise final : public Conv {
 
 DepthwiseFilter::DepthwiseFilter(const ConvLayer& layer)
     : shape(layer),
-      response(layer.response),
+      finishing(layer),
       memory(Tensor::Uninitialized(DType::kFloat32, {1 + shape.taps(), shape.out_channels})),
       weights(memory.floats().data()) {
   const std::span<const float> source = layer.weights.floats();
@@ -134,9 +160,8 @@ DepthwiseFilter::DepthwiseFilter(const ConvLayer& layer)
 
 void DepthwiseFilter::Apply(const FeatureMap& input, int image, int out_width, Range pixels,
                             const Destination& to) const {
-  auto* filter_row = FilterRow<0>;
-  if (shape.width == 3 && shape.dilation == 1 && shape.stride == 1) filter_row = FilterRow<1>;
-  if (shape.width == 3 && shape.dilation == 1 && shape.stride == 2) filter_row = FilterRow<2>;
+  auto* const filter_row = input.storage == Storage::kBf16 ? RowFilterFor<Storage::kBf16>(shape)
+                                                           : RowFilterFor<Storage::kFloat>(shape);
   for (int y = pixels.begin / out_width; y * out_width < pixels.end; ++y) {
     const int start = y * out_width;
     const Range columns = {std::max(pixels.begin - start, 0),

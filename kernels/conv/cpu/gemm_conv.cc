@@ -67,15 +67,11 @@ class Gemm final : public Conv {
  public:
   Gemm(const ConvLayer* depthwise, const ConvLayer& layer)
       : shape_(layer),
-        response_(layer.response),
+        finishing_(layer),
         depth_(shape_.taps() * shape_.group_inputs()),
-        // In thinner layers, rounding the inputs costs more than it saves.
-        bf16_(layer.allow_bf16 && CanMultiply(Words::kBf16Pair) && shape_.groups == 1 &&
-              depth_ >= 24),
-        words_(bf16_ ? DivideUp(depth_, 2) : depth_),
         panels_(SplitIntoPanels(shape_)),
         columns_(panels_.back().column + panels_.back().width),
-        memory_(Tensor::Zeros(DType::kFloat32, {columns_, 1 + words_})),
+        memory_(Tensor::Zeros(DType::kFloat32, {columns_, 1 + depth_})),
         packed_(memory_.floats().data()) {
     if (depthwise) depthwise_.emplace(*depthwise);
     const float* bias = layer.bias.floats().data();
@@ -87,19 +83,17 @@ class Gemm final : public Conv {
       for (int64_t k = 0; k < depth_; ++k) {
         const float* from =
             weights + int64_t{panel.first_channel} * depth_ + k % inputs * taps + k / inputs;
-        if (bf16_) {
-          uint16_t* pairs = reinterpret_cast<uint16_t*>(to + k / 2 * panel.width) + k % 2;
-          for (int64_t c = 0; c < panel.channels; ++c)
-            pairs[2 * c] = BFloat16Bits(from[c * depth_]);
-        } else {
-          for (int64_t c = 0; c < panel.channels; ++c) to[k * panel.width + c] = from[c * depth_];
-        }
+        for (int64_t c = 0; c < panel.channels; ++c) to[k * panel.width + c] = from[c * depth_];
       }
     }
   }
 
   std::string_view name() const override {
     return depthwise_ ? "separable" : shape_.pointwise() ? "pointwise" : "gemm";
+  }
+
+  NarrowMaps narrow_maps() const override {
+    return {.writes = true, .reads_bf16 = depthwise_.has_value()};
   }
 
   void Run(const ConvArgs& args, ThreadPool& pool) const override {
@@ -118,10 +112,10 @@ class Gemm final : public Conv {
 
  private:
   // A panel's bias, and then its weights as [tap][input channel][width].
-  float* Packed(const Panel& panel) const { return packed_ + panel.column * (1 + words_); }
+  float* Packed(const Panel& panel) const { return packed_ + panel.column * (1 + depth_); }
 
   // Whether the weights are far larger than the second-level cache.
-  bool IsHuge() const { return columns_ * depth_ > 1024 * 1024 && shape_.groups == 1 && !bf16_; }
+  bool IsHuge() const { return columns_ * depth_ > 1024 * 1024 && shape_.groups == 1; }
 
   // Small layers keep a block in the first-level cache. Large ones need longer blocks, since each
   // block reads all the weights from further away.
@@ -171,11 +165,10 @@ class Gemm final : public Conv {
     // Rows a power of two apart would crowd into a few cache sets.
     const int64_t left_stride = in_place ? 0 : RoundUp(depth_ * shape_.groups, 16) | 16;
     const int rows = RoundUp(pixels.size(), 4);
-    const int64_t narrow_stride = bf16_ ? RoundUp(words_ + 16, 16) | 16 : 0;
     const bool sliced = IsHuge() && depth_ > kSliceDepth && args.inputs.size() == 1 &&
                         (!in_place || shape_.pointwise());
     const int64_t sums_width = sliced ? RoundUp(columns_, int64_t{16}) : kMaxPassWidth;
-    float* const sums = ThreadScratch(rows * (sums_width + left_stride + narrow_stride));
+    float* const sums = ThreadScratch(rows * (sums_width + left_stride));
     float* const left = sums + rows * sums_width;
 
     Sources parts;
@@ -188,21 +181,16 @@ class Gemm final : public Conv {
       }
     } else if (depthwise_) {
       depthwise_->Apply(args.inputs[0], image, args.output.width, pixels,
-                        Destination(left, left_stride, pixels.begin, depthwise_->response));
+                        Destination({.data = left, .pixel_stride = left_stride}, pixels.begin,
+                                    depthwise_->finishing));
     } else {
       GatherPatches(shape_, args.inputs[0], image, args.output.width, pixels, left, left_stride);
     }
     Source whole = {left, left_stride, depth_};
     std::span<Source> sources = in_place ? std::span<Source>(parts) : std::span(&whole, 1);
-    if (bf16_) {
-      float* const narrow = left + rows * left_stride;
-      NarrowToBf16(sources, pixels.size(), narrow, narrow_stride);
-      whole = {narrow, narrow_stride, words_};
-      sources = {&whole, 1};
-    }
 
     if (sliced)
-      return MultiplySlices(sources[0], pixels, panels, sums, Destination(args, image, response_));
+      return MultiplySlices(sources[0], pixels, panels, sums, Destination(args, image, finishing_));
 
     const float* const first_group = sources.data()->data;
     for (int first = panels.begin; first < panels.end; first += kPanelsPerPass) {
@@ -218,10 +206,9 @@ class Gemm final : public Conv {
                   .width = panel.width,
                   .bias = Packed(panel),
                   .out = sums + panel.first_channel - channels.begin,
-                  .out_row_stride = stride,
-                  .words = bf16_ ? Words::kBf16Pair : Words::kFloat});
+                  .out_row_stride = stride});
       }
-      FinishRows(sums, stride, pixels, channels, Destination(args, image, response_));
+      FinishRows(sums, stride, pixels, channels, Destination(args, image, finishing_));
     }
   }
 
@@ -251,10 +238,8 @@ class Gemm final : public Conv {
 
   std::optional<DepthwiseFilter> depthwise_;
   ConvShape shape_;
-  Response response_;
+  Finishing finishing_;
   int depth_;
-  bool bf16_;
-  int words_;  // That a column of weights takes.
   std::vector<Panel> panels_;
   int64_t columns_;
   Tensor memory_;
@@ -262,19 +247,6 @@ class Gemm final : public Conv {
 };
 
 }  // namespace
-
-HWY_NOINLINE void FinishRows(const float* sums, int64_t stride, Range pixels, Range channels,
-                             const Destination to) {
-  for (int pixel = pixels.begin; pixel < pixels.end; pixel += 4, sums += 4 * stride) {
-    const QuadWriter writer(to, pixel, pixels.end - pixel);
-    ForEachVector(channels.size(), [&](int offset, auto access) LY_INLINE_LAMBDA {
-      Quad quad;
-      LY_UNROLL for (int i = 0; i < 4; ++i) quad[i] =
-          hn::LoadU(kFloats, sums + i * stride + offset);
-      writer.Write(quad, channels.begin + offset, access);
-    });
-  }
-}
 
 std::unique_ptr<Conv> MakeGemm(const ConvLayer* depthwise, const ConvLayer& layer) {
   return std::make_unique<Gemm>(depthwise, layer);

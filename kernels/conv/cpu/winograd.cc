@@ -14,6 +14,7 @@
 #include "hwy/foreach_target.h"
 
 #include "kernels/conv/cpu/epilogue-inl.h"
+#include "kernels/conv/cpu/integer_layers-inl.h"
 #include "kernels/gemm/gemm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -55,14 +56,14 @@ HWY_INLINE Quad TransformOutput(const Six& m) {
           hn::MulAdd(Splat(kA / 2), odd_a, hn::MulAdd(Splat(2 * kB), odd_b, m[5]))};
 }
 
-// Writes one tile as [point][point_stride]. `pixel(row, column)` finds its inputs.
-template <class Pixel>
-HWY_INLINE void TransformTile(Pixel pixel, int channels, float* to, int64_t point_stride) {
+// Writes one tile as [point][point_stride]. `load(row, column, channel, access)` gives its inputs.
+template <class Load>
+HWY_INLINE void TransformTile(Load load, int channels, float* to, int64_t point_stride) {
   ForEachVector(channels, [&](int channel, auto access) LY_INLINE_LAMBDA {
     Six rows[6];
     LY_UNROLL for (int r = 0; r < 6; ++r) {
       Six row;
-      LY_UNROLL for (int c = 0; c < 6; ++c) row[c] = access.Load(pixel(r, c) + channel);
+      LY_UNROLL for (int c = 0; c < 6; ++c) row[c] = load(r, c, channel, access);
       rows[r] = TransformInput(row);
     }
     float* point = to + channel;
@@ -79,25 +80,39 @@ HWY_INLINE void TransformTile(Pixel pixel, int channels, float* to, int64_t poin
 
 HWY_NOINLINE void TransformInnerTile(const float* corner, int64_t row_stride, int64_t pixel_stride,
                                      int channels, float* to, int64_t point_stride) {
-  const auto pixel = [=](int r, int c)
-                         LY_INLINE_LAMBDA { return corner + r * row_stride + c * pixel_stride; };
-  TransformTile(pixel, channels, to, point_stride);
+  const auto load = [=](int r, int c, int channel, auto access) LY_INLINE_LAMBDA {
+    return access.Load(corner + r * row_stride + c * pixel_stride + channel);
+  };
+  TransformTile(load, channels, to, point_stride);
 }
 
-HWY_NOINLINE void TransformEdgeTile(const FeatureMap input, int image, int top, int left,
-                                    const float* zeros, float* to, int64_t point_stride) {
-  const float* pixels[6][6];
+// For any place and storage. With kLevels, the inputs are the levels of `coding`. `padding` is a
+// pixel of zeros, in the input's storage.
+template <Storage kFrom, bool kLevels>
+HWY_NOINLINE void TransformAnyTile(const FeatureMap& input, int image, int top, int left,
+                                   const void* padding, const ByteCoding coding, float* to,
+                                   int64_t point_stride) {
+  const void* pixels[6][6];
+  const int64_t stride = input.pixel_bytes();
   for (int r = 0; r < 6; ++r) {
-    for (int c = 0; c < 6; ++c) {
-      const bool inside = input.Contains(top + r, left + c);
-      pixels[r][c] = inside ? input.Pixel(image, top + r, left + c) : zeros;
-    }
+    const bool in_rows = input.Contains(top + r, 0);
+    const std::byte* row = input.Bytes(image, in_rows ? (top + r) * input.width : 0);
+    const unsigned width = in_rows ? input.width : 0;
+    LY_UNROLL for (int c = 0; c < 6; ++c) pixels[r][c] =
+        static_cast<unsigned>(left + c) < width ? row + (left + c) * stride : padding;
   }
-  const auto pixel = [&](int r, int c) LY_INLINE_LAMBDA { return pixels[r][c]; };
-  TransformTile(pixel, input.channels, to, point_stride);
+  const auto load = [&](int r, int c, int channel, auto access) LY_INLINE_LAMBDA {
+    if constexpr (kLevels) {
+      return Coder(coding, channel, access).LoadLevels<kFrom>(pixels[r][c], channel, access);
+    } else {
+      return LoadValues<kFrom>(pixels[r][c], channel, access);
+    }
+  };
+  TransformTile(load, input.channels, to, point_stride);
 }
 
 // Finishes one panel of one tile from `products`, which is [point][panel.width].
+template <bool kWhole, Storage... kOut>
 HWY_NOINLINE void FinishTile(const float* products, const Panel panel, const float* bias,
                              const Destination& to, int first_pixel, int rows, int columns) {
   ForEachVector(panel.channels, [&](int offset, auto access) LY_INLINE_LAMBDA {
@@ -117,16 +132,19 @@ HWY_NOINLINE void FinishTile(const float* products, const Panel panel, const flo
       Quad sums = TransformOutput(
           {halves[0][r], halves[1][r], halves[2][r], halves[3][r], halves[4][r], halves[5][r]});
       LY_UNROLL for (Vector& sum : sums) sum = hn::Add(sum, start);
-      QuadWriter(to, first_pixel + r * to.width, columns).Write(sums, channel, access);
+      QuadWriter<kWhole, Curve::kAny, kOut...>(to, first_pixel + r * to.width, columns)
+          .Write(sums, channel, access);
     }
   });
 }
 
 class Winograd final : public Conv {
  public:
-  explicit Winograd(const ConvLayer& layer)
+  Winograd(const ConvLayer& layer, CodingTable coding)
       : shape_(layer),
-        response_(layer.response),
+        finishing_(layer),
+        coding_(std::move(coding)),
+        zero_bytes_(coding_.zeros.begin(), coding_.zeros.end()),
         depth_(shape_.group_inputs()),
         panels_(SplitIntoPanels(shape_)),
         columns_(panels_.back().column + panels_.back().width),
@@ -137,7 +155,9 @@ class Winograd final : public Conv {
     for (const Panel& panel : panels_) Pack(layer.weights.floats().data(), panel);
   }
 
-  std::string_view name() const override { return "winograd"; }
+  std::string_view name() const override { return rounds() ? "int8" : "winograd"; }
+
+  NarrowMaps narrow_maps() const override { return {true, true, rounds() ? &coding_ : nullptr}; }
 
   void Run(const ConvArgs& args, ThreadPool& pool) const override {
     const FeatureMap& out = args.output;
@@ -157,6 +177,8 @@ class Winograd final : public Conv {
   }
 
  private:
+  bool rounds() const { return !coding_.factors.empty(); }
+
   // A panel's weights, as [point][input channel][width].
   float* Packed(const Panel& panel) const { return packed_ + panel.column * kPoints * depth_; }
 
@@ -203,17 +225,30 @@ class Winograd final : public Conv {
     float* const points = ThreadScratch(tiles.size() * (tile_stride + kMaxProductStride));
     float* const products = points + tiles.size() * tile_stride;
 
+    using enum Storage;
+    constexpr std::array kOfValues = {TransformAnyTile<kFloat, false>,
+                                      TransformAnyTile<kBf16, false>};
+    constexpr std::array kOfLevels = {TransformAnyTile<kFloat, true>, TransformAnyTile<kBf16, true>,
+                                      TransformAnyTile<kByte, true>};
+    const int storage = static_cast<int>(input.storage);
+    auto* const transform = rounds() ? kOfLevels[storage] : kOfValues[storage];
+    const void* const padding =
+        input.storage == kByte ? static_cast<const void*>(zero_bytes_.data()) : zeros_.data();
+    const bool plain = input.storage == kFloat && !rounds();
     ForEachTile(tiles, tiles_per_row, [&](int i, int y, int x) {
       float* const to = points + i * tile_stride;
-      if (y > 0 && x > 0 && y + 5 <= input.height && x + 5 <= input.width) {
+      if (plain && y > 0 && x > 0 && y + 5 <= input.height && x + 5 <= input.width) {
         TransformInnerTile(input.Pixel(image, y - 1, x - 1), input.width * input.pixel_stride,
                            input.pixel_stride, input.channels, to, point_stride);
       } else {
-        TransformEdgeTile(input, image, y - 1, x - 1, zeros_.data(), to, point_stride);
+        transform(input, image, y - 1, x - 1, padding, coding_.From(0), to, point_stride);
       }
     });
 
-    const Destination destination(args, image, response_);
+    const Destination destination(args, image, finishing_);
+    auto* const finish_whole = destination.addend_repeats > 1  ? FinishTile<false>
+                               : args.output.storage == kFloat ? FinishTile<true, kFloat>
+                                                               : FinishTile<true>;
     for (const Panel& panel : std::span(&panels_[panels.begin], panels.size())) {
       const Source source = {points + panel.group * depth_, tile_stride, static_cast<int>(depth_)};
       const int64_t product_stride = kPoints * panel.width + 16;
@@ -226,8 +261,9 @@ class Winograd final : public Conv {
                 .repeats = kPoints,
                 .source_step = point_stride});
       ForEachTile(tiles, tiles_per_row, [&](int i, int y, int x) {
-        FinishTile(products + i * product_stride, panel, bias_.data(), destination,
-                   y * input.width + x, std::min(4, input.height - y), input.width - x);
+        auto* const finish = x + 4 <= input.width ? finish_whole : FinishTile<false>;
+        finish(products + i * product_stride, panel, bias_.data(), destination, y * input.width + x,
+               std::min(4, input.height - y), input.width - x);
       });
     }
   }
@@ -246,7 +282,9 @@ class Winograd final : public Conv {
   }
 
   ConvShape shape_;
-  Response response_;
+  Finishing finishing_;
+  CodingTable coding_;  // Empty unless the input is rounded.
+  std::vector<uint8_t> zero_bytes_;
   int64_t depth_;
   std::vector<Panel> panels_;
   int64_t columns_;
@@ -257,8 +295,8 @@ class Winograd final : public Conv {
 
 }  // namespace
 
-std::unique_ptr<Conv> MakeWinograd(const ConvLayer& layer) {
-  return std::make_unique<Winograd>(layer);
+std::unique_ptr<Conv> MakeWinograd(const ConvLayer& layer, CodingTable coding) {
+  return std::make_unique<Winograd>(layer, std::move(coding));
 }
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE
@@ -270,7 +308,7 @@ namespace libreyolo::kernels {
 HWY_EXPORT(MakeWinograd);
 
 std::unique_ptr<Conv> WinogradConv(const ConvLayer& layer) {
-  return HWY_DYNAMIC_DISPATCH(MakeWinograd)(layer);
+  return HWY_DYNAMIC_DISPATCH(MakeWinograd)(layer, {});
 }
 
 }  // namespace libreyolo::kernels

@@ -7,6 +7,7 @@ namespace libreyolo::kernels {
 
 // Vectorised. Pools down the columns and then along the row, in time linear in the window.
 void SeparablePool(const PoolArgs& args, ThreadPool& pool);
+void SeparableNarrowPool(const NarrowPoolArgs& args, ThreadPool& pool);
 
 }  // namespace libreyolo::kernels
 

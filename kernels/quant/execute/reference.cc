@@ -38,14 +38,9 @@ class PlainInt8 final : public Conv {
         }
       });
     }
-    // The rest is what a float layer that changes nothing does.
-    const ConvLayer identity = {
-        .weights = Tensor::FromFloats({channels, 1, 1, 1}, std::vector<float>(channels, 1)),
-        .bias = Tensor::Zeros(DType::kFloat32, {channels}),
-        .groups = channels,
-        .response = int8_.layer.response};
-    ReferenceConv(identity)->Run(
-        {{sums}, int8_.writes_bytes ? floats : out, args.addend, args.residual}, pool);
+    ReferenceEpilogue(int8_.layer.response,
+                      {{sums}, int8_.writes_bytes ? floats : out, args.addend, args.residual},
+                      pool);
     for (int64_t i = 0; int8_.writes_bytes && i < std::ssize(memory) / 2; ++i) {
       const quant::Quantizer& q = *int8_.writes_bytes;
       float* pixel =

@@ -58,6 +58,53 @@ void Int8Parity(Trial& trial, const ConvFactorySlot<Int8Layer>::Function& kernel
       exact ? 0 : kTolerance, *make(ReferenceInt8Conv), [&] { return make(kernel); }, !exact);
 }
 
+// Its sums are exact, so that the rounding of the next layer's input is too.
+ConvLayer ExactDepthwiseLayer(Trial& trial, int channels) {
+  ConvLayer layer = RandomDepthwiseLayer(trial, channels);
+  layer.response = {trial.Pick({Activation::kNone, Activation::kRelu})};
+  layer.allow_bf16 = false;
+  std::ranges::fill(layer.bias.floats(), 0);
+  std::ranges::fill(layer.weights.floats(), 0);
+  const int64_t taps = ConvShape(layer).taps();
+  for (int c = 0; c < channels; ++c)
+    layer.weights.floats()[c * taps + trial.random()() % taps] = trial.Pick({1.0f, -0.5f, 2.0f});
+  return layer;
+}
+
+void ScaledInt8Parity(Trial& trial, const ConvFactorySlot<ScaledInt8Layer>::Function& kernel) {
+  constexpr double kWinogradTolerance = 2e-5, kRoughTolerance = 3e-4;  // As for float layers.
+  ScaledInt8Layer int8 = {
+      AnyConvLayer(trial),
+      {.scale = trial.Pick({0.004f, 0.01f}), .zero_point = trial.Pick({-128.0f, -20.0f, 127.0f})}};
+  const ConvShape shape(int8.layer);
+  const bool joins = shape.pointwise() && shape.groups == 1;
+  if (joins && trial.Pick({false, true})) int8.input = {};
+  if (joins && trial.Pick({false, false, true}))
+    int8.depthwise = ExactDepthwiseLayer(trial, shape.in_channels);
+  for (int c = trial.Pick({0, shape.in_channels, shape.in_channels}); c > 0; --c)
+    int8.input_factors.push_back(trial.Pick({0.6f, 1.0f, 1.7f}));
+  if (trial.Pick({false, false, true})) int8.weight_scales.assign(shape.out_channels, 0.02f);
+  const bool exact = trial.round() % 3 != 0;
+  if (exact) int8.layer.response = {};
+  int8.allow_float_sums = !exact && shape.same_3x3() && !shape.depthwise();
+  int8.layer.rough_activation = !exact && trial.Pick({false, true});
+  const double tolerance = exact                         ? 0
+                           : int8.layer.rough_activation ? kRoughTolerance
+                           : int8.allow_float_sums       ? kWinogradTolerance
+                                                         : kTolerance;
+  const ConvShape first(int8.depthwise.value_or(int8.layer));
+  const int sources =
+      joins && !int8.depthwise ? std::min(shape.in_channels, trial.Pick({1, 2, 3})) : 1;
+  const std::unique_ptr<Conv> reference = ReferenceScaledInt8Conv(int8);
+  const auto make = [&] { return kernel(int8); };
+  const CodingTable coding = int8.InputCoding();
+  if (trial.round() % 5 < 2 || !make()->narrow_maps().writes)
+    return CompareConvs(trial, first, shape.out_channels, sources, tolerance, *reference, make,
+                        !exact);
+  CompareNarrowConvs(trial, first, shape.out_channels, sources, tolerance, *reference, make,
+                     int8.input.scale != 0 && !int8.depthwise ? &coding : nullptr);
+}
+
 PackedWeight RandomWeight(Trial& trial, const quant::Quantizer& quantizer) {
   return PackedWeight::Of(
       RandomTensor(trial.random(), {trial.Size({1, 7, 16, 33, 150}), trial.Size({1, 5, 32, 130})},
@@ -107,6 +154,12 @@ void UnpackParity(Trial& trial, const KernelSlot<UnpackArgs>::Function& kernel) 
 ConvFactorySlot<Int8Layer>& Int8ConvSlot() {
   static auto* const slot =
       new ConvFactorySlot<Int8Layer>("int8_conv", ReferenceInt8Conv, Int8Parity);
+  return *slot;
+}
+
+ConvFactorySlot<ScaledInt8Layer>& ScaledInt8ConvSlot() {
+  static auto* const slot = new ConvFactorySlot<ScaledInt8Layer>(
+      "scaled_int8_conv", ReferenceScaledInt8Conv, ScaledInt8Parity);
   return *slot;
 }
 

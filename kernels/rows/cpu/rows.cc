@@ -11,15 +11,12 @@
 #include "hwy/foreach_target.h"
 
 #include "kernels/common/softmax-inl.h"
+#include "kernels/common/storage-inl.h"
 #include "kernels/common/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
 namespace {
-
-using Integers = hn::RebindToSigned<Floats>;
-using IntegerVector = hn::Vec<Integers>;
-constexpr Integers kIntegers;
 
 // The lanes' totals of `term(offset, access)` over [0, length), without overlap.
 template <class Term>
@@ -80,8 +77,8 @@ HWY_INLINE void Softmax(const RowArgs& args, const float* x, float* out, float* 
   if (i < length) hn::StoreN(result(i), kFloats, out + i, length - i);
 }
 
-template <bool kCentred>
-HWY_INLINE void Normalize(const RowArgs& args, const float* x, float* out) {
+template <bool kCentred, class T>
+HWY_INLINE void Normalize(const RowArgs& args, const float* x, T* out) {
   const Vector share = Splat(1.0f / static_cast<float>(args.length));
   const auto mean_of = [&](auto term)
                            LY_INLINE_LAMBDA { return hn::Mul(SumOver(args.length, term), share); };
@@ -101,7 +98,8 @@ HWY_INLINE void Normalize(const RowArgs& args, const float* x, float* out) {
     Vector result = hn::Mul(centred(i, access), factor);
     if (args.weight) result = hn::Mul(result, access.Load(args.weight + i));
     if (args.bias) result = hn::Add(result, access.Load(args.bias + i));
-    access.Store(result, out + i);
+    std::is_same_v<T, float> ? StoreLanes(result, out, i, access)
+                             : StoreBf16(result, out, i, access);
   });
 }
 
@@ -111,29 +109,28 @@ HWY_INLINE void WriteRanks(const float* x, int length, int32_t* ranks) {
   for (int i = 0; i < length; i += kLanes) {
     const size_t lanes = std::min(kLanes, length - i);
     const Vector value = hn::LoadN(kFloats, x + i, lanes);
-    const IntegerVector size = hn::BitCast(kIntegers, hn::Abs(value));
-    IntegerVector rank = hn::IfNegativeThenElse(hn::BitCast(kIntegers, value), hn::Neg(size), size);
-    rank = hn::IfThenElse(hn::RebindMask(kIntegers, hn::IsNaN(value)), hn::Set(kIntegers, INT_MAX),
-                          rank);
-    rank = hn::IfThenElse(hn::FirstN(kIntegers, lanes), rank, hn::Set(kIntegers, INT_MIN));
-    hn::Store(rank, kIntegers, ranks + i);
+    const IntVector size = hn::BitCast(kInts, hn::Abs(value));
+    IntVector rank = hn::IfNegativeThenElse(hn::BitCast(kInts, value), hn::Neg(size), size);
+    rank = hn::IfThenElse(hn::RebindMask(kInts, hn::IsNaN(value)), hn::Set(kInts, INT_MAX), rank);
+    rank = hn::IfThenElse(hn::FirstN(kInts, lanes), rank, hn::Set(kInts, INT_MIN));
+    hn::Store(rank, kInts, ranks + i);
   }
 }
 
 // Returns the index of the first of the highest ranks, and strikes it out.
 HWY_INLINE int TakeHighest(int32_t* ranks, int length) {
-  IntegerVector highest = hn::Set(kIntegers, INT_MIN), place = hn::Zero(kIntegers);
+  IntVector highest = hn::Set(kInts, INT_MIN), place = hn::Zero(kInts);
   for (int i = 0; i < length; i += kLanes) {
-    const IntegerVector rank = hn::Load(kIntegers, ranks + i);
-    place = hn::IfThenElse(hn::Gt(rank, highest), hn::Iota(kIntegers, i), place);
+    const IntVector rank = hn::Load(kInts, ranks + i);
+    place = hn::IfThenElse(hn::Gt(rank, highest), hn::Iota(kInts, i), place);
     highest = hn::Max(highest, rank);
   }
-  const auto best = hn::Eq(highest, hn::MaxOfLanes(kIntegers, highest));
-  place = hn::MinOfLanes(kIntegers, hn::IfThenElse(best, place, hn::Set(kIntegers, INT_MAX)));
+  const auto best = hn::Eq(highest, hn::MaxOfLanes(kInts, highest));
+  place = hn::MinOfLanes(kInts, hn::IfThenElse(best, place, hn::Set(kInts, INT_MAX)));
   for (int i = 0; i < length; i += kLanes) {
-    const auto taken = hn::Eq(hn::Iota(kIntegers, i), place);
-    hn::Store(hn::IfThenElse(taken, hn::Set(kIntegers, INT_MIN), hn::Load(kIntegers, ranks + i)),
-              kIntegers, ranks + i);
+    const auto taken = hn::Eq(hn::Iota(kInts, i), place);
+    hn::Store(hn::IfThenElse(taken, hn::Set(kInts, INT_MIN), hn::Load(kInts, ranks + i)), kInts,
+              ranks + i);
   }
   return hn::GetLane(place);
 }
@@ -143,10 +140,10 @@ int32_t Threshold(const int32_t* ranks, int length, int k) {
   int64_t low = int64_t{INT_MIN} + 1, high = INT_MAX;
   while (low < high) {
     const int64_t middle = (low + high + 1) >> 1;
-    const IntegerVector bar = hn::Set(kIntegers, static_cast<int32_t>(middle - 1));
+    const IntVector bar = hn::Set(kInts, static_cast<int32_t>(middle - 1));
     int reached = 0;
     for (int i = 0; i < length; i += kLanes) {
-      reached += hn::CountTrue(kIntegers, hn::Gt(hn::Load(kIntegers, ranks + i), bar));
+      reached += hn::CountTrue(kInts, hn::Gt(hn::Load(kInts, ranks + i), bar));
     }
     if (reached >= k && reached - k <= k / 4) return static_cast<int32_t>(middle);
     reached >= k ? low = middle : high = middle - 1;
@@ -205,13 +202,25 @@ void DoRows(const RowArgs args, Range rows) {
   }
 }
 
+void NormalizeToBf16(const RowArgs args, uint16_t* output, Range rows) {
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const float* x = args.input + row * args.input_stride;
+    uint16_t* out = output + row * args.output_stride;
+    args.function == RowFunction::kLayerNorm ? Normalize<true>(args, x, out)
+                                             : Normalize<false>(args, x, out);
+  }
+}
+
 }  // namespace
 
-void AllRows(const RowArgs& args, ThreadPool& pool) {
+// `bf16_output`, unless it is null, stands for that of `args`.
+void AllRows(const RowArgs& args, uint16_t* bf16_output, ThreadPool& pool) {
   constexpr int kTaskFloats = 8192, kRowCost = 64;  // A row costs as much as this many more floats.
   if (args.rows == 0) return;
   const Blocks blocks(args.rows, 1, 1 + kTaskFloats / (args.length + kRowCost), pool.threads());
-  pool.ParallelFor(blocks.count(), [&](int64_t task) { DoRows(args, blocks[task]); });
+  pool.ParallelFor(blocks.count(), [&](int64_t task) {
+    bf16_output ? NormalizeToBf16(args, bf16_output, blocks[task]) : DoRows(args, blocks[task]);
+  });
 }
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE
@@ -223,7 +232,11 @@ namespace libreyolo::kernels {
 HWY_EXPORT(AllRows);
 
 void VectorRows(const RowArgs& args, ThreadPool& pool) {
-  HWY_DYNAMIC_DISPATCH(AllRows)(args, pool);
+  HWY_DYNAMIC_DISPATCH(AllRows)(args, nullptr, pool);
+}
+
+void VectorBf16Norm(const Bf16NormArgs& args, ThreadPool& pool) {
+  HWY_DYNAMIC_DISPATCH(AllRows)(args.norm, args.output, pool);
 }
 
 }  // namespace libreyolo::kernels

@@ -7,6 +7,7 @@ namespace libreyolo::kernels {
 
 // Vectorised along each row.
 void VectorRows(const RowArgs& args, ThreadPool& pool);
+void VectorBf16Norm(const Bf16NormArgs& args, ThreadPool& pool);
 
 }  // namespace libreyolo::kernels
 

@@ -71,30 +71,20 @@ class Fuser {
            graph_[conv.inputs[0]].dims[1] == groups;
   }
 
-  bool IsUngrouped(const FusedConv& fused) const {
-    return graph_[fused.conv.node].get<graph::ConvOptions>().groups == 1;
-  }
-
   void FuseQuantize(FusedConv& fused) {
-    const graph::Node& rounding = graph_[fused.sources[0]];
-    if (rounding.op != Op::kFakeQuant || !rounding.get<graph::FakeQuantOptions>().int8_layer)
-      return;
-    fusion_.absorbed[fused.sources[0]] = true;
-    fused.sources = rounding.inputs;
-    fused.int8 = rounding.get<graph::FakeQuantOptions>().quantizer;
-    const auto producer = fusion_.convs.find(fused.sources[0]);
-    fused.reads_bytes = producer != fusion_.convs.end() && IsPrivate(producer->first) &&
-                        producer->second.int8 && IsUngrouped(producer->second) &&
-                        IsUngrouped(fused);
-    if (fused.reads_bytes) producer->second.writes_bytes = fused.int8;
+    fused.int8 = graph::Int8InputOf(graph_, readers_, fused.conv.node);
+    if (!fused.int8) return;
+    const NodeId rounded = std::exchange(fused.sources[0], fused.int8->source);
+    fusion_.absorbed[rounded] = true;
+    if (fused.int8->factors) fusion_.absorbed[graph_[rounded].inputs[0]] = true;
   }
 
   void AbsorbProducer(FusedConv& fused) {
     const NodeId input = fused.sources[0];
-    if (!IsPrivate(input)) return;
+    if (!IsPrivate(input) || (fused.int8 && fused.int8->shared)) return;
     const graph::Node& producer = graph_[input];
     const auto earlier = fusion_.convs.find(input);
-    if (earlier != fusion_.convs.end() && !fused.int8 && !earlier->second.int8 &&
+    if (earlier != fusion_.convs.end() && !earlier->second.int8 &&
         IsPlainDepthwise(earlier->second)) {
       fused.depthwise = earlier->second.conv;
       fused.sources = earlier->second.sources;

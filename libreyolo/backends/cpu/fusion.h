@@ -9,6 +9,7 @@
 
 #include "kernels/common/activation.h"
 #include "libreyolo/graph/graph.h"
+#include "libreyolo/graph/passes/quantize.h"
 
 namespace libreyolo::cpu {
 
@@ -24,9 +25,7 @@ struct FusedConv {
   std::optional<ActivatedConv> depthwise;
   ActivatedConv conv;
   std::optional<graph::NodeId> addend, residual;
-  // As in kernels::Int8Layer, if it computes in integers.
-  std::optional<quant::Quantizer> int8, writes_bytes;
-  bool reads_bytes = false;
+  std::optional<graph::Int8Input> int8;  // If it computes in integers.
 };
 
 struct Fusion {

@@ -74,4 +74,20 @@ std::optional<Layout> AsRows(const Layout& layout) {
   return layout.Reshaped({ElementCount(layout.shape) / layout.shape.back(), layout.shape.back()});
 }
 
+std::optional<MapCopy> AsMapCopy(const Layout& from, const Layout& to) {
+  std::optional<Layout> small = from, large = to;
+  int64_t repeats = 1;
+  if (const Shape& s = to.shape; to.rank() == 6) {  // As upsampling is scheduled.
+    repeats = s[3];
+    if (s[5] != repeats || from.shape != Shape{s[0], s[1], s[2], 1, s[4], 1}) return std::nullopt;
+    small = from.Reshaped({s[0], s[1], s[2], s[4]});
+    large = to.Reshaped({s[0], s[1], s[2] * repeats, s[4] * repeats});
+  } else if (from.shape != to.shape) {
+    return std::nullopt;
+  }
+  if (!small || !large || !kernels::FeatureMap::Fits(*small) || !kernels::FeatureMap::Fits(*large))
+    return std::nullopt;
+  return MapCopy{*small, *large, static_cast<int>(repeats)};
+}
+
 }  // namespace libreyolo::cpu

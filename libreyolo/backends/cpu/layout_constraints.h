@@ -27,6 +27,13 @@ Layout LayoutFor(Shape shape, LayoutConstraint constraint);
 // The layout as [rows, last axis], if it meets LayoutConstraint::kRows.
 std::optional<Layout> AsRows(const Layout& layout);
 
+// A copy as one between feature maps, in which each pixel fills a square of `repeats` a side.
+struct MapCopy {
+  Layout from, to;
+  int repeats = 1;
+};
+std::optional<MapCopy> AsMapCopy(const Layout& from, const Layout& to);
+
 }  // namespace libreyolo::cpu
 
 #endif  // LIBREYOLO_BACKENDS_CPU_LAYOUT_CONSTRAINTS_H_

@@ -23,6 +23,7 @@ class Plan : public Session {
  private:
   Tensor arena_;
   std::vector<Tensor> constants_;
+  std::vector<kernels::CodingTable> codings_;  // Those of the buffers of bytes.
   std::vector<std::function<void(ThreadPool&)>> calls_;
 };
 

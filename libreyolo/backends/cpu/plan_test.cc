@@ -4,12 +4,16 @@
 #include <cmath>
 #include <random>
 
+#include "kernels/common/cpu_features.h"
 #include "kernels/common/test_data.h"
 #include "kernels/elementwise/elementwise.h"
 #include "libreyolo/graph/evaluate.h"
 #include "libreyolo/graph/layers.h"
 #include "libreyolo/graph/parameters.h"
+#include "libreyolo/graph/passes/quantize.h"
 #include "libreyolo/testing/testing.h"
+#include "quant/packing.h"
+#include "quant/recipes.h"
 
 namespace libreyolo::cpu {
 namespace {
@@ -149,17 +153,53 @@ class RandomGraph {
   int modules_ = 0;
 };
 
+StateDict RandomParameters(const Graph& graph, std::mt19937& random) {
+  StateDict parameters = InitializeParameters(graph.declarations(), random());
+  for (const auto& [name, tensor] : parameters) {
+    if (tensor.shape().size() != 1) continue;
+    for (float& value : tensor.floats()) value += static_cast<float>(random() % 100) / 200;
+  }
+  return parameters;
+}
+
+// Every convolution and linear layer in int8, with inputs from -3 to 5.
+Graph InInt8(const Graph& graph, const StateDict& parameters) {
+  const quant::Recipe& recipe = *quant::FindRecipe("int8");
+  QuantizedModules modules;
+  for (const auto& [name, kind] : graph.declarations().modules) {
+    if (kind != "Conv2d" && kind != "Linear") continue;
+    modules[name] = {std::make_shared<const quant::PackedWeight>(quant::PackedWeight::Of(
+                         *parameters.Find(name + ".weight"), recipe.weights)),
+                     FakeQuantOptions{*InputQuantizer(recipe, quant::Range{-3, 5}), true}};
+  }
+  return WithQuantization(graph, modules);
+}
+
+// The root of the mean square of the differences, over 0.1 plus that of the wanted values.
+double TypicalError(const Tensor& got, const Tensor& want) {
+  double errors = 0, values = 0;
+  for (int64_t i = 0; i < want.size(); ++i) {
+    errors += std::pow(got.floats()[i] - want.floats()[i], 2) / static_cast<double>(want.size());
+    values += std::pow(want.floats()[i], 2) / static_cast<double>(want.size());
+  }
+  return std::sqrt(errors) / (0.1 + std::sqrt(values));
+}
+
+std::vector<std::string_view> StoredTypes(const Graph& graph, Weights& weights) {
+  ThreadPool pool(1);
+  const Plan plan(graph, 1, weights, pool);
+  std::vector<std::string_view> types;
+  for (const StepInfo& step : plan.steps()) types.push_back(step.output_type);
+  return types;
+}
+
 TEST(Plan, EqualsEachNodeComputedAlone) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     const RandomGraph made(seed);
     const Graph& graph = made.graph();
     std::mt19937 random(seed);
-    const StateDict parameters = InitializeParameters(graph.declarations(), seed);
-    for (const auto& [name, tensor] : parameters) {
-      if (tensor.shape().size() != 1) continue;
-      for (float& value : tensor.floats()) value += static_cast<float>(random() % 100) / 200;
-    }
+    const StateDict parameters = RandomParameters(graph, random);
     const int batch = 1 + seed % 2;
     const Tensor input = kernels::RandomTensor(random, ShapeForBatch(graph[0].dims, batch));
     const std::vector<Tensor> want = RunNodeByNode(graph, parameters, input, batch);
@@ -168,6 +208,58 @@ TEST(Plan, EqualsEachNodeComputedAlone) {
     for (size_t i = 0; i < want.size(); ++i)
       EXPECT_LE(kernels::LargestError(got[i], want[i]), 2e-5);
   }
+}
+
+// The models of AMX and VNNI are among the instruction sets, so every CPU makes narrow plans here.
+TEST(Plan, NarrowPlansFollowTheReferencesOnEveryInstructionSet) {
+  std::map<std::string_view, int> stored;
+  int int8_runs = 0, equal_int8_runs = 0;
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    const RandomGraph made(seed);
+    std::mt19937 random(seed);
+    const StateDict parameters = RandomParameters(made.graph(), random);
+    const int batch = 1 + seed % 2;
+    const Tensor input = kernels::RandomTensor(random, ShapeForBatch(made.graph()[0].dims, batch));
+    for (const auto& [int8, half] : {std::pair(false, true), {true, false}, {true, true}}) {
+      const Graph graph = int8 ? InInt8(made.graph(), parameters) : made.graph();
+      Weights plain(parameters, KernelSet::kReference);
+      const Tensor want = RunPlan(graph, plain, {input}, batch)[0];
+      kernels::ForEachInstructionSet([&](std::string_view name) {
+        Weights weights(parameters, KernelSet::kFast, half);
+        const double error = TypicalError(RunPlan(graph, weights, {input}, batch)[0], want);
+        EXPECT_LE(error, 0.03) << name << ", seed " << seed << ", int8 " << int8;
+        for (const std::string_view type : StoredTypes(graph, weights)) ++stored[type];
+        int8_runs += !half;
+        equal_int8_runs += !half && error < 1e-5;
+      });
+    }
+  }
+  // Without half, results differ only where the last bit of a sum moves a value to the next level.
+  EXPECT_GT(equal_int8_runs, 0.9 * int8_runs);
+  EXPECT_GT(stored["bf16"], 100);
+  EXPECT_GT(stored["int8"], 100);
+}
+
+TEST(Plan, KeepsValuesNarrowThroughPoolingUpsamplingAndConcatenation) {
+  Graph graph;
+  const Scope s(graph);
+  const Value x = Relu(Conv(s / 0, Input(graph, "x", {Dim::Batch(), 32, 8, 8}), 32, {}));
+  const Value joined = Concat({Upsample(MaxPool(x, {2, 2}), 2), Slice(x, 1, 16, 32)});
+  graph.AddOutput("y", Conv(s / 1, joined, 32, {.size = 3, .stride = 2}));
+  const StateDict parameters = InitializeParameters(graph.declarations(), 1);
+  const auto expect_narrow = [](std::vector<std::string_view> types, std::string_view narrow) {
+    EXPECT_EQ(types.back(), "fp32");
+    types.pop_back();
+    EXPECT_THAT(types,
+                ::testing::AllOf(::testing::SizeIs(::testing::Ge(3)), ::testing::Each(narrow)));
+  };
+  kernels::ForEachInstructionSet([&](std::string_view name) {
+    SCOPED_TRACE(name);
+    Weights whole(parameters), half(parameters, KernelSet::kFast, true);
+    expect_narrow(StoredTypes(graph, whole), "fp32");
+    expect_narrow(StoredTypes(graph, half), half.multiplies_bf16() ? "bf16" : "fp32");
+    expect_narrow(StoredTypes(InInt8(graph, parameters), whole), "int8");
+  });
 }
 
 TEST(Plan, ViewsFollowPyTorchsOrder) {

@@ -20,7 +20,7 @@ struct Place {
 
 struct Schedule {
   struct Buffer {
-    int64_t floats = 0;
+    int64_t elements = 0;
     std::optional<graph::NodeId> constant;  // The node that it holds, for good.
   };
 

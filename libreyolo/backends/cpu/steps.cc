@@ -27,15 +27,18 @@ using kernels::RowFunction;
 int Side(const View& view, int axis) { return static_cast<int>(view.layout.shape[axis]); }
 
 // `token_axis` is 1 or 2; the other of those is the heads'.
-kernels::Heads HeadsOf(const View& view, int token_axis = 1) {
+kernels::Heads HeadsOf(const Operand& view, int token_axis = 1) {
   const Shape& strides = view.layout.strides;
-  return {view.data(), strides[0], strides[token_axis], strides[3 - token_axis]};
+  return {view.storage->At(view.base, view.layout.offset), strides[0], strides[token_axis],
+          strides[3 - token_axis]};
 }
 
 StepInfo InfoOf(const StepContext& context, std::string_view kernel, double flops_per_output = 0) {
   const Shape& shape = context.write.layout.shape;
+  constexpr std::string_view kTypeNames[] = {"fp32", "bf16", "int8"};
   return {context.graph[context.id].name, kernel, shape,
-          flops_per_output * static_cast<double>(ElementCount(shape))};
+          flops_per_output * static_cast<double>(ElementCount(shape)),
+          kTypeNames[static_cast<int>(context.write.storage->type)]};
 }
 
 template <class Args>
@@ -59,9 +62,11 @@ Step PoolStep(const StepContext& context, kernels::Pooling kind) {
                                   window,
                                   stride,
                                   padding,
-                                  FeatureMap::Of(context.reads[0]),
-                                  FeatureMap::Of(context.write),
+                                  context.reads[0].map(),
+                                  context.write.map(),
                                   trailing_zeros > 0};
+  if (context.write.narrow())
+    return Call(context, InfoOf(context, "pool"), kernels::NarrowPoolSlot(), {args});
   return Call(context, InfoOf(context, "pool"), kernels::PoolSlot(), args);
 }
 
@@ -72,20 +77,25 @@ Step ExpectationStep(const StepContext& context) {
 }
 
 Step RowsStep(const StepContext& context, std::string_view name, RowFunction function) {
-  const std::vector<View>& reads = context.reads;
+  const std::vector<Operand>& reads = context.reads;
   const Layout in = *AsRows(reads[0].layout), out = *AsRows(context.write.layout);
   const auto* norm = std::get_if<graph::NormOptions>(&context.graph[context.id].options);
-  const kernels::RowArgs args = {.function = function,
-                                 .rows = static_cast<int>(in.shape[0]),
-                                 .length = static_cast<int>(in.shape[1]),
-                                 .input = reads[0].data(),
-                                 .input_stride = in.strides[0],
-                                 .output = context.write.data(),
-                                 .output_stride = out.strides[0],
-                                 .weight = reads.size() > 1 ? reads[1].data() : nullptr,
-                                 .bias = reads.size() > 2 ? reads[2].data() : nullptr,
-                                 .eps = norm ? norm->eps : 0,
-                                 .k = static_cast<int>(out.shape[1])};
+  const kernels::RowArgs args = {
+      .function = function,
+      .rows = static_cast<int>(in.shape[0]),
+      .length = static_cast<int>(in.shape[1]),
+      .input = reads[0].data(),
+      .input_stride = in.strides[0],
+      .output = context.write.storage->At(context.write.base, out.offset),
+      .output_stride = out.strides[0],
+      .weight = reads.size() > 1 ? reads[1].data() : nullptr,
+      .bias = reads.size() > 2 ? reads[2].data() : nullptr,
+      .eps = norm ? norm->eps : 0,
+      .k = static_cast<int>(out.shape[1])};
+  if (context.write.narrow()) {
+    return Call(context, InfoOf(context, name), kernels::Bf16NormSlot(),
+                {args, reinterpret_cast<uint16_t*>(args.output)});
+  }
   return Call(context, InfoOf(context, name), kernels::RowsSlot(), args);
 }
 
@@ -118,7 +128,7 @@ Step GatherStep(const StepContext& context) {
 }
 
 Step MatMulStep(const StepContext& context) {
-  const View &left = context.reads[0], &out = context.write;
+  const Operand &left = context.reads[0], &out = context.write;
   const kernels::MatMulArgs args = {Side(out, 0),
                                     Side(out, 1),
                                     Side(out, 2),
@@ -138,7 +148,7 @@ kernels::ScoreTerm TermOf(const StepContext& context, size_t operand) {
 }
 
 Step AttentionStep(const StepContext& context) {
-  const View &query = context.reads[0], &key = context.reads[1];
+  const Operand &query = context.reads[0], &key = context.reads[1];
   const kernels::AttentionArgs args = {.batch = Side(query, 0),
                                        .heads = Side(query, 2),
                                        .queries = Side(query, 1),
@@ -151,12 +161,16 @@ Step AttentionStep(const StepContext& context) {
                                        .output = HeadsOf(context.write),
                                        .bias = TermOf(context, 3),
                                        .mask = TermOf(context, 4)};
-  return Call(context, InfoOf(context, "attention", 4.0 * args.keys), kernels::AttentionSlot(),
-              args);
+  const StepInfo info = InfoOf(context, "attention", 4.0 * args.keys);
+  if (!context.weights.multiplies_bf16())
+    return Call(context, info, kernels::AttentionSlot(), args);
+  return Call(context, info, kernels::Bf16AttentionSlot(),
+              {args, query.storage->type, key.storage->type, context.reads[2].storage->type,
+               context.write.storage->type});
 }
 
 Step DeformStep(const StepContext& context) {
-  const View& value = context.reads[0];
+  const Operand& value = context.reads[0];
   kernels::DeformArgs args = {
       {Side(value, 0), Side(value, 1), Side(context.write, 1), Side(value, 2), Side(value, 3)},
       HeadsOf(value),
@@ -192,12 +206,14 @@ Step FakeQuantStep(const StepContext& context) {
           }};
 }
 
-Step ConvStep(const StepContext& context, const FusedConv& fused) {
-  kernels::ConvArgs args = {.output = FeatureMap::Of(context.write)};
+}  // namespace
+
+Step MakeConvStep(const StepContext& context, const FusedConv& fused, const kernels::Conv& kernel) {
+  kernels::ConvArgs args = {.output = context.write.map()};
   auto read = context.reads.begin();
-  while (args.inputs.size() < fused.sources.size()) args.inputs.push_back(FeatureMap::Of(*read++));
-  if (fused.addend) args.addend = FeatureMap::Of(*read++);
-  if (fused.residual) args.residual = FeatureMap::Of(*read++);
+  while (args.inputs.size() < fused.sources.size()) args.inputs.push_back(read++->map());
+  if (fused.addend) args.addend = read++->map();
+  if (fused.residual) args.residual = read++->map();
 
   const graph::Graph& graph = context.graph;
   const auto weight_count = [&](const ActivatedConv& conv) {
@@ -205,20 +221,13 @@ Step ConvStep(const StepContext& context, const FusedConv& fused) {
   };
   const int64_t weights =
       weight_count(fused.conv) + (fused.depthwise ? weight_count(*fused.depthwise) : 0);
-  const kernels::Conv& kernel =
-      context.weights.Packed(graph, fused, int64_t{args.output.height} * args.output.width);
   StepInfo info =
       InfoOf(context, kernel.name(), 2.0 * static_cast<double>(weights) / args.output.channels);
   info.name = graph[fused.conv.node].name;
   return {std::move(info), [&kernel, args](ThreadPool& pool) { kernel.Run(args, pool); }};
 }
 
-}  // namespace
-
-Step MakeStep(const StepContext& context, const Fusion& fusion) {
-  if (const auto fused = fusion.convs.find(context.id); fused != fusion.convs.end()) {
-    return ConvStep(context, fused->second);
-  }
+Step MakeStep(const StepContext& context) {
   switch (const Op op = context.graph[context.id].op) {
     case Op::kMaxPool:
       return PoolStep(context, kernels::Pooling::kMax);
@@ -259,7 +268,13 @@ Step MakeStep(const StepContext& context, const Fusion& fusion) {
 }
 
 Step MakeCopyStep(const StepContext& context) {
-  return ElementwiseStep(context, kernels::Function::kCopy);
+  const Operand &from = context.reads[0], &to = context.write;
+  if (!to.narrow()) return ElementwiseStep(context, kernels::Function::kCopy);
+  const MapCopy maps = *AsMapCopy(from.layout, to.layout);
+  return Call(context, InfoOf(context, "copy"), kernels::NarrowPoolSlot(),
+              {{.input = from.storage->MapOf(from.base, maps.from),
+                .output = to.storage->MapOf(to.base, maps.to)},
+               maps.repeats});
 }
 
 }  // namespace libreyolo::cpu

@@ -6,15 +6,24 @@
 
 #include "libreyolo/backends/cpu/fusion.h"
 #include "libreyolo/backends/cpu/plan.h"
+#include "libreyolo/backends/cpu/storage.h"
 
 namespace libreyolo::cpu {
+
+// A Place with its memory. It is a plain View only if its storage is floats.
+struct Operand : View {
+  kernels::FeatureMap map() const { return storage->MapOf(base, layout); }
+  bool narrow() const { return storage->type != kernels::Storage::kFloat; }
+
+  const BufferStorage* storage;
+};
 
 // A Schedule::Step with its memory.
 struct StepContext {
   const graph::Graph& graph;
   graph::NodeId id;
-  std::vector<View> reads;
-  View write;
+  std::vector<Operand> reads;
+  Operand write;
   Weights& weights;
 };
 
@@ -23,7 +32,8 @@ struct Step {
   std::function<void(ThreadPool&)> call;
 };
 
-Step MakeStep(const StepContext& context, const Fusion& fusion);
+Step MakeConvStep(const StepContext& context, const FusedConv& fused, const kernels::Conv& kernel);
+Step MakeStep(const StepContext& context);
 Step MakeCopyStep(const StepContext& context);
 
 }  // namespace libreyolo::cpu

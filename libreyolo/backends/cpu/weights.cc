@@ -1,9 +1,12 @@
 #include "libreyolo/backends/cpu/weights.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "kernels/builtin.h"
+#include "kernels/common/cpu_features.h"
 #include "kernels/quant/execute/execute.h"
 #include "libreyolo/graph/evaluate.h"
+#include "libreyolo/graph/op_table.h"
 
 namespace libreyolo::cpu {
 namespace {
@@ -61,12 +64,15 @@ const kernels::Conv& PackedLayers::Get(std::string key,
   return *entry.conv;
 }
 
-Weights::Weights(StateDict parameters, KernelSet kernel_set, bool allow_bf16,
+Weights::Weights(StateDict parameters, KernelSet kernel_set, bool half,
                  std::shared_ptr<PackedLayers> shared)
-    : parameters_(std::move(parameters)), allow_bf16_(allow_bf16), shared_(std::move(shared)) {
+    : parameters_(std::move(parameters)), shared_(std::move(shared)) {
   kernels::RegisterBuiltinKernels();
   generation_ = kernels::RegistryGeneration();
   kernels_ = kernels::ReferencesOnly() ? KernelSet::kReference : kernel_set;
+  half_ = half && kernels_ == KernelSet::kFast;
+  if (half_) kernels::RequestAmx();
+  multiplies_bf16_ = half_ && (kernels::ActiveCpuFeatures() & kernels::kBf16Products);
 }
 
 const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv& fused,
@@ -76,7 +82,11 @@ const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv&
   const bool few_pixels =
       output_pixels <= kernels::ConvLayer::kFewPixels && filter.size() == 4 && filter.back() == 3;
   std::string key = Key(graph, fused.conv) + (few_pixels ? " on few pixels" : "");
-  absl::StrAppend(&key, fused.reads_bytes ? "<" : "", fused.writes_bytes ? ">" : "");
+  if (fused.int8) {
+    const quant::Quantizer& q = fused.int8->quantizer;
+    absl::StrAppendFormat(&key, " of levels %a %a ", q.scale, q.zero_point);
+    if (fused.int8->factors) key += graph::ConstantKey(graph, *fused.int8->factors);
+  }
   if (fused.depthwise) absl::StrAppend(&key, " after ", Key(graph, *fused.depthwise));
   absl::StrAppend(&key, " in generation ", generation_);
   PackedLayers& layers =
@@ -87,22 +97,51 @@ const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv&
 std::unique_ptr<kernels::Conv> Weights::Pack(const graph::Graph& graph, const FusedConv& fused,
                                              bool few_pixels) const {
   kernels::ConvLayer layer = Layer(graph, fused.conv, parameters_);
-  layer.allow_bf16 = allow_bf16_;
+  layer.allow_bf16 = multiplies_bf16_ && !graph::NeedsFloat32(graph[fused.conv.node]);
   layer.few_pixels = few_pixels;
-  const auto* packed = std::get_if<graph::Packed>(&graph[graph[fused.conv.node].inputs[1]].options);
-  if (fused.int8) {
-    const kernels::Int8Layer int8 = {layer, *fused.int8, fused.reads_bytes, fused.writes_bytes};
-    return Choose(kernels::Int8ConvSlot(), int8)->run(int8);
+  layer.rough_activation = multiplies_bf16_ || (half_ && fused.int8);
+  std::optional<kernels::ConvLayer> depthwise;
+  if (fused.depthwise) {
+    depthwise = Layer(graph, *fused.depthwise, parameters_);
+    depthwise->rough_activation = layer.rough_activation;
   }
+  if (fused.int8) return PackInt8(graph, fused, layer, depthwise);
+  const auto* packed = std::get_if<graph::Packed>(&graph[graph[fused.conv.node].inputs[1]].options);
   if (packed && (*packed)->quantizer.bits < 8) {
     const kernels::PackedLayer narrow = {*packed, layer.bias, layer.response};
     return Choose(kernels::PackedLinearSlot(), narrow)->run(narrow);
   }
-  if (fused.depthwise) {
-    const kernels::SeparableLayers layers = {Layer(graph, *fused.depthwise, parameters_), layer};
+  if (depthwise) {
+    const kernels::SeparableLayers layers = {*depthwise, layer};
     return Choose(kernels::SeparableConvSlot(), layers)->run(layers);
   }
   return Choose(kernels::ConvSlot(), layer)->run(layer);
+}
+
+std::unique_ptr<kernels::Conv> Weights::PackInt8(
+    const graph::Graph& graph, const FusedConv& fused, const kernels::ConvLayer& layer,
+    std::optional<kernels::ConvLayer> depthwise) const {
+  const auto numbers = [](const Tensor& tensor) {
+    return std::vector(tensor.floats().begin(), tensor.floats().end());
+  };
+  kernels::ScaledInt8Layer int8 = {
+      .layer = layer, .input = fused.int8->quantizer, .depthwise = std::move(depthwise)};
+  if (fused.int8->factors)
+    int8.input_factors = numbers(graph::Evaluate(graph, *fused.int8->factors, parameters_));
+  // Some of a layer's input channels keep the scales that all of them were rounded with.
+  if (const graph::Node& weights = graph[graph[fused.conv.node].inputs[1]];
+      weights.op == graph::Op::kSlice && weights.get<graph::AxisOptions>().axis == 1) {
+    const Tensor whole = graph::Evaluate(graph, weights.inputs[0], parameters_);
+    int8.weight_scales = numbers(quant::PackedWeight::Of(whole, {}).scales);
+  }
+  // Without a product of bytes, Winograd's algorithm in floats is faster than integers.
+  int8.allow_float_sums = kernels::ConvShape(layer).same_3x3() &&
+                          !(kernels::ActiveCpuFeatures() & kernels::kByteProducts);
+  if (int8.input.scale == 0 || int8.depthwise || int8.allow_float_sums ||
+      !int8.input_factors.empty() || !int8.weight_scales.empty())
+    return Choose(kernels::ScaledInt8ConvSlot(), int8)->run(int8);
+  const kernels::Int8Layer plain = {layer, int8.input};
+  return Choose(kernels::Int8ConvSlot(), plain)->run(plain);
 }
 
 }  // namespace libreyolo::cpu

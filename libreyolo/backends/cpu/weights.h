@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -41,11 +42,14 @@ class PackedLayers {
 // A model's parameters and their packed forms, which all its plans share. Thread-safe.
 class Weights {
  public:
-  explicit Weights(StateDict parameters, KernelSet kernel_set = KernelSet::kFast,
-                   bool allow_bf16 = false, std::shared_ptr<PackedLayers> shared = nullptr);
+  explicit Weights(StateDict parameters, KernelSet kernel_set = KernelSet::kFast, bool half = false,
+                   std::shared_ptr<PackedLayers> shared = nullptr);
 
   const StateDict& parameters() const { return parameters_; }
   KernelSet kernels() const { return kernels_; }
+  // Whether its plans may round to 16 bits, and whether this CPU then also multiplies in them.
+  bool half() const { return half_; }
+  bool multiplies_bf16() const { return multiplies_bf16_; }
   // Whether the registry has changed since, so that other kernels may be chosen now.
   bool stale() const { return generation_ != kernels::RegistryGeneration(); }
 
@@ -61,9 +65,12 @@ class Weights {
  private:
   std::unique_ptr<kernels::Conv> Pack(const graph::Graph& graph, const FusedConv& fused,
                                       bool few_pixels) const;
+  std::unique_ptr<kernels::Conv> PackInt8(const graph::Graph& graph, const FusedConv& fused,
+                                          const kernels::ConvLayer& layer,
+                                          std::optional<kernels::ConvLayer> depthwise) const;
 
   const StateDict parameters_;
-  bool allow_bf16_;
+  bool half_, multiplies_bf16_;
   KernelSet kernels_;
   uint64_t generation_;
   PackedLayers own_;

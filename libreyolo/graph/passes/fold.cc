@@ -43,7 +43,7 @@ Graph FoldScales(const Graph& graph) {
     if (product.op != Op::kMultiply || product.constant ||
         !rewriter.IsPrivate(product.inputs[0], Op::kLinear))
       return std::nullopt;
-    if (graph[graph[product.inputs[0]].inputs[1]].op == Op::kPacked) return std::nullopt;
+    if (!HasFoldableWeights(graph, product.inputs[0])) return std::nullopt;
     const Node& factors = graph[product.inputs[1]];
     if (!factors.constant || factors.dims != Dims{product.dims.back()}) return std::nullopt;
     const ConvOperands linear = rewriter.MapConv(product.inputs[0]);

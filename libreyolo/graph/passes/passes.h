@@ -44,6 +44,13 @@ Graph WithFusedAttention(const Graph& graph, bool fused);
 // Turns convolutions that differ only in their weights, with their activations, into slices of one.
 Graph MergeSiblingConvs(const Graph& graph);
 
+// Turns the linear layers that make one attention's queries, keys and values of one input into
+// slices of one.
+Graph MergeProjections(const Graph& graph);
+
+// Lets int8 layers that round one input alike share that rounding, which makes them siblings.
+Graph MergeEqualRoundings(const Graph& graph);
+
 // Splits a 1x1 convolution of a concatenation with an upsampled part, so that this part is
 // convolved while it is small, and upsampled after.
 Graph ConvolveBeforeUpsampling(const Graph& graph);

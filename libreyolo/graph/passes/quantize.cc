@@ -1,9 +1,13 @@
 #include "libreyolo/graph/passes/quantize.h"
 
+#include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "libreyolo/graph/ops.h"
+#include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/graph/passes/rewriter.h"
+#include "libreyolo/graph/passes/w8a8.h"
 #include "quant/packing.h"
 
 namespace libreyolo::graph {
@@ -61,11 +65,54 @@ Graph Quantized(const Graph& graph, const QuantizedModules& modules, decltype(St
 }  // namespace
 
 Graph WithQuantization(const Graph& graph, const QuantizedModules& modules) {
+  if (!modules.empty() && modules.begin()->second.factors) return WithW8a8(graph, modules);
   return Quantized(graph, modules, Stored);
 }
 
 Graph WithSimulatedQuantization(const Graph& graph, const QuantizedModules& modules) {
   return Quantized(graph, modules, Simulated);
+}
+
+std::optional<Int8Input> Int8InputOf(const Graph& graph,
+                                     const std::vector<std::vector<NodeId>>& readers,
+                                     NodeId layer) {
+  const NodeId rounded = graph[layer].inputs[0];
+  const Node& rounding = graph[rounded];
+  if (rounding.op != Op::kFakeQuant || !rounding.get<FakeQuantOptions>().int8_layer)
+    return std::nullopt;
+  Int8Input input = {rounding.inputs[0], std::nullopt, rounding.get<FakeQuantOptions>().quantizer,
+                     readers[rounded].size() > 1};
+  // A kernel divides the factors by the scale beforehand, which is exact only for a power of two.
+  int exponent = 0;
+  const float scale = input.quantizer.scale;
+  const Node& product = graph[input.source];
+  if ((scale != 0 && std::frexp(scale, &exponent) != 0.5f) || product.op != Op::kMultiply ||
+      readers[input.source].size() != 1 || graph[product.inputs[0]].dims != product.dims)
+    return input;
+  const Dims by_channel =
+      graph[layer].op == Op::kConv ? Dims{product.dims[1], 1, 1} : Dims{product.dims.back()};
+  const Node& factors = graph[product.inputs[1]];
+  if (factors.constant && factors.dims == by_channel && by_channel != Dims{1}) {
+    input.source = product.inputs[0];
+    input.factors = product.inputs[1];
+  }
+  return input;
+}
+
+Value RoundedForInt8(Value x, const quant::Quantizer& quantizer) {
+  return x.graph().Add({Op::kFakeQuant, {x.id()}, x.dims(), FakeQuantOptions{quantizer, true}});
+}
+
+Graph MergeEqualRoundings(const Graph& graph) {
+  std::map<std::tuple<NodeId, float, float>, NodeId> firsts;
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
+    const auto* options = std::get_if<FakeQuantOptions>(&graph[id].options);
+    if (!options || !options->int8_layer) return std::nullopt;
+    const quant::Quantizer& q = options->quantizer;
+    const auto [first, fresh] =
+        firsts.try_emplace({graph[id].inputs[0], q.scale, q.zero_point}, id);
+    return fresh ? std::nullopt : std::optional(rewriter.Map(first->second));
+  });
 }
 
 }  // namespace libreyolo::graph

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "libreyolo/graph/ops.h"
+#include "quant/packing.h"
 
 namespace libreyolo::graph {
 
@@ -36,6 +37,11 @@ ConvOperands Rewriter::MapConv(NodeId id) {
           ? Map(conv.inputs[2])
           : Constant(new_, Tensor::Zeros(DType::kFloat32, {old_[conv.inputs[1]].dims[0].fixed()})),
       conv.get<ConvOptions>()};
+}
+
+bool HasFoldableWeights(const Graph& graph, NodeId layer) {
+  const Node& weights = graph[graph[layer].inputs[1]];
+  return weights.op != Op::kPacked || weights.get<Packed>()->quantizer.code == quant::Code::kInt8;
 }
 
 bool IsPointwise(const Graph& graph, NodeId id) {

@@ -46,6 +46,11 @@ class Rewriter {
 // Whether a convolution is 1x1 with no stride, padding or groups: a matrix product per pixel.
 bool IsPointwise(const Graph& graph, NodeId id);
 
+// Whether a layer's weights may be scaled by the row or joined with others. Floats may, and so may
+// int8, whose kernels find each row's scale again. Other packed weights must reach theirs as they
+// are.
+bool HasFoldableWeights(const Graph& graph, NodeId layer);
+
 }  // namespace libreyolo::graph
 
 #endif  // LIBREYOLO_GRAPH_PASSES_REWRITER_H_

@@ -9,6 +9,9 @@
 
 namespace libreyolo::models {
 
+// With DEIMv2's published weights, the stem is what suffers most from int8.
+inline constexpr char kHgNetStem[] = "backbone.stem.";
+
 struct HgNetOptions {
   std::string_view name;  // Atto, Femto, Pico, B0, B2, B4 or B5.
   bool affine = false;    // A learned scale and shift follow each activation.

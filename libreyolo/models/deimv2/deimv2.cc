@@ -88,9 +88,11 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
 }
 
 Definition Define(const Config& config) {
-  return QueryDetector(std::bind_front(Build, config),
-                       {.imagenet = RowOf(kSizes, config).hgnet.empty()},
-                       {.classes = config.classes});
+  const bool has_hgnet = !RowOf(kSizes, config).hgnet.empty();
+  Definition definition = QueryDetector(std::bind_front(Build, config), {.imagenet = !has_hgnet},
+                                        {.classes = config.classes});
+  if (has_hgnet) definition.float_in_w8a8 = {kHgNetStem};
+  return definition;
 }
 
 }  // namespace

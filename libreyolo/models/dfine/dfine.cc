@@ -103,6 +103,7 @@ Definition Define(const Config& config) {
   Definition definition =
       QueryDetector(std::bind_front(Build, kVariant, config), {}, {.classes = config.classes});
   definition.unused_tensors.push_back("encoder.feature_projector.");  // Only distillation uses it.
+  definition.float_in_w8a8 = {kHgNetStem};
   return config.task == TaskId::kSegment ? WithMore(definition, AddBoxedMask) : definition;
 }
 

@@ -28,7 +28,11 @@ void Build(const Scope& s, Value images, const Config& config) {
 }
 
 absl::StatusOr<Definition> Define(const Config& config) {
-  return Classifier(config, Build, {{.imagenet = true}, 0.95, /*bicubic=*/true});
+  LY_ASSIGN_OR_RETURN(Definition definition,
+                      Classifier(config, Build, {{.imagenet = true}, 0.95, /*bicubic=*/true}));
+  // With ResNet-50's published weights, these two stages cause most of the error of int8.
+  if (RowOf(kSizes, config).depth >= 50) definition.float_in_w8a8 = {"layer1.", "layer4."};
+  return definition;
 }
 
 StateDict FromTransformers(const StateDict& theirs) {

@@ -150,8 +150,11 @@ Definition Define(const Config& config) {
     definition.preprocessing = {.divisor = 255, .rounds = true, .pad = 0};
     return WithMore(definition, AddRotatedBox);
   }
-  return QueryDetector(std::bind_front(Build, kV2, config),
-                       {.filter = ResizeFilter::kOpenCvBilinear}, {.classes = config.classes});
+  Definition definition =
+      QueryDetector(std::bind_front(Build, kV2, config), {.filter = ResizeFilter::kOpenCvBilinear},
+                    {.classes = config.classes});
+  if (!RowOf(kSizes, config).hgnet.empty()) definition.float_in_w8a8 = {kHgNetStem};
+  return definition;
 }
 
 }  // namespace

@@ -48,6 +48,10 @@ absl::StatusOr<Definition> Define(const Config& config) {
       Classifier(config, Build<kDeit>,
                  {{.imagenet = kDeit, .around_zero = !kDeit}, 0.9, /*bicubic=*/true}));
   definition.canvas = {kSide, kSide};
+  // With ViT-B's published weights, most of the error of int8 arises in these layers.
+  const int depth = (kDeit ? RowOf(kDeitSizes, config) : RowOf(kVitSizes, config)).depth;
+  for (int i = depth * 2 / 3; i < depth; ++i)
+    definition.float_in_w8a8.push_back("blocks." + std::to_string(i) + ".mlp.fc2");
   return definition;
 }
 

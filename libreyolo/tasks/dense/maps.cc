@@ -19,8 +19,7 @@ absl::StatusOr<PixelMap<float>> MapAt(ImageSize size, const View& output, bool a
            [&](int64_t y, std::span<const float> row) {
              std::ranges::copy(row, map.values.begin() + y * std::ssize(row));
            });
-  if (std::ranges::any_of(map.values, [](float value) { return !std::isfinite(value); }))
-    return NotANumber();
+  if (!AllFinite(map.values)) return NotANumber();
   return map;
 }
 

@@ -6,8 +6,9 @@
 
 namespace libreyolo::kernels {
 
-// With VNNI, in bytes. Otherwise in pairs of int16, since AVX2's product of bytes saturates.
+// With AMX or VNNI, in bytes. Otherwise in pairs of int16, or if allowed, by Winograd in floats.
 std::unique_ptr<Conv> Int8Conv(const Int8Layer& layer);
+std::unique_ptr<Conv> ScaledInt8Conv(const ScaledInt8Layer& layer);
 
 // Unpacks a panel of output channels at a time, into the cache.
 std::unique_ptr<Conv> PackedLinear(const PackedLayer& layer);

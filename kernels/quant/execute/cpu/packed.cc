@@ -76,7 +76,7 @@ class Packed final : public Conv {
         Multiply({sources, pixels.size(), weights, panel.width, bias, sums, panel.width});
         FinishRows(sums, panel.width, pixels,
                    {panel.first_channel, panel.first_channel + panel.channels},
-                   Destination(args, image, layer_.response));
+                   Destination(args, image, Finishing({.response = layer_.response})));
       }
     }
   }

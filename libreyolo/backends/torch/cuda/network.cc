@@ -116,7 +116,7 @@ class Planner {
     const Node& node = graph_[id];
     const bool conv = node.op == Op::kConv;
     const int channels = static_cast<int>(node.dims[conv ? 1 : node.dims.size() - 1].fixed());
-    const at::ScalarType type = channels <= 4 ? at::kFloat : half_;  // So few outputs are a box.
+    const at::ScalarType type = graph::NeedsFloat32(node) ? at::kFloat : half_;
     const auto constant = [&](NodeId input) { return graph_[input].constant; };
     if (!accelerator_.epilogue ||
         !std::all_of(node.inputs.begin() + 1, node.inputs.end(), constant))
