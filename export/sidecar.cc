@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "export/metadata.h"
 #include "libreyolo/base/files.h"
-#include "libreyolo/base/io/yaml_aliases.h"
+#include "libreyolo/base/io/yaml_file.h"
 #include "libreyolo/base/io/zip_reader.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/text_file.h"
@@ -27,8 +27,8 @@ constexpr std::string_view kMnnFamilies[] = {
 absl::StatusOr<std::string> JsonOfYaml(const std::string& text) {
   try {
     nlohmann::json json;
-    const YAML::Node top = YAML::Load(text);
-    LY_RETURN_IF_ERROR(CheckAliases(top, text.size()));
+    LY_ASSIGN_OR_RETURN(const YAML::Node top,
+                        About("it is not a YAML map of metadata", ParseYaml(text)));
     for (const auto& entry : top) {
       nlohmann::json& value = json[entry.first.Scalar()];
       if (entry.second.IsScalar()) value = entry.second.Scalar();

@@ -26,12 +26,17 @@ typedef enum ly_status {
   LY_UNSUPPORTED = 3,
   LY_UNAVAILABLE = 4,  // A download, a device or an optional library.
   LY_OUT_OF_RESOURCES = 5,
-  LY_FAILED = 6
+  LY_FAILED = 6,
+  LY_CANCELLED = 7
 } ly_status;
 
 typedef struct ly_model ly_model;
 typedef struct ly_results ly_results;
 typedef struct ly_encoded_image ly_encoded_image;
+typedef struct ly_canceller ly_canceller;
+typedef struct ly_tracker ly_tracker;
+typedef struct ly_tracks ly_tracks;
+typedef struct ly_counter ly_counter;
 
 // Shows mobilesam one object, in pixels. Points are pairs of x and y.
 typedef struct ly_prompt {
@@ -45,8 +50,11 @@ typedef struct ly_load_options {
   int32_t threads;   // 0 for every core.
   int32_t half;      // Whether to multiply in bfloat16, where that is faster.
   const char* task;  // Overrides the file's task, as "embed" does. May be NULL.
+  // "auto" if NULL, "cpu", "cuda" or "cuda:N". A GPU needs a program that is built with Bazel and
+  // calls EnableTorch; libreyolo.so has none.
+  const char* device;
 } ly_load_options;
-#define LY_LOAD_OPTIONS_INIT {sizeof(ly_load_options), 0, 0, NULL}
+#define LY_LOAD_OPTIONS_INIT {sizeof(ly_load_options), 0, 0, NULL, NULL}
 
 typedef struct ly_predict_options {
   size_t size;
@@ -64,6 +72,7 @@ typedef struct ly_predict_options {
   size_t prompt_count;
   double text_threshold;  // grounding_dino names a box after the words that score above this.
   int32_t multimask, multi_label;
+  const ly_canceller* canceller;  // May be NULL. It must outlive the call.
 } ly_predict_options;
 #define LY_PREDICT_OPTIONS_INIT \
   {sizeof(ly_predict_options),  \
@@ -83,10 +92,27 @@ typedef struct ly_predict_options {
    0,                           \
    0.25,                        \
    0,                           \
-   0}
+   0,                           \
+   NULL}
 
 // One byte for each channel.
 enum { LY_RGB, LY_BGR, LY_GREY, LY_GREY_ALPHA, LY_RGBA, LY_BGRA };
+// A plane of brightness with colour at half its size, in BT.601's limited range; or an image file.
+enum { LY_NV12 = 16, LY_I420, LY_FILE_BYTES };
+
+typedef struct ly_image {
+  const uint8_t* data;
+  int32_t width, height, format;  // LY_FILE_BYTES needs no size.
+  ptrdiff_t row_bytes;            // 0 if rows have no padding. For LY_FILE_BYTES, all its bytes.
+  // The planes of colour, if they do not follow the first: UV of LY_NV12, or U and V of LY_I420.
+  const uint8_t* chroma[2];
+  ptrdiff_t chroma_row_bytes;
+} ly_image;
+
+// Milliseconds. The images of a batch share its time equally.
+typedef struct ly_speed {
+  double preprocess_ms, forward_ms, postprocess_ms;
+} ly_speed;
 
 // Corners are in pixels of the upright image.
 typedef struct ly_detection {
@@ -150,6 +176,7 @@ void ly_model_free(ly_model* model);
 const char* ly_model_family(const ly_model* model);
 const char* ly_model_size(const ly_model* model);
 const char* ly_model_task(const ly_model* model);
+const char* ly_model_device(const ly_model* model);
 int32_t ly_model_class_count(const ly_model* model);
 const char* ly_model_class_name(const ly_model* model, int32_t class_id);
 
@@ -161,6 +188,13 @@ ly_status ly_predict_file(const ly_model* model, const char* path,
 ly_status ly_predict_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
                             int32_t height, int32_t format, ptrdiff_t row_bytes,
                             const ly_predict_options* options, ly_results** results);
+// Predicts on the content of an image file.
+ly_status ly_predict_bytes(const ly_model* model, const void* bytes, size_t count,
+                           const ly_predict_options* options, ly_results** results);
+// Fills `results` with a handle for each image, or with NULL for all if one fails. It is faster
+// than a call for each, because each thread takes an image.
+ly_status ly_predict_batch(const ly_model* model, const ly_image* images, size_t count,
+                           const ly_predict_options* options, ly_results** results);
 // Embeds a text. The results hold only an embedding.
 ly_status ly_embed_text(const ly_model* model, const char* text, ly_results** results);
 // Runs the image encoder once, for any number of ly_predict_encoded calls. The encoded image may
@@ -173,12 +207,20 @@ ly_status ly_predict_encoded(const ly_encoded_image* image, const ly_predict_opt
 void ly_encoded_image_free(ly_encoded_image* image);
 void ly_results_free(ly_results* results);
 
-// Results may outlive their model. Detections come most confident first; past the last is NULL.
+// Once any thread has called ly_cancel, the predictions that have this canceller in their options,
+// running or later, fail with LY_CANCELLED.
+ly_status ly_canceller_create(ly_canceller** canceller);
+void ly_cancel(ly_canceller* canceller);
+void ly_canceller_free(ly_canceller* canceller);
+
+// Results may outlive their model. Detections are one array, most confident first; past the last is
+// NULL.
 size_t ly_results_count(const ly_results* results);
 const ly_detection* ly_results_detection(const ly_results* results, size_t index);
 const char* ly_results_name(const ly_results* results, size_t index);
 int32_t ly_results_image_width(const ly_results* results);
 int32_t ly_results_image_height(const ly_results* results);
+const ly_speed* ly_results_speed(const ly_results* results);
 
 // What other tasks add. Each gives NULL, and a count of 0, where there is none.
 // These describe the detection at `index`. A mask is run-length encoded: it is the lengths of
@@ -194,6 +236,66 @@ const ly_text_line* ly_results_text_lines(const ly_results* results, size_t* cou
 const ly_segment* ly_results_segments(const ly_results* results, size_t* count);
 const float* ly_results_embedding(const ly_results* results, size_t* count);
 const ly_map* ly_results_map(const ly_results* results);
+
+// Tracking and counting, which libreyolo/tracker.h and counter.h describe. Use a tracker and a
+// counter for each stream, from one thread at a time.
+
+// A number or a flag of TrackerOptions, such as {"track_buffer", 60} or {"step_seconds", 0.1}.
+typedef struct ly_setting {
+  const char* name;
+  double value;
+} ly_setting;
+
+typedef struct ly_track {
+  int64_t id;
+  ly_detection detection;
+  int32_t index;        // Of that detection in its frame.
+  int32_t track_class;  // By a vote over its life.
+  int64_t age, sightings;
+  double first_seconds, last_seconds;
+} ly_track;
+
+// `algorithm` is "bytetrack" if NULL, "botsort" or "ocsort".
+ly_status ly_tracker_create(const char* algorithm, const ly_setting* settings, size_t count,
+                            ly_tracker** tracker);
+// Takes each frame, even if it has no detections. `seconds` is NAN if one step has passed. `frame`
+// may be NULL, and then BoT-SORT takes the camera to stand still.
+ly_status ly_tracker_update(ly_tracker* tracker, const ly_detection* detections, size_t count,
+                            double seconds, const ly_image* frame, ly_tracks** tracks);
+ly_status ly_tracker_end_all(ly_tracker* tracker, ly_tracks** tracks);
+void ly_tracker_free(ly_tracker* tracker);
+const ly_track* ly_tracks_visible(const ly_tracks* tracks, size_t* count);
+const ly_track* ly_tracks_ended(const ly_tracks* tracks, size_t* count);
+void ly_tracks_free(ly_tracks* tracks);
+
+// A line of two points or a zone of more: pairs of x and y, in pixels or all as fractions.
+typedef struct ly_region {
+  const double* points;
+  size_t point_count;
+} ly_region;
+
+enum { LY_FORWARD, LY_BACKWARD, LY_ENTER, LY_LEAVE };
+typedef struct ly_event {
+  int32_t kind, region;
+  int64_t track_id;
+  int32_t class_id;
+  double dwell_seconds;  // For LY_LEAVE.
+} ly_event;
+
+typedef struct ly_tally {
+  int64_t forward, backward, entered, occupancy;
+  double dwell_seconds, longest_dwell_seconds;
+} ly_tally;
+
+ly_status ly_counter_create(const ly_region* regions, size_t count, ly_counter** counter);
+// Takes each of the tracker's updates, with the size of its frame.
+ly_status ly_counter_update(ly_counter* counter, const ly_tracks* tracks, int32_t width,
+                            int32_t height);
+// The events of the latest update, which are valid until the next.
+const ly_event* ly_counter_events(const ly_counter* counter, size_t* count);
+// The totals of a region for one class, or for all if `class_id` is -1.
+ly_tally ly_counter_tally(const ly_counter* counter, size_t region, int32_t class_id);
+void ly_counter_free(ly_counter* counter);
 
 #ifdef __cplusplus
 }

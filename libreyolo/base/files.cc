@@ -127,7 +127,8 @@ AtomicFile::AtomicFile(fs::path path, std::unique_ptr<TemporaryPath> temporary, 
 AtomicFile::AtomicFile(AtomicFile&& other) noexcept
     : path_(std::move(other.path_)),
       temporary_(std::move(other.temporary_)),
-      descriptor_(std::exchange(other.descriptor_, -1)) {}
+      descriptor_(std::exchange(other.descriptor_, -1)),
+      published_(other.published_) {}
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -154,10 +155,13 @@ absl::Status AtomicFile::Append(std::string_view bytes) {
 }
 
 absl::Status AtomicFile::Commit() {
-  if (close(std::exchange(descriptor_, -1)) != 0 ||
-      rename(temporary_path().c_str(), path_.c_str()) != 0) {
+  return close(std::exchange(descriptor_, -1)) == 0 ? Publish() : FileError(path_, "write it");
+}
+
+absl::Status AtomicFile::Publish() {
+  if (!published_ && rename(temporary_path().c_str(), path_.c_str()) != 0)
     return FileError(path_, "write it");
-  }
+  published_ = true;
   return absl::OkStatus();
 }
 

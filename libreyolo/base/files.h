@@ -65,6 +65,9 @@ class AtomicFile {
   absl::Status Append(std::string_view bytes);
   // Gives the file its final name, replacing what was there.
   absl::Status Commit();
+  // The same, but it stays open. For a file that must be read while it grows, and that is valid
+  // after each write. Commit must still close it.
+  absl::Status Publish();
 
   // For libraries that do the writing themselves.
   int descriptor() const { return descriptor_; }
@@ -76,6 +79,7 @@ class AtomicFile {
   std::filesystem::path path_;
   std::unique_ptr<TemporaryPath> temporary_;
   int descriptor_;
+  bool published_ = false;
 };
 
 // Writes a whole file through AtomicFile.

@@ -1,6 +1,7 @@
 #ifndef LIBREYOLO_BASE_PREDICT_OPTIONS_H_
 #define LIBREYOLO_BASE_PREDICT_OPTIONS_H_
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <vector>
@@ -49,6 +50,10 @@ struct PredictOptions {
   double text_threshold = 0.25;
   // A classifier scores each class on its own, with a sigmoid.
   bool multi_label = false;
+
+  // Once another thread sets this, the prediction fails with Cancelled: after the current layer on
+  // the cpu back end, and else after the current network.
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 }  // namespace libreyolo

@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "libreyolo/base/busy_thread.h"
 #include "libreyolo/base/cpu.h"
 
 namespace libreyolo {
@@ -68,7 +69,19 @@ constexpr int kMaxWorkers = 1024;
 thread_local const void* current_team = nullptr;
 thread_local int64_t latest_task_count = 0;
 
+// The threads that have a BusyThread, and whether this is one of them.
+std::atomic<int> busy_threads = 0;
+thread_local int busy_marks = 0;
+
 }  // namespace
+
+BusyThread::BusyThread() {
+  if (busy_marks++ == 0) busy_threads.fetch_add(1, std::memory_order_relaxed);
+}
+
+BusyThread::~BusyThread() {
+  if (--busy_marks == 0) busy_threads.fetch_sub(1, std::memory_order_relaxed);
+}
 
 // What one pool is doing. A worker that was late may still look at it after the job has ended, or
 // during the next one, so the team keeps it for as long as it has workers.
@@ -142,6 +155,7 @@ class ThreadPool::Team {
     const auto fresh = std::make_shared<Team>(DefaultThreadCount());  // This takes the lock too.
     const std::lock_guard lock(TheTeams().mutex);
     if (std::shared_ptr<Team> existing = TheTeams().shared.lock()) return existing;
+    fresh->is_shared_ = true;
     TheTeams().shared = fresh;
     return fresh;
   }
@@ -216,24 +230,29 @@ class ThreadPool::Team {
     return *teams;
   }
 
-  // Counts this thread as one that has a job.
+  // Counts this thread as one that has a job, unless it is counted as busy already.
   class Caller {
    public:
-    explicit Caller(Team& team) : team_(team), outer_(std::exchange(current_team, &team)) {
-      team_.callers_.fetch_add(1, std::memory_order_relaxed);
+    explicit Caller(Team& team)
+        : team_(team),
+          outer_(std::exchange(current_team, &team)),
+          count_(team.is_shared_ && busy_marks > 0 ? 0 : 1) {
+      team_.callers_.fetch_add(count_, std::memory_order_relaxed);
     }
     ~Caller() {
-      team_.callers_.fetch_sub(1, std::memory_order_relaxed);
+      team_.callers_.fetch_sub(count_, std::memory_order_relaxed);
       current_team = outer_;
     }
 
    private:
     Team& team_;
     const void* outer_;
+    const int count_;
   };
 
   void TakeFairShare(Job& job) {
-    const int callers = std::max(callers_.load(std::memory_order_relaxed), 1);
+    const int busy = is_shared_ ? busy_threads.load(std::memory_order_relaxed) : 0;
+    const int callers = std::max(callers_.load(std::memory_order_relaxed) + busy, 1);
     const int threads =
         std::clamp(threads_.load(std::memory_order_relaxed) / callers, 1, job.threads());
     while (std::ssize(job.helpers) >= threads) Dismiss(job);
@@ -309,12 +328,14 @@ class ThreadPool::Team {
     for (int i = 0; i < worker_count_; ++i) static_cast<void>(workers_[i].release());
     worker_count_ = 0;
     callers_ = 0;
+    busy_threads = busy_marks > 0 ? 1 : 0;
     for (Job& job : jobs_) {
       job.helpers.clear();
       job.busy = false;
     }
   }
 
+  bool is_shared_ = false;
   std::atomic<int> threads_;  // How many may work at once, callers included.
   std::atomic<int> most_workers_ = kMaxWorkers;
   std::atomic<int> worker_count_ = 0;

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "absl/strings/numbers.h"
-#include "libreyolo/base/io/yaml_aliases.h"
+#include "libreyolo/base/io/yaml_file.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/data/formats.h"
 
@@ -157,18 +157,11 @@ absl::StatusOr<Description> ReadDescription(const fs::path& yaml, const std::str
                                             TaskId task) {
   LY_ASSIGN_OR_RETURN(const std::string text, ReadText(yaml, kMaxYamlBytes));
   try {
-    std::vector<YAML::Node> documents = YAML::LoadAll(text);
-    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-    if (documents.size() != 1)
-      return Invalid(yaml.string(), documents.empty()
-                                        ? ": it is empty."
-                                        : ": it holds several YAML documents. Keep one.");
-    LY_RETURN_IF_ERROR(About(yaml.string(), CheckAliases(documents[0], text.size())));
-    return About(yaml.string(), Describe(documents[0], yaml.parent_path(), split, task));
+    LY_ASSIGN_OR_RETURN(const YAML::Node top, About(yaml.string(), ParseYaml(text)));
+    return About(yaml.string(), Describe(top, yaml.parent_path(), split, task));
   } catch (const YAML::Exception& error) {
-    return Invalid(
-        yaml.string(), ": line ", error.mark.line + 1, " is not valid YAML: ", error.msg,
-        ". Indent with spaces, and put text with colons or backslashes in single quotes.");
+    return Invalid(yaml.string(), ": line ", error.mark.line + 1, " is not valid YAML: ", error.msg,
+                   ".");
   }
 }
 

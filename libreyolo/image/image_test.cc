@@ -11,6 +11,7 @@
 #include "libreyolo/image/encode.h"
 #include "libreyolo/image/layout.h"
 #include "libreyolo/image/sample.h"
+#include "libreyolo/image/yuv.h"
 #include "libreyolo/testing/testing.h"
 #include "turbojpeg.h"
 #include "zlib.h"
@@ -269,6 +270,29 @@ TEST(DecodeImage, TakesThreeBandsOfATiffAsColours) {
 TEST(DecodeImage, NamesThePhoneFormatsThatItCannotRead) {
   EXPECT_THAT(DecodeImage("\0\0\0\x18"s + "ftypheic" + std::string(20, '\0')), FailsWith("HEIC"));
   EXPECT_THAT(DecodeImage("\0\0\0\x18"s + "ftypmif1\0\0\0\0avif"s), FailsWith("AVIF"));
+}
+
+// The colour bars of the two standards.
+TEST(ToRgb, ReadsNv12AndI420WithOddSizesAndPadding) {
+  const auto pixel = [](const YuvView& view, int x) {
+    const Image image = ToRgb(view).value();
+    return std::vector<double>(image.row(0) + 3 * x, image.row(0) + 3 * x + 3);
+  };
+  const auto is = [](double red, double green, double blue) {
+    return ::testing::Pointwise(::testing::DoubleNear(1), std::vector{red, green, blue});
+  };
+  const uint8_t nv12[] = {81, 81, 41, 0, 0, 0, 90, 240, 240, 110, 0, 0};
+  const uint8_t i420[] = {81, 81, 41, 90, 240, 240, 110};
+  for (const YuvView& view : {YuvView::Nv12(nv12, 3, 1, 6), YuvView::I420(i420, 3, 1)}) {
+    EXPECT_THAT(pixel(view, 1), is(255, 0, 0));
+    EXPECT_THAT(pixel(view, 2), is(0, 0, 255));
+  }
+  const uint8_t green_709[] = {173, 42, 26};
+  YuvView view = YuvView::I420(green_709, 1, 1);
+  view.bt709 = true;
+  EXPECT_THAT(pixel(view, 0), is(0, 255, 0));
+  EXPECT_THAT(ToRgb(YuvView::Nv12(nv12, 3, 1, 2)), FailsWith("shorter"));
+  EXPECT_THAT(ToRgb(YuvView::I420(nullptr, 3, 1)), FailsWith("null"));
 }
 
 }  // namespace

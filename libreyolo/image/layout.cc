@@ -1,8 +1,21 @@
 #include "libreyolo/image/layout.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
 
 namespace libreyolo {
+namespace {
+
+thread_local int64_t pixel_limit = kMaxImagePixels;
+
+}  // namespace
+
+ScopedPixelLimit::ScopedPixelLimit(int64_t pixels) : outer_(pixel_limit) {
+  pixel_limit = std::min(pixel_limit, pixels);
+}
+
+ScopedPixelLimit::~ScopedPixelLimit() { pixel_limit = outer_; }
 
 PixelLayout LayoutOf(PixelFormat format) {
   switch (format) {
@@ -36,11 +49,11 @@ absl::Status CheckImageSize(int64_t width, int64_t height) {
     return absl::InvalidArgumentError(
         absl::StrFormat("the image is empty: its size is %dx%d.", width, height));
   }
-  if (width > kMaxImageSide || height > kMaxImageSide || width * height > kMaxImagePixels) {
+  if (width > kMaxImageSide || height > kMaxImageSide || width * height > pixel_limit) {
     return absl::ResourceExhaustedError(absl::StrFormat(
         "the image is too large: it has %dx%d pixels, and the limits are %d in all and %d a side. "
         "Shrink it or cut it into parts.",
-        width, height, kMaxImagePixels, kMaxImageSide));
+        width, height, pixel_limit, kMaxImageSide));
   }
   return absl::OkStatus();
 }

@@ -27,6 +27,17 @@ ImageView Crop(const ImageView& view, int left, int top, ImageSize size);
 // Refuses an image with no pixels, or with more than image.h allows.
 absl::Status CheckImageSize(int64_t width, int64_t height);
 
+// While it lives, CheckImageSize allows no more than `pixels` on this thread.
+class ScopedPixelLimit {
+ public:
+  explicit ScopedPixelLimit(int64_t pixels);
+  ScopedPixelLimit(const ScopedPixelLimit&) = delete;
+  ~ScopedPixelLimit();
+
+ private:
+  const int64_t outer_;
+};
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_IMAGE_LAYOUT_H_

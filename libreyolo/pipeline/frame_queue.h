@@ -18,9 +18,10 @@ class FrameQueue {
  public:
   explicit FrameQueue(int64_t capacity) : capacity_(capacity) {}
 
-  // Waits for room. A closed queue drops the frame.
+  // Waits for room, in turn with other callers. A closed queue drops the frame.
   void Push(Frame frame);
-  // Drops the frames that wait, so that a slow consumer gets the newest.
+  // Never waits. The frame takes the place of one that its source gave in the same way, so a slow
+  // consumer gets each source's newest frame, and the sources in turn.
   void Replace(Frame frame);
   // Waits for a frame, and takes up to `count`. Empty once the queue is closed and drained.
   std::vector<Frame> Pop(int count);
@@ -29,11 +30,17 @@ class FrameQueue {
   bool closed() const { return closed_; }
 
  private:
+  struct Entry {
+    Frame frame;
+    bool replaceable;
+  };
+
   const int64_t capacity_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Frame> frames_;
-  int64_t pixels_ = 0;
+  std::deque<Entry> entries_;
+  int64_t pushed_ = 0, pixels_ = 0;  // Of the entries that are not replaceable.
+  int64_t next_ticket_ = 0, served_ticket_ = 0;
   std::atomic<bool> closed_ = false;
 };
 

@@ -11,38 +11,17 @@
 #include "libreyolo/base/io/json_text.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/image/encode.h"
+#include "libreyolo/pipeline/follower.h"
 #include "libreyolo/pipeline/label_text.h"
+#include "libreyolo/pipeline/overlay.h"
 #include "libreyolo/pipeline/records.h"
+#include "libreyolo/pipeline/track_tables.h"
 #include "libreyolo/tasks/detect/draw.h"
-#include "libreyolo/tasks/tasks.h"
-#include "libreyolo/video/writer.h"
 
 namespace libreyolo {
 namespace {
 
 namespace fs = std::filesystem;
-
-class VideoSink final : public FrameSink {
- public:
-  static NewSink Create(const fs::path& path, const Frame& first) {
-    if (ExtensionOf(path.native()) != ".mp4") {
-      return absl::InvalidArgumentError(path.string() + ": the name of a video must end in .mp4.");
-    }
-    auto sink = std::make_unique<VideoSink>();
-    LY_ASSIGN_OR_RETURN(sink->writer_, VideoWriter::Create(path, first.image.size(), first.fps));
-    sink->start_ = first.seconds;
-    return sink;
-  }
-
-  absl::Status Add(const Frame& frame) override {
-    return writer_->Add(frame.image, frame.seconds - start_);
-  }
-  absl::Status Finish() override { return writer_->Finish(); }
-
- private:
-  std::unique_ptr<VideoWriter> writer_;
-  double start_ = 0;
-};
 
 absl::Status Keep(NewSink sink, std::vector<std::unique_ptr<FrameSink>>& sinks) {
   LY_RETURN_IF_ERROR(sink.status());
@@ -54,6 +33,17 @@ absl::Status FinishAll(std::vector<std::unique_ptr<FrameSink>>& sinks) {
   absl::Status status;
   for (const auto& sink : std::exchange(sinks, {})) status.Update(sink->Finish());
   return status;
+}
+
+absl::Status AddToAll(const Frame& frame, std::vector<std::unique_ptr<FrameSink>>& sinks) {
+  for (auto sink = sinks.begin(); sink != sinks.end(); ++sink) {
+    if (absl::Status status = frame.ends_clip ? (*sink)->EndClip(frame) : (*sink)->Add(frame);
+        !status.ok()) {
+      sinks.erase(sink);  // It may end in half a row, so it must not get its name.
+      return status;
+    }
+  }
+  return absl::OkStatus();
 }
 
 // NumPy's format 1.0, whose header is padded to a multiple of 64 bytes.
@@ -100,20 +90,34 @@ absl::Status Outputs::Open(const Sources& sources, const std::string& sequence,
     if (options_.annotated && sequence.empty())
       LY_RETURN_IF_ERROR(CheckAnnotated(source, folder_is_root));
   }
-  const std::string table = options_.folder / options_.table_stem;
-  if (options_.csv) {
-    LY_RETURN_IF_ERROR(guard_.Check(table + ".csv"));
-    LY_RETURN_IF_ERROR(
-        Keep(NewCsvTable(table + ".csv", options_.tracking, !options_.boxes_only), run_sinks_));
-  }
-  if (options_.coco) {
-    // Beside annotated pictures, a relative name would lead to those.
-    const fs::path root = options_.annotated ? fs::path() : sources.root;
-    LY_RETURN_IF_ERROR(guard_.Check(table + ".json"));
-    LY_RETURN_IF_ERROR(
-        Keep(NewCocoTable(table + ".json", root, names, options_.polygons), run_sinks_));
-  }
-  return absl::OkStatus();
+  live_sources_ = std::max<int64_t>(std::ranges::count_if(sources.items, &Source::may_be_live), 1);
+  return OpenTables(sources, names);
+}
+
+absl::Status Outputs::OpenTables(const Sources& sources, const std::vector<std::string>& names) {
+  const auto open = [&](bool wanted, std::string_view stem, std::string_view extension,
+                        auto create) -> absl::Status {
+    if (!wanted) return absl::OkStatus();
+    const fs::path path = options_.folder / absl::StrCat(stem, options_.table_suffix, extension);
+    LY_RETURN_IF_ERROR(guard_.Check(path));
+    return Keep(create(path), run_sinks_);
+  };
+  const CsvColumns columns = {options_.tracking, !options_.boxes_only,
+                              std::ranges::any_of(sources.items, &Source::may_be_live)};
+  LY_RETURN_IF_ERROR(open(options_.csv, "predictions", ".csv",
+                          [&](const fs::path& path) { return NewCsvTable(path, columns); }));
+  // Beside annotated pictures, a relative name would lead to those.
+  const fs::path root = options_.annotated ? fs::path() : sources.root;
+  LY_RETURN_IF_ERROR(open(options_.coco, "predictions", ".json", [&](const fs::path& path) {
+    return NewCocoTable(path, root, names, options_.polygons);
+  }));
+  // Who names one video file expects no table to appear beside it unasked.
+  const bool tracks = options_.tracking && (options_.file.empty() || options_.csv ||
+                                            options_.counting || options_.best_crops);
+  LY_RETURN_IF_ERROR(open(tracks, "tracks", ".csv", [&](const fs::path& path) {
+    return NewTrackTable(path, options_.image_extension, guard_);
+  }));
+  return open(options_.counting, "events", ".csv", NewEventTable);
 }
 
 absl::Status Outputs::Save(Frame& frame) const {
@@ -130,26 +134,26 @@ absl::Status Outputs::Save(Frame& frame) const {
     const std::vector<Rect> tiles = TilesOf(frame.image.size(), options_.tiled->tiling);
     if (tiles.size() > 1) return SaveTiled(frame, tiles);
   }
-  DrawResults(frame.results, frame.image, frame.track_ids);
+  DrawFrame(frame, options_.style);
   return frame.clip.empty() ? WriteImage(AnnotatedPath(frame.stem, false), frame.image)
                             : absl::OkStatus();
 }
 
 absl::Status Outputs::Add(const Frame& frame) {
-  if (frame.clip != clip_) LY_RETURN_IF_ERROR(StartClip(frame));
-  for (Sinks* sinks : {&run_sinks_, &clip_sinks_}) {
-    for (auto sink = sinks->begin(); sink != sinks->end(); ++sink) {
-      if (absl::Status status = (*sink)->Add(frame); !status.ok()) {
-        sinks->erase(sink);  // It may end in half a row, so it must not get its name.
-        return status;
-      }
-    }
+  LY_RETURN_IF_ERROR(AddToAll(frame, run_sinks_));
+  if (frame.clip.empty()) return absl::OkStatus();
+  if (frame.ends_clip) {
+    const auto ended = clip_sinks_.extract(frame.clip);
+    return ended ? FinishAll(ended.mapped()) : absl::OkStatus();
   }
-  return absl::OkStatus();
+  const auto [clip, is_new] = clip_sinks_.try_emplace(frame.clip);
+  if (is_new) LY_RETURN_IF_ERROR(StartClip(frame, clip->second));
+  return AddToAll(frame, clip->second);
 }
 
 absl::Status Outputs::Finish() {
-  absl::Status status = FinishAll(clip_sinks_);
+  absl::Status status;
+  for (auto& [clip, sinks] : clip_sinks_) status.Update(FinishAll(sinks));
   status.Update(FinishAll(run_sinks_));
   return status;
 }
@@ -194,18 +198,15 @@ absl::Status Outputs::CheckAnnotated(const Source& source, bool folder_is_root) 
 absl::Status Outputs::SaveCrops(const Frame& frame) const {
   for (size_t i = 0; i < frame.results.detections.size(); ++i) {
     const Detection& detection = frame.results.detections[i];
-    const Rect box = RectAround(detection.box);
-    const Rect inside = {std::max(box.left, 0), std::max(box.top, 0),
-                         std::min(box.right, frame.image.width()),
-                         std::min(box.bottom, frame.image.height())};
-    if (inside.left >= inside.right || inside.top >= inside.bottom) continue;
+    const Image crop = CropAround(detection.box, frame.image);
+    if (crop.width() == 0) continue;
     const std::string name = absl::StrCat(
         frame.stem, "_", frame.track_ids.empty() ? static_cast<int64_t>(i) : frame.track_ids[i],
         options_.image_extension);
     const fs::path path =
         options_.folder / "crops" / SafeFileName(frame.results.name(detection)) / name;
     LY_RETURN_IF_ERROR(guard_.Check(path));
-    LY_RETURN_IF_ERROR(WriteImage(path, Crop(frame.image, inside)));
+    LY_RETURN_IF_ERROR(WriteImage(path, crop));
   }
   return absl::OkStatus();
 }
@@ -241,7 +242,7 @@ absl::Status Outputs::SaveTiled(Frame& frame, const std::vector<Rect>& tiles) co
   }
   DrawBoxes(outlines, grid);
   LY_RETURN_IF_ERROR(WriteImage(folder / ("grid_visualization" + extension), grid));
-  DrawDetections(frame.results, frame.image);
+  DrawFrame(frame, options_.style);
   LY_RETURN_IF_ERROR(WriteImage(folder / ("final_image" + extension), frame.image));
   return WriteFile(
       folder / "metadata.json",
@@ -254,16 +255,17 @@ absl::Status Outputs::SaveTiled(Frame& frame, const std::vector<Rect>& tiles) co
           frame.results.detections.size(), run.options.conf, run.options.iou));
 }
 
-absl::Status Outputs::StartClip(const Frame& frame) {
-  LY_RETURN_IF_ERROR(FinishAll(clip_sinks_));
-  clip_ = frame.clip;
-  if (clip_.empty()) return absl::OkStatus();
-  LY_RETURN_IF_ERROR(CheckClip(clip_));
-  if (options_.annotated)
-    LY_RETURN_IF_ERROR(Keep(VideoSink::Create(AnnotatedPath(clip_, true), frame), clip_sinks_));
-  if (options_.mot)
-    LY_RETURN_IF_ERROR(Keep(NewMotTable(options_.folder / (clip_ + ".txt")), clip_sinks_));
-  return absl::OkStatus();
+absl::Status Outputs::StartClip(const Frame& frame, Sinks& sinks) const {
+  LY_RETURN_IF_ERROR(CheckClip(frame.clip));
+  if (options_.annotated) {
+    const fs::path path = AnnotatedPath(frame.clip, true);
+    const Recording share = {options_.recording.segment_seconds,
+                             options_.recording.most_bytes / live_sources_, !options_.file.empty()};
+    LY_RETURN_IF_ERROR(
+        Keep(frame.live ? NewVideoSegments(path, share) : NewVideoFile(path), sinks));
+  }
+  return options_.mot ? Keep(NewMotTable(options_.folder / (frame.clip + ".txt")), sinks)
+                      : absl::OkStatus();
 }
 
 }  // namespace libreyolo

@@ -3,6 +3,7 @@
 #define LIBREYOLO_PIPELINE_OUTPUTS_H_
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +14,8 @@
 #include "libreyolo/pipeline/frame.h"
 #include "libreyolo/pipeline/inputs_guard.h"
 #include "libreyolo/pipeline/tables.h"
+#include "libreyolo/pipeline/video_sinks.h"
+#include "libreyolo/tasks/detect/draw.h"
 #include "libreyolo/tasks/detect/tiles.h"
 
 namespace libreyolo {
@@ -29,7 +32,9 @@ struct OutputOptions {
   // If not empty, the path of the one annotated image or video.
   std::filesystem::path file;
   std::string image_extension = ".jpg";
-  std::string table_stem = "predictions";
+  std::string table_suffix;  // Ends the name of each table of the whole run.
+  DrawStyle style;
+  Recording recording;  // For all live sources together.
 
   bool annotated = false;
   bool labels = false;
@@ -39,12 +44,16 @@ struct OutputOptions {
   bool crops = false;
   bool csv = false;
   bool coco = false;
-  bool mot = false;  // Requires tracking.
-  bool tracking = false;
-  bool boxes_only = true;  // Whether the task is detection.
+  bool mot = false;         // Requires tracking.
+  bool tracking = false;    // Any other output then brings the table of tracks with it.
+  bool counting = false;    // Requires tracking, and gives the table of events.
+  bool best_crops = false;  // Requires tracking.
+  bool boxes_only = true;   // Whether the task is detection.
   std::optional<TiledRun> tiled;
 
-  bool any() const { return annotated || labels || crops || csv || coco || mot; }
+  bool any() const {
+    return annotated || labels || crops || csv || coco || mot || counting || best_crops;
+  }
 };
 
 class Outputs {
@@ -59,7 +68,7 @@ class Outputs {
 
   // Writes the files of this frame alone, and draws on its image. Thread-safe.
   absl::Status Save(Frame& frame) const;
-  // Takes frames in order, after Save.
+  // Takes each clip's frames in order, after Save, and then any end of the clip.
   absl::Status Add(const Frame& frame);
   // Completes the tables and the video with what they have, even after an error elsewhere.
   absl::Status Finish();
@@ -73,14 +82,17 @@ class Outputs {
   absl::Status SaveCrops(const Frame& frame) const;
   absl::Status SaveMap(Frame& frame) const;
   absl::Status SaveTiled(Frame& frame, const std::vector<Rect>& tiles) const;
-  absl::Status StartClip(const Frame& frame);
 
   using Sinks = std::vector<std::unique_ptr<FrameSink>>;
 
+  absl::Status OpenTables(const Sources& sources, const std::vector<std::string>& names);
+  absl::Status StartClip(const Frame& frame, Sinks& sinks) const;
+
   const OutputOptions options_;
   InputsGuard guard_;
-  Sinks run_sinks_, clip_sinks_;
-  std::string clip_;
+  int64_t live_sources_ = 1;
+  Sinks run_sinks_;
+  std::map<std::string, Sinks> clip_sinks_;
 };
 
 }  // namespace libreyolo

@@ -18,10 +18,13 @@ absl::Status Predict(const Stages& stages, int batch, const std::function<bool()
   for (std::vector<Frame> frames; !(frames = decoded.Pop(batch)).empty() && !stopped();) {
     std::vector<Frame*> good;
     for (Frame& frame : frames) {
-      if (frame.status.ok()) good.push_back(&frame);
+      if (frame.has_image()) good.push_back(&frame);
     }
     if (!good.empty()) LY_RETURN_IF_ERROR(stages.predict(good));
-    for (Frame& frame : frames) predicted.Push(std::move(frame));
+    for (Frame& frame : frames) {
+      stages.follow(frame);
+      predicted.Push(std::move(frame));
+    }
   }
   return absl::OkStatus();
 }
@@ -33,7 +36,7 @@ absl::Status Write(const Stages& stages, int threads, FrameQueue& predicted) {
     if (frames.empty()) return absl::OkStatus();
     std::vector<absl::Status> saved(frames.size());
     pool.ParallelFor(std::ssize(frames), [&](int64_t i) {
-      if (frames[i].status.ok()) saved[i] = stages.save(frames[i]);
+      if (frames[i].has_image()) saved[i] = stages.save(frames[i]);
     });
     for (size_t i = 0; i < frames.size(); ++i) {
       LY_RETURN_IF_ERROR(saved[i]);

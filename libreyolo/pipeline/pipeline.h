@@ -13,11 +13,13 @@
 
 namespace libreyolo {
 
-// Each frame passes these in turn. One that holds an error goes only to `report`.
+// Each frame passes these in turn. One without an image skips `predict` and `save`.
 struct Stages {
   // In order, on the caller's thread. Gets the frames that are ready, so a slow source never waits
   // for a batch to fill.
   std::function<absl::Status(std::span<Frame* const>)> predict;
+  // In order, on the same thread.
+  std::function<void(Frame&)> follow;
   // In any order, on several threads. Like `predict`, it may give a frame an error to skip it.
   std::function<absl::Status(Frame&)> save;
   // In order, on one thread.

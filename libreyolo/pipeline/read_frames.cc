@@ -1,22 +1,21 @@
 #include "libreyolo/pipeline/read_frames.h"
 
 #include <algorithm>
-#include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <future>
+#include <list>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "libreyolo/base/net/http.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/thread_pool.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/image/sample.h"
 #include "libreyolo/image/signature.h"
-#include "libreyolo/video/reader.h"
+#include "libreyolo/pipeline/player.h"
 
 namespace libreyolo {
 namespace {
@@ -25,55 +24,120 @@ using Kind = Source::Kind;
 // Nothing, where the source turned out not to be an image.
 using MaybeImage = std::optional<absl::StatusOr<Image>>;
 
-double Now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-absl::Status TooLarge() {
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the image is over ", kMaxImageFileBytes, " bytes."));
-}
-
 bool IsNoImage(std::string_view head) {
   return head.size() >= kSignatureBytes && SignatureOf(head) == Signature::kNone;
 }
 
-absl::Status CheckAnswer(const HttpResponses& responses) {
-  const int code = responses.back().status;
-  if (code == 200) return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat("the server answered with HTTP status ", code, "."));
+absl::StatusOr<std::string_view> WholeImageIn(Pipe& pipe) {
+  const std::string_view bytes = pipe.Peek(kMaxImageFileBytes + 1);
+  if (std::ssize(bytes) <= kMaxImageFileBytes) return bytes;
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the image is over ", kMaxImageFileBytes, " bytes."));
+}
+
+// A first look at a source.
+struct Glance {
+  bool IsUnanswered(const Source& source) const {
+    return source.may_be_live() && image && absl::IsUnavailable(image->status());
+  }
+
+  MaybeImage image;
+  std::unique_ptr<HttpBody> body;  // Of a video that can be played from the same connection.
+};
+
+// FFmpeg has to seek in most MP4 and AVI files, and to fetch what a playlist names.
+bool NeedsFurtherRequests(HttpBody& body) {
+  const std::string_view head = body.pipe().Peek(8);
+  return !body.is_multipart() &&
+         (head.starts_with("#EXTM3U") || head.starts_with("<") ||
+          (body.has_length() && (head.ends_with("ftyp") || head.starts_with("RIFF"))));
 }
 
 class Reader {
  public:
-  Reader(const Sources& sources, const FrameOptions& options, int threads,
-         const std::function<bool()>& stopped, FrameQueue& queue)
-      : sources_(sources), options_(options), threads_(threads), stopped_(stopped), queue_(queue) {
-    if (sources.pipe != nullptr) sources.pipe->StopWhen(stopped);
+  explicit Reader(PlayerContext& context)
+      : context_(context), sources_(context.sources), options_(context.options) {
+    if (sources_.pipe != nullptr) sources_.pipe->StopWhen(context.stopped);
   }
 
   void ReadAll() {
-    const std::vector<Source>& items = sources_.items;
-    const int64_t step = options_.sequence.empty() ? 1 : options_.vid_stride;
-    const int64_t count = (std::ssize(items) + step - 1) / step;
-    ThreadPool pool(static_cast<int>(std::min<int64_t>(threads_, count)));
-    for (int64_t first = 0; first < count && !stopped_(); first += threads_) {
-      std::vector<MaybeImage> images(std::min<int64_t>(threads_, count - first));
-      pool.ParallelFor(std::ssize(images),
-                       [&](int64_t i) { images[i] = AsImage(items[(first + i) * step]); });
-      for (int64_t i = 0; i < std::ssize(images) && !stopped_(); ++i) {
-        Deliver((first + i) * step, std::move(images[i]));
+    // So that no source can keep a camera waiting, those that may be live start first.
+    const bool has_live = std::ranges::any_of(sources_.items, &Source::live);
+    std::vector<int64_t> in_order;
+    for (int64_t i = 0; i < std::ssize(sources_.items);
+         i += options_.sequence.empty() ? 1 : options_.vid_stride) {
+      const Source& source = sources_.items[i];
+      const bool at_once = options_.videos_at_once && source.kind == Kind::kVideo;
+      if (source.live() || (((has_live && source.may_be_live()) || at_once) && HasRoom())) {
+        Beside(source,
+               [this, i, has_live] { DeliverOrAwait(i, GlanceAt(sources_.items[i]), has_live); });
+      } else {
+        in_order.push_back(i);
       }
     }
+    ReadInOrder(in_order);
+    for (const auto& [index, status] : unanswered_) {
+      if (!found_live_) {
+        Deliver(index, {status}, /*has_thread=*/false);
+      } else {
+        Beside(sources_.items[index],
+               [this, index, status] { DeliverOrAwait(index, {status}, /*among_cameras=*/true); });
+      }
+    }
+    for (std::future<void>& thread : threads_) thread.get();
   }
 
  private:
-  void Deliver(int64_t index, MaybeImage image) {
+  bool HasRoom() const { return threads_.size() < kMostStreams; }
+
+  template <class Work>
+  void Beside(const Source& source, Work work) {
+    if (HasRoom()) return threads_.push_back(std::async(std::launch::async, std::move(work)));
+    const std::string cause =
+        absl::StrCat("one run reads at most ", kMostStreams, " streams. Split them with shard.");
+    context_.queue.Push(
+        {&source, About(DisplayName(source.location), absl::ResourceExhaustedError(cause))});
+  }
+
+  void ReadInOrder(std::span<const int64_t> indices) {
+    ThreadPool pool(static_cast<int>(std::min<size_t>(context_.threads, indices.size())));
+    while (!indices.empty() && !context_.stopped()) {
+      std::vector<Glance> glances(std::min<size_t>(context_.threads, indices.size()));
+      pool.ParallelFor(std::ssize(glances), [&](int64_t i) {
+        glances[i] = GlanceAt(sources_.items[indices[i]]);
+        // A server would not keep a file waiting while those before it are played.
+        if (i > 0 && glances[i].body && glances[i].body->has_length()) glances[i].body = nullptr;
+      });
+      for (size_t i = 0; i < glances.size() && !context_.stopped(); ++i) {
+        if (glances[i].IsUnanswered(sources_.items[indices[i]]) &&
+            unanswered_.size() < kMostStreams) {
+          unanswered_.emplace_back(indices[i], glances[i].image->status());
+        } else {
+          Deliver(indices[i], std::move(glances[i]), /*has_thread=*/false);
+        }
+      }
+      indices = indices.subspan(glances.size());
+    }
+  }
+
+  // Among cameras, an address that does not answer is most likely one more.
+  void DeliverOrAwait(int64_t index, Glance glance, bool among_cameras) {
     const Source& source = sources_.items[index];
-    Frame frame = {
-        &source, image ? image->status() : About(DisplayName(source.location), ReadVideo(source))};
-    if (image && image->ok()) {
-      frame.image = *std::move(*image);
+    if (among_cameras && glance.IsUnanswered(source)) return Player(context_, source).Await();
+    Deliver(index, std::move(glance), /*has_thread=*/true);
+  }
+
+  void Deliver(int64_t index, Glance glance, bool has_thread) {
+    const Source& source = sources_.items[index];
+    if (!glance.image) {
+      const auto player = std::make_shared<Player>(context_, source, std::move(glance.body));
+      if (has_thread || !player->IsLive()) return player->Run();
+      found_live_ = true;
+      return Beside(source, [player] { player->Run(); });
+    }
+    Frame frame = {&source, glance.image->status()};
+    if (frame.status.ok()) {
+      frame.image = *std::move(*glance.image);
       frame.stem = source.stem;
       if (!options_.sequence.empty()) {
         frame.clip = options_.sequence;
@@ -83,7 +147,12 @@ class Reader {
       }
     }
     // After a stop, an error only says that the reading was cut off.
-    if ((image || !frame.status.ok()) && !stopped_()) queue_.Push(std::move(frame));
+    if (!context_.stopped()) context_.queue.Push(std::move(frame));
+  }
+
+  Glance GlanceAt(const Source& source) const {
+    const bool may_be_image = source.kind == Kind::kImage || source.kind == Kind::kUnknown;
+    return may_be_image && IsHttpUrl(source.location) ? Fetched(source) : Glance{AsImage(source)};
   }
 
   MaybeImage AsImage(const Source& source) const {
@@ -95,7 +164,6 @@ class Reader {
           source.location + ": it is a pipe or a device, which can only be the one source.");
     }
     if (source.kind != Kind::kImage && source.kind != Kind::kUnknown) return std::nullopt;
-    if (IsHttpUrl(source.location)) return FetchedImage(source);
     if (source.kind == Kind::kUnknown) {
       char head[kSignatureBytes];
       std::ifstream file(source.location, std::ios::binary);
@@ -106,8 +174,7 @@ class Reader {
 
   MaybeImage PipedImage(const std::string& name) const {
     if (IsNoImage(sources_.pipe->Peek(kSignatureBytes))) return std::nullopt;
-    const std::string_view bytes = sources_.pipe->Peek(kMaxImageFileBytes + 1);
-    if (std::ssize(bytes) > kMaxImageFileBytes) return About(name, TooLarge());
+    LY_ASSIGN_OR_RETURN(const std::string_view bytes, About(name, WholeImageIn(*sources_.pipe)));
     // The end of one JPEG or PNG, and the start of the next.
     if (bytes.find("\xFF\xD9\xFF\xD8") != bytes.npos ||
         bytes.find("\x60\x82\x89PNG") != bytes.npos) {
@@ -116,112 +183,35 @@ class Reader {
     return About(name, DecodeImage(bytes));
   }
 
-  MaybeImage FetchedImage(const Source& source) const {
-    std::string bytes;
-    const auto is_video = [&] { return source.kind == Kind::kUnknown && IsNoImage(bytes); };
-    const absl::Status status =
-        HttpGet({source.location}, CheckAnswer, [&](std::string_view piece) {
-          bytes += piece;
-          if (is_video() || stopped_()) return absl::CancelledError();
-          return std::ssize(bytes) > kMaxImageFileBytes ? TooLarge() : absl::OkStatus();
-        });
-    if (is_video()) return std::nullopt;
-    return About(DisplayName(source.location), status.ok() ? DecodeImage(bytes) : status);
+  Glance Fetched(const Source& source) const {
+    const std::string name = DisplayName(source.location);
+    absl::StatusOr<std::unique_ptr<HttpBody>> opened =
+        HttpBody::Open(source.location, context_.stopped);
+    if (!opened.ok()) return {About(name, opened.status())};
+    HttpBody& body = **opened;
+    if (body.is_multipart() ||
+        (source.kind == Kind::kUnknown && IsNoImage(body.pipe().Peek(kSignatureBytes))))
+      return {.body = NeedsFurtherRequests(body) ? nullptr : *std::move(opened)};
+    const absl::StatusOr<std::string_view> bytes = WholeImageIn(body.pipe());
+    const absl::Status status = bytes.ok() ? body.status() : bytes.status();
+    return {About(name, status.ok() ? DecodeImage(*bytes) : status)};
   }
 
-  VideoInput InputOf(const Source& source) const {
-    using enum VideoInput::Kind;
-    const bool remote = source.kind == Kind::kStream || IsHttpUrl(source.location);
-    return {.kind = source.kind == Kind::kPipe     ? kPipe
-                    : source.kind == Kind::kCamera ? kCamera
-                    : remote                       ? kUrl
-                                                   : kFile,
-            .location = source.location,
-            .read = [this](std::span<char> buffer) { return sources_.pipe->Read(buffer); },
-            .stopped = stopped_,
-            .threads = source.live() ? 1 : threads_};  // Each further thread holds back a frame.
-  }
-
-  // Where a video has got to. It lasts through reconnections.
-  struct Position {
-    int64_t frames = 0;
-    double seconds = 0;
-    double clock = 0;  // When the last frame came.
-  };
-
-  absl::Status ReadVideo(const Source& source) {
-    const VideoInput input = InputOf(source);
-    LY_ASSIGN_OR_RETURN(std::unique_ptr<VideoReader> video, VideoReader::Open(input));
-    const bool may_be_live =
-        source.live() || (source.kind == Kind::kUnknown && input.kind == VideoInput::Kind::kUrl);
-    const bool live = may_be_live && video->duration() == 0;
-    Position position;
-    absl::Status status = Play(*video, source, live, position);
-    video = nullptr;  // Cameras and many servers take one client at a time.
-    if (!live || position.frames == 0 || options_.reconnect_seconds == 0) return status;
-
-    double dropped_at = 0, pause = 0;
-    for (int64_t frames_at_drop = 0; !stopped_(); pause = std::min(2 * pause, 4.0)) {
-      if (std::exchange(frames_at_drop, position.frames) != position.frames) {
-        Warn(absl::StrCat(DisplayName(source.location), ": the stream dropped after ",
-                          position.frames, " frames; reconnecting."));
-        dropped_at = Now();
-        pause = 0.125;
-      } else if (Now() - dropped_at >= options_.reconnect_seconds) {
-        return absl::UnavailableError(absl::StrCat("the stream dropped and did not come back in ",
-                                                   options_.reconnect_seconds,
-                                                   " s: ", status.message()));
-      }
-      SleepUntil(std::min(Now() + pause, dropped_at + options_.reconnect_seconds));
-      const auto again = VideoReader::Open(input);
-      status = again.ok() ? Play(**again, source, live, position) : again.status();
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Play(VideoReader& video, const Source& source, bool live, Position& position) {
-    const double start = position.frames == 0
-                             ? 0
-                             : position.seconds + std::max(Now() - position.clock, 1 / video.fps());
-    while (!stopped_()) {
-      LY_ASSIGN_OR_RETURN(const bool more, video.Advance());
-      if (!more) break;
-      const int64_t index = position.frames;
-      position = {index + 1, start + video.seconds(), Now()};
-      if (index % options_.vid_stride != 0) continue;
-      Frame frame = {.source = &source,
-                     .stem = absl::StrFormat("%s/%06d", source.stem, index),
-                     .clip = source.stem,
-                     .index = index,
-                     .seconds = position.seconds,
-                     .fps = video.fps() / options_.vid_stride,
-                     .live = live};
-      LY_ASSIGN_OR_RETURN(frame.image, video.Pixels());
-      if (live && !options_.stream_buffer) {
-        queue_.Replace(std::move(frame));
-      } else {
-        queue_.Push(std::move(frame));
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  void SleepUntil(double time) const {
-    while (Now() < time && !stopped_()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-
+  PlayerContext& context_;
   const Sources& sources_;
   const FrameOptions& options_;
-  const int threads_;
-  const std::function<bool()>& stopped_;
-  FrameQueue& queue_;
+  // Whether these are cameras is decided once the other sources are known.
+  std::vector<std::pair<int64_t, absl::Status>> unanswered_;
+  bool found_live_ = false;
+  std::list<std::future<void>> threads_;  // Last, as they use the rest.
 };
 
 }  // namespace
 
 void ReadFrames(const Sources& sources, const FrameOptions& options, int threads,
                 const std::function<bool()>& stopped, FrameQueue& queue) {
-  Reader(sources, options, threads, stopped, queue).ReadAll();
+  PlayerContext context = {sources, options, threads, stopped, queue};
+  Reader(context).ReadAll();
 }
 
 }  // namespace libreyolo

@@ -1,4 +1,4 @@
-// The first stage of the pipeline: from sources to decoded frames, in order.
+// The first stage of the pipeline: from sources to decoded frames.
 #ifndef LIBREYOLO_PIPELINE_READ_FRAMES_H_
 #define LIBREYOLO_PIPELINE_READ_FRAMES_H_
 
@@ -19,10 +19,17 @@ struct FrameOptions {
   // If not empty, the images are the frames of one clip of this name.
   std::string sequence;
   double sequence_fps = 30;
+  // Goes on trying beyond `reconnect_seconds` for as long as another live source gives frames.
+  bool reconnects_while_others_run = true;
+  bool videos_at_once = false;  // Reads video files side by side, as live sources always are.
 };
 
-// Returns when all are read, or soon after `stopped` turns true. A source that fails gives a frame
-// with the error, after whatever could be read of it.
+// The most live sources, or videos at once, that one run reads.
+inline constexpr int kMostStreams = 256;
+
+// Returns when all are read, or soon after `stopped` turns true. Each live source has a thread of
+// its own, and the others are read in order. A source that fails gives a frame with the error,
+// after whatever could be read of it.
 void ReadFrames(const Sources& sources, const FrameOptions& options, int threads,
                 const std::function<bool()>& stopped, FrameQueue& queue);
 

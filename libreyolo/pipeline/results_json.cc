@@ -185,6 +185,23 @@ void AddResultsJson(const Results& results, std::span<const int64_t> track_ids, 
   object[form == JsonForm::kStream ? "predictions" : "detections"] = std::move(detections);
 }
 
+Json RunJson(const RunDescription& run) {
+  return {{"source", run.source},
+          {"model", run.model},
+          {"model_family", run.family},
+          {"image_size", {run.input_size.height, run.input_size.width}},
+          {"device", run.device}};
+}
+
+Json ImageJson(std::string_view path, const Results& results) {
+  const auto [height, width] = results.original_size;
+  return {{"path", path}, {"original_shape", {height, width}}};
+}
+
+std::string JsonLine(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 double Rounded(double value, int decimals) {
   const double scale = std::pow(10, decimals);
   return std::nearbyint(value * scale) / scale;

@@ -18,6 +18,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/text_file.h"
 #include "libreyolo/base/warning.h"
+#include "re2/re2.h"
 
 namespace libreyolo {
 namespace {
@@ -51,6 +52,15 @@ bool NaturallyBefore(const std::string& a, const std::string& b) {
 
 bool IsStream(const Url& url) {
   return std::ranges::count(kStreamSchemes, url.scheme) > 0 || ExtensionOf(url.path) == ".m3u8";
+}
+
+// Many cameras take their password as a parameter, in the query or even in the path.
+std::string WithoutSecrets(std::string_view part_of_url) {
+  static const LazyRE2 kSecret = {
+      R"((?i)((?:pas|pass\w*|pwd?|psw|token|secret|key|auth|sig|signature)=)[^&]*)", RE2::Latin1};
+  std::string text(part_of_url);
+  RE2::GlobalReplace(&text, *kSecret, R"(\1***)");
+  return text;
 }
 
 // Y4M is the one video format that starts as text.
@@ -115,10 +125,6 @@ class Finder {
           all_hints.empty() ? " JPEG, PNG, WebP, BMP, TIFF and AVIF files are looked for."
                             : all_hints));
     }
-    if (sources_.items.size() > 1 && std::ranges::any_of(sources_.items, &Source::live)) {
-      return absl::UnimplementedError(
-          "A camera or stream never ends, so it must be the only source. Run a command for each.");
-    }
     GiveStems();
     return std::move(sources_);
   }
@@ -138,12 +144,20 @@ class Finder {
   }
 
   absl::Status AddUrl(const std::string& item, const Url& url) {
+    // Such a password would pass for a port and a path, and be shown.
+    const std::string_view port = url.host.substr(std::min(url.host.rfind(':'), url.host.size()));
+    if (port.find_first_not_of(":0123456789") != port.npos && !port.ends_with(']')) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("A ", url.scheme,
+                       ":// source has a port that is no number. In a password, write / as %2F."));
+    }
     if (!IsStream(url) && url.scheme != "http" && url.scheme != "https") {
       return absl::UnimplementedError(
           absl::StrCat(DisplayName(item), ": ", url.scheme,
                        ":// is not supported. Use a path, http(s)://, rtsp:// or rtmp://."));
     }
-    const std::string stem = fs::path(url.path).stem();
+    std::string stem = fs::path(WithoutSecrets(url.path)).stem();
+    std::erase(stem, '*');
     sources_.items.push_back({IsStream(url) ? Kind::kStream : KindOfName(url.path),
                               url.scheme + item.substr(url.scheme.size()),
                               stem.empty() ? "stream" : SafeFileName(stem)});
@@ -222,6 +236,10 @@ class Finder {
       if (found != std::end(meanings)) {
         LY_RETURN_IF_ERROR(Add(*found));
       } else if (!line.starts_with('#')) {
+        if (std::ranges::all_of(line, absl::ascii_isdigit)) {
+          LY_RETURN_IF_ERROR(Add(absl::StrCat("/dev/video", line)));
+          continue;
+        }
         LY_RETURN_IF_ERROR(Add(meanings[Url(line).scheme.empty() ? 0 : 1]));
       }
     }
@@ -297,12 +315,19 @@ bool Source::is_file() const {
          Url(location).scheme.empty();
 }
 
+bool Source::may_be_live() const {
+  const Url url(location);
+  const std::string extension = ExtensionOf(url.path);
+  return live() || (!url.scheme.empty() &&
+                    (kind == Kind::kUnknown || extension == ".ts" || extension == ".flv"));
+}
+
 std::string DisplayName(std::string_view location) {
   const Url url(location);
   if (url.scheme.empty()) return std::string(location);
   return absl::StrCat(url.scheme, "://", url.credentials.substr(0, url.credentials.find(':')),
-                      url.credentials.empty() ? "" : ":***@", url.host, url.path,
-                      IsStream(url) ? "" : url.query);
+                      url.credentials.empty() ? "" : ":***@", url.host, WithoutSecrets(url.path),
+                      IsStream(url) ? "" : WithoutSecrets(url.query));
 }
 
 absl::StatusOr<Sources> FindSources(std::span<const std::string> items, Order order,

@@ -24,6 +24,8 @@ struct Source {
   std::string stem;
 
   bool live() const { return kind == Kind::kStream || kind == Kind::kCamera; }
+  // Also true of a URL that only its server can tell from an image or a file.
+  bool may_be_live() const;
   // Whether `location` is the path of an image or a video.
   bool is_file() const;
 };

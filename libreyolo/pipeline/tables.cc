@@ -25,13 +25,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Spreadsheets run a cell that starts like a formula, quoted or not, unless an apostrophe leads.
-std::string CsvText(std::string_view text) {
-  const bool like_a_formula = text.find_first_of("=+-@\t\r") == 0;
-  return absl::StrCat(like_a_formula ? "\"'" : "\"",
-                      absl::StrReplaceAll(AsUtf8(text), {{"\"", "\"\""}}), "\"");
-}
-
 std::string NumberList(std::span<const float> numbers) {
   return absl::StrCat("[", absl::StrJoin(numbers, ","), "]");
 }
@@ -90,10 +83,13 @@ std::string DetailCells(const Record& record) {
   return cells;
 }
 
-std::string CsvRows(bool with_details, const Frame& frame) {
+std::string CsvRows(CsvColumns columns, const Frame& frame) {
   const std::string start =
       CsvText(DisplayName(frame.source->location)) +
       (frame.clip.empty() ? ",," : absl::StrFormat(",%d,%.3f", frame.index, frame.seconds));
+  const std::string end =
+      columns.stream ? absl::StrCat(",", CsvText(frame.clip), ",", TimestampCell(frame), "\n")
+                     : "\n";
   std::string rows;
   for (const Record& record : RecordsOf(frame)) {
     const std::optional<int>& id = record.class_id;
@@ -103,7 +99,7 @@ std::string CsvRows(bool with_details, const Frame& frame) {
         record.confidence ? absl::StrFormat(",%.4f", *record.confidence) : ",",
         box ? absl::StrFormat(",%.1f,%.1f,%.1f,%.1f", box->x1, box->y1, box->x2, box->y2) : ",,,,",
         record.track_id ? absl::StrCat(",", *record.track_id) : "",
-        with_details ? DetailCells(record) : "", "\n");
+        columns.details ? DetailCells(record) : "", end);
   }
   return rows;
 }
@@ -120,16 +116,25 @@ std::string MotRows(const Frame& frame) {
 
 class RowTable final : public FrameSink {
  public:
-  using Rows = std::function<std::string(const Frame&)>;
+  using Rows = std::function<absl::StatusOr<std::string>(const Frame&)>;
 
-  RowTable(AtomicFile file, Rows rows) : file_(std::move(file)), rows_(std::move(rows)) {}
+  RowTable(AtomicFile file, Rows rows, bool sees_ends)
+      : file_(std::move(file)), rows_(std::move(rows)), sees_ends_(sees_ends) {}
 
-  absl::Status Add(const Frame& frame) override { return file_.Append(rows_(frame)); }
+  absl::Status Add(const Frame& frame) override {
+    LY_ASSIGN_OR_RETURN(const std::string text, rows_(frame));
+    LY_RETURN_IF_ERROR(file_.Append(text));
+    return frame.live ? file_.Publish() : absl::OkStatus();
+  }
+  absl::Status EndClip(const Frame& end) override {
+    return sees_ends_ ? Add(end) : absl::OkStatus();
+  }
   absl::Status Finish() override { return file_.Commit(); }
 
  private:
   AtomicFile file_;
-  Rows rows_;
+  const Rows rows_;
+  const bool sees_ends_;
 };
 
 // Images and annotations both grow, so the annotations wait in a second file.
@@ -225,12 +230,29 @@ absl::StatusOr<AtomicFile> FileStartingWith(const fs::path& path, std::string_vi
 
 }  // namespace
 
-NewSink NewCsvTable(const fs::path& path, bool with_track_ids, bool with_details) {
+// Spreadsheets run a cell that starts like a formula, quoted or not, unless an apostrophe leads.
+std::string CsvText(std::string_view text) {
+  const bool like_a_formula = text.find_first_of("=+-@\t\r") == 0;
+  return absl::StrCat(like_a_formula ? "\"'" : "\"",
+                      absl::StrReplaceAll(AsUtf8(text), {{"\"", "\"\""}}), "\"");
+}
+
+std::string TimestampCell(const Frame& frame) {
+  return frame.live ? absl::StrFormat("%.3f", frame.timestamp) : "";
+}
+
+NewSink NewRowTable(const fs::path& path, std::string_view header, RowTable::Rows rows,
+                    bool sees_ends) {
+  LY_ASSIGN_OR_RETURN(AtomicFile file, FileStartingWith(path, header));
+  return std::make_unique<RowTable>(std::move(file), std::move(rows), sees_ends);
+}
+
+NewSink NewCsvTable(const fs::path& path, CsvColumns columns) {
   const std::string header =
       absl::StrCat("path,frame_index,time,class_id,class,confidence,x1,y1,x2,y2",
-                   with_track_ids ? ",track_id" : "", with_details ? kDetailColumns : "", "\n");
-  LY_ASSIGN_OR_RETURN(AtomicFile file, FileStartingWith(path, header));
-  return std::make_unique<RowTable>(std::move(file), std::bind_front(CsvRows, with_details));
+                   columns.track_id ? ",track_id" : "", columns.details ? kDetailColumns : "",
+                   columns.stream ? ",stream,timestamp" : "", "\n");
+  return NewRowTable(path, header, std::bind_front(CsvRows, columns));
 }
 
 NewSink NewCocoTable(const fs::path& path, const fs::path& root, std::span<const std::string> names,
@@ -245,9 +267,6 @@ NewSink NewCocoTable(const fs::path& path, const fs::path& root, std::span<const
   return std::make_unique<CocoTable>(std::move(file), std::move(annotations), root, polygons);
 }
 
-NewSink NewMotTable(const fs::path& path) {
-  LY_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path));
-  return std::make_unique<RowTable>(std::move(file), MotRows);
-}
+NewSink NewMotTable(const fs::path& path) { return NewRowTable(path, "", MotRows); }
 
 }  // namespace libreyolo

@@ -2,161 +2,101 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "libreyolo/tasks/detect/nms.h"
-#include "libreyolo/tasks/track/assignment.h"
-#include "libreyolo/tasks/track/motion.h"
+#include "libreyolo/base/status.h"
+#include "libreyolo/options/tracker_keys.h"
+#include "libreyolo/tasks/track/camera_motion.h"
+#include "libreyolo/tasks/track/linker.h"
+#include "libreyolo/tasks/track/matching.h"
 
 namespace libreyolo {
-namespace {
-
-// A lost track and a visible one that overlap by more than this follow the same object.
-constexpr float kSameObjectIou = 0.85f;
-
-struct Object {
-  int64_t id;
-  BoxMotion motion;
-  int64_t first_frame, last_frame;  // In which it was seen.
-  int detection;                    // Its index in `last_frame`.
-  int64_t sightings = 1;
-  bool dropped = false;
-
-  int64_t age() const { return last_frame - first_frame; }
-};
-
-double Overlap(const Box& a, const Box& b) {
-  const float iou = Iou(a, b);
-  return std::isfinite(iou) ? iou : 0;
-}
-
-}  // namespace
 
 class Tracker::State {
  public:
-  explicit State(const TrackerOptions& options) : options_(options) {}
+  explicit State(const TrackerOptions& options)
+      : step_seconds_(options.step_seconds),
+        linker_(options.tracker == "ocsort" ? NewOcSort(options) : NewByteTrack(options)) {
+    if (options.tracker == "botsort" && options.enable_cmc) camera_.emplace(options.cmc_downscale);
+  }
 
-  std::vector<Track> Update(std::span<const Detection> detections) {
-    ++frame_;
-    detections_ = detections;
-    std::vector<int> confident, doubtful;
-    for (int i = 0; i < std::ssize(detections); ++i) {
-      const auto& [box, confidence, class_id] = detections[i];
-      const bool usable =
-          box.width() > 0 && box.height() > 0 && std::isfinite(box.width() * box.height());
-      if (!(usable && confidence >= options_.track_low_thresh && confidence < HUGE_VALF)) continue;
-      (confidence >= options_.track_high_thresh ? confident : doubtful).push_back(i);
-    }
-    for (Object& object : objects_) {
-      if (Absence(object) > 1) object.motion.HoldHeight();
-      object.motion.Predict();
-    }
+  TrackUpdate Advance(const TrackerFrame& frame) {
+    const bool is_first = frame_ == 0;
+    const double expected = is_first ? 0 : seconds_ + step_seconds_;
+    const double seconds =
+        frame.seconds && std::isfinite(*frame.seconds) ? *frame.seconds : expected;
+    const double steps =
+        is_first ? 1 : std::max(std::round((seconds - seconds_) / step_seconds_), 1.0);
+    TrackUpdate update = steps > kMostSteps ? EndAll() : TrackUpdate();
+    update.seconds = seconds_ = seconds;
 
-    const bool fuse = options_.fuse_score;
-    Match(confident, options_.match_thresh, fuse, [&](const Object& o) { return !Tentative(o); });
-    Match(doubtful, options_.match_thresh_low, false,
-          [&](const Object& o) { return !Tentative(o) && Absence(o) == 1; });
-    Match(confident, options_.match_thresh_unconfirmed, fuse,
-          [&](const Object& o) { return Tentative(o); });
-
-    // A track can always be found again in the frame after the one that missed it.
-    std::erase_if(objects_, [&](const Object& object) {
-      return Absence(object) > (Tentative(object) ? 0 : std::max(options_.track_buffer, 1));
-    });
-    for (const int i : confident) {
-      if (detections[i].confidence < options_.new_track_thresh) continue;
-      objects_.push_back({++last_id_, BoxMotion(detections[i].box), frame_, frame_, i});
+    std::vector<Detection> usable;
+    std::vector<int> indices;
+    for (int i = 0; const Detection& detection : frame.detections) {
+      if (IsProperBox(detection.box) && std::isfinite(detection.confidence)) {
+        usable.push_back(detection);
+        indices.push_back(i);
+      }
+      ++i;
     }
-    DropDuplicates();
-    return Visible();
+    LinkerInput input = {usable, static_cast<int>(std::min(steps, kMostSteps))};
+    if (camera_ && ValidateImage(frame.image).ok()) input.camera = camera_->To(frame.image);
+    frame_ += input.steps;
+    const Links links = linker_->Link(input);
+    for (size_t i = 0; i < usable.size(); ++i) {
+      if (links.ids[i] != 0) update.visible.push_back(Note(links.ids[i], usable[i], indices[i]));
+    }
+    for (const int64_t id : links.ended) {
+      if (const auto ended = histories_.extract(id)) update.ended.push_back(ended.mapped().object);
+    }
+    return update;
+  }
+
+  TrackUpdate EndAll() {
+    linker_->Clear();
+    TrackUpdate update = {.seconds = seconds_};
+    for (const auto& [id, history] : std::exchange(histories_, {}))
+      update.ended.push_back(history.object);
+    return update;
   }
 
  private:
-  int64_t Absence(const Object& object) const { return frame_ - object.last_frame; }
+  static constexpr double kMostSteps = 300;
 
-  bool Tentative(const Object& object) const {
-    return object.sightings == 1 && options_.minimum_consecutive_frames > 1;
+  struct History {
+    TrackedObject object;
+    int64_t first_frame = 0;
+    std::map<int, double> votes;  // By class.
+  };
+
+  const TrackedObject& Note(int64_t id, const Detection& detection, int index) {
+    auto& [object, first_frame, votes] = histories_[id];
+    if (object.sightings == 0) {
+      object = {.id = id, .track_class = detection.class_id, .first_seconds = seconds_};
+      first_frame = frame_;
+    }
+    votes[detection.class_id] += detection.confidence;
+    if (votes[detection.class_id] > votes[object.track_class])
+      object.track_class = detection.class_id;
+    object.detection = detection;
+    object.index = index;
+    object.age = frame_ - first_frame;
+    object.last_seconds = seconds_;
+    ++object.sightings;
+    return object;
   }
 
-  // Matches the objects that `takes_part` picks with `candidates`, and removes those that matched.
-  template <class Predicate>
-  void Match(std::vector<int>& candidates, double max_cost, bool fuse, Predicate takes_part) {
-    std::vector<Object*> rows;
-    std::vector<double> costs;
-    for (Object& object : objects_) {
-      if (!takes_part(object)) continue;
-      rows.push_back(&object);
-      const Box expected = object.motion.box();
-      for (const int i : candidates) {
-        const Detection& detection = detections_[i];
-        costs.push_back(1 - Overlap(expected, detection.box) * (fuse ? detection.confidence : 1));
-      }
-    }
-    const int columns = static_cast<int>(candidates.size());
-    const std::vector<int> column_of =
-        CheapestAssignment(costs, static_cast<int>(rows.size()), columns);
-    for (size_t row = 0; row < rows.size(); ++row) {
-      const int column = column_of[row];
-      if (column == kUnassigned || costs[row * columns + column] > max_cost) continue;
-      Object& object = *rows[row];
-      object.detection = std::exchange(candidates[column], kUnassigned);
-      object.motion.Correct(detections_[object.detection].box);
-      object.last_frame = frame_;
-      ++object.sightings;
-    }
-    std::erase(candidates, kUnassigned);
-  }
-
-  // If a visible track and a lost track cover the same object, keeps the one followed for longer.
-  void DropDuplicates() {
-    for (Object& visible : objects_) {
-      if (Absence(visible) > 0) continue;
-      const Box box = visible.motion.box();
-      for (Object& lost : objects_) {
-        if (Absence(lost) == 0 || Overlap(box, lost.motion.box()) <= kSameObjectIou) continue;
-        (visible.age() >= lost.age() ? lost : visible).dropped = true;
-      }
-    }
-    std::erase_if(objects_, [](const Object& object) { return object.dropped; });
-  }
-
-  std::vector<Track> Visible() const {
-    std::vector<Track> tracks(detections_.size());
-    for (const Object& object : objects_) {
-      if (Absence(object) > 0 || object.sightings < options_.minimum_consecutive_frames) continue;
-      tracks[object.detection] = {object.id, detections_[object.detection]};
-    }
-    std::erase_if(tracks, [](const Track& track) { return track.id == 0; });
-    return tracks;
-  }
-
-  const TrackerOptions options_;
-  std::vector<Object> objects_;
-  std::span<const Detection> detections_;  // During Update.
-  int64_t frame_ = 0, last_id_ = 0;
+  const double step_seconds_;
+  const std::unique_ptr<Linker> linker_;
+  std::optional<CameraMotion> camera_;
+  std::map<int64_t, History> histories_;  // Of the tracks that were reported and have not ended.
+  int64_t frame_ = 0;
+  double seconds_ = 0;
 };
 
 absl::StatusOr<Tracker> Tracker::Create(const TrackerOptions& options) {
-  for (const auto& [name, value] :
-       {std::pair("track_high_thresh", options.track_high_thresh),
-        {"track_low_thresh", options.track_low_thresh},
-        {"new_track_thresh", options.new_track_thresh},
-        {"match_thresh", options.match_thresh},
-        {"match_thresh_low", options.match_thresh_low},
-        {"match_thresh_unconfirmed", options.match_thresh_unconfirmed}}) {
-    if (!(value >= 0 && value <= 1)) {
-      return absl::InvalidArgumentError(absl::StrCat(name, " is ", value, ". Use 0 to 1."));
-    }
-  }
-  if (options.track_high_thresh < options.track_low_thresh) {
-    return absl::InvalidArgumentError("track_high_thresh is below track_low_thresh. Raise it.");
-  }
-  if (options.track_buffer < 0)
-    return absl::InvalidArgumentError("track_buffer must be 0 or more.");
-  if (options.minimum_consecutive_frames < 1) {
-    return absl::InvalidArgumentError("minimum_consecutive_frames must be 1 or more.");
-  }
+  LY_RETURN_IF_ERROR(CheckTrackerOptions(options));
   return Tracker(options);
 }
 
@@ -165,8 +105,16 @@ Tracker::Tracker(Tracker&&) noexcept = default;
 Tracker& Tracker::operator=(Tracker&&) noexcept = default;
 Tracker::~Tracker() = default;
 
+TrackUpdate Tracker::Advance(const TrackerFrame& frame) { return state_->Advance(frame); }
+TrackUpdate Tracker::EndAll() { return state_->EndAll(); }
+
 std::vector<Track> Tracker::Update(std::span<const Detection> detections) {
-  return state_->Update(detections);
+  const TrackUpdate update = Advance({detections});
+  std::vector<Track> tracks;
+  tracks.reserve(update.visible.size());
+  for (const TrackedObject& object : update.visible)
+    tracks.push_back({object.id, object.detection});
+  return tracks;
 }
 
 }  // namespace libreyolo

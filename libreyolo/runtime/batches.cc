@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "libreyolo/base/cancel.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/runtime/loaded_model.h"
 
@@ -14,6 +15,7 @@ namespace libreyolo {
 absl::StatusOr<std::vector<Results>> LoadedModel::PredictBatch(
     std::span<const ImageView> images, const PredictOptions& options) const {
   LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
+  const ScopedCancel cancel(options.cancel);
   if (decodes_on_gpu() && !awaits_classes()) {
     absl::StatusOr<std::vector<Results>> all = DetectInBatches(images, size, options);
     if (!absl::IsUnimplemented(all.status())) return all;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "libreyolo/backends/cpu/backend.h"
+#include "libreyolo/base/cancel.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
@@ -93,6 +94,7 @@ absl::StatusOr<Results> LoadedModel::Predict(const ImageView& image,
                                              const PredictOptions& options) const {
   LY_ASSIGN_OR_RETURN(const ImageSize size, InputSize(options));
   LY_RETURN_IF_ERROR(ValidateImage(image));
+  const ScopedCancel cancel(options.cancel);
   if (awaits_classes()) {
     LY_ASSIGN_OR_RETURN(const Model prompted, WithOwnClasses());
     return prompted.Predict(image, options);
@@ -118,6 +120,7 @@ absl::StatusOr<Results> LoadedModel::Predict(Runner& runner, const ImageView& im
 
 absl::Status LoadedModel::Use(int network, ImageSize size, SessionCache::User use,
                               int batch) const {
+  LY_RETURN_IF_ERROR(ScopedCancel::Check());
   // Every family builds a network from a height and a width, even one that takes tokens.
   const int64_t shape[] = {batch, 3, size.height, size.width};
   const std::span<const int64_t> inputs[] = {shape};

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "libreyolo/base/cancel.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/model.h"
@@ -125,6 +126,7 @@ absl::StatusOr<EncodedImage> Model::Encode(const ImageView& image) const {
 absl::StatusOr<Results> EncodedImage::Predict(const PredictOptions& options) const {
   const LoadedModel& model = model_.loaded();
   LY_ASSIGN_OR_RETURN(const ImageSize size, model.InputSize(options));
+  const ScopedCancel cancel(options.cancel);
   Results results = model.EmptyResults(size_);
   LY_RETURN_IF_ERROR(model.WithRunner(size, results.speed, [&](Runner& runner) {
     return model.definition.decode_prompts(runner, *encoding_, options, results);

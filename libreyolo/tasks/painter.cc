@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "libreyolo/tasks/detect/draw.h"
 
 namespace libreyolo {
 
@@ -17,12 +16,16 @@ Colour Blend(Colour a, Colour b, double share) {
   return {mix(a.red, b.red), mix(a.green, b.green), mix(a.blue, b.blue)};
 }
 
-Painter::Painter(const Results& results, Image& image, std::span<const int64_t> track_ids)
+Painter::Painter(const Results& results, Image& image, std::span<const int64_t> track_ids,
+                 const DrawStyle& style)
     : results_(results),
       image_(image),
       track_ids_(track_ids),
+      wanted_(style),
       canvas_(image),
-      thickness_(std::max(std::min(image.width(), image.height()) / 250, 2)),
+      placer_(image.size(), style),
+      thickness_(style.line_width > 0 ? style.line_width
+                                      : std::max(std::min(image.width(), image.height()) / 250, 2)),
       style_{std::max(7 * thickness_, 14)} {}
 
 std::string Painter::ClassName(int class_id) const {
@@ -31,10 +34,17 @@ std::string Painter::ClassName(int class_id) const {
 }
 
 std::string Painter::Label(int class_id, float confidence) const {
-  return absl::StrFormat("%s %.2f", ClassName(class_id), confidence);
+  return wanted_.show_conf ? absl::StrFormat("%s %.2f", ClassName(class_id), confidence)
+                           : ClassName(class_id);
 }
 
-void Painter::Boxes() { DrawDetections(results_, image_, track_ids_); }
+void Painter::Boxes() { DrawDetections(results_, image_, track_ids_, wanted_); }
+
+void Painter::RotatedBoxes() {
+  const std::vector<LabelledBox> labelled = LabelDetections(results_, track_ids_, wanted_);
+  for (size_t i = 0; i < labelled.size(); ++i)
+    Outline(CornersOf(results_.rotated_boxes[i]), labelled[i].label, labelled[i].colour);
+}
 
 void Painter::Line(Point from, Point to, Colour colour) {
   canvas_.DrawLine(from, to, thickness_, colour);
@@ -47,12 +57,13 @@ void Painter::Dot(Point at, Colour colour) {
 
 void Painter::Outline(const Corners& corners, const std::string& text, Colour colour) {
   for (int i = 0; i < 4; ++i) Line(corners[i], corners[(i + 1) % 4], colour);
-  if (text.empty()) return;
-  const Rect bounds = RectAround(BoundsOf(corners));
-  Tag(text, bounds.left, std::max(bounds.top - MeasureText(text, style_).height, 0), colour);
+  if (text.empty() || !wanted_.show_labels) return;
+  if (const std::optional<Rect> place = placer_.Place(text, RectAround(BoundsOf(corners))))
+    placer_.Draw(text, *place, colour, canvas_);
 }
 
 void Painter::Tag(const std::string& text, int left, int top, Colour colour) {
+  if (!wanted_.show_labels) return;
   const ImageSize size = MeasureText(text, style_);
   left = std::max(std::min(left, image_.width() - size.width - 2 * thickness_), 0);
   canvas_.FillRect({left, top, left + size.width + 2 * thickness_, top + size.height}, colour);

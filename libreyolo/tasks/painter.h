@@ -11,6 +11,7 @@
 #include "libreyolo/image/canvas.h"
 #include "libreyolo/image/font.h"
 #include "libreyolo/image/image.h"
+#include "libreyolo/tasks/detect/draw.h"
 #include "libreyolo/tasks/shapes.h"
 
 namespace libreyolo {
@@ -21,7 +22,8 @@ Colour Blend(Colour a, Colour b, double share);
 // Refers to its arguments, which must outlive it.
 class Painter {
  public:
-  Painter(const Results& results, Image& image, std::span<const int64_t> track_ids);
+  Painter(const Results& results, Image& image, std::span<const int64_t> track_ids,
+          const DrawStyle& style);
 
   Image& image() { return image_; }
 
@@ -31,9 +33,11 @@ class Painter {
 
   // Every detection's box and label.
   void Boxes();
+  // The same for rotated boxes.
+  void RotatedBoxes();
   void Line(Point from, Point to, Colour colour);
   void Dot(Point at, Colour colour);
-  // A quadrilateral, with `text` above it unless that is empty.
+  // A quadrilateral, with `text` by it unless that is empty.
   void Outline(const Corners& corners, const std::string& text, Colour colour);
   // Text on a filled rectangle, which stays inside the image's width.
   void Tag(const std::string& text, int left, int top, Colour colour);
@@ -51,7 +55,9 @@ class Painter {
   const Results& results_;
   Image& image_;
   const std::span<const int64_t> track_ids_;
+  const DrawStyle& wanted_;
   Canvas canvas_;
+  LabelPlacer placer_;
   const int thickness_;
   const TextStyle style_;
 };

@@ -23,6 +23,7 @@ struct Field {
   std::string_view name;
   Tensor values;
   std::vector<std::string> texts;
+  bool is_text = false;
 };
 
 struct Task {

@@ -1,6 +1,7 @@
 #include "libreyolo/tasks/tasks.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/log/absl_check.h"
 #include "libreyolo/tasks/classify/task.h"
@@ -29,9 +30,29 @@ const Task& TaskOf(TaskId id) {
   return **task;
 }
 
-void DrawResults(const Results& results, Image& image, std::span<const int64_t> track_ids) {
-  Painter painter(results, image, track_ids);
+void DrawResults(const Results& results, Image& image, std::span<const int64_t> track_ids,
+                 const DrawStyle& style) {
+  Painter painter(results, image, track_ids, style);
   TaskOf(results).draw(results, painter);
+}
+
+void KeepDetections(std::span<const int> indices, Results& results) {
+  const auto keep = [&](auto& items) {
+    if (items.empty()) return;
+    const auto all = std::exchange(items, {});
+    for (const int i : indices) items.push_back(all[i]);
+  };
+  keep(results.detections);
+  keep(results.masks);
+  keep(results.keypoints);
+  keep(results.rotated_boxes);
+  keep(results.gazes);
+  keep(results.meshes);
+}
+
+bool HasDetections(TaskId task) {
+  using enum TaskId;
+  return task == kDetect || task == kSegment || task == kPose || task == kObb || task == kGaze;
 }
 
 }  // namespace libreyolo

@@ -18,7 +18,14 @@ const Task& TaskOf(TaskId id);
 inline const Task& TaskOf(const Results& results) { return TaskOf(TaskIdOf(results.task)); }
 
 // Draws on the image, which a restoration replaces. `track_ids` are as for DrawDetections.
-void DrawResults(const Results& results, Image& image, std::span<const int64_t> track_ids = {});
+void DrawResults(const Results& results, Image& image, std::span<const int64_t> track_ids = {},
+                 const DrawStyle& style = {});
+
+// Whether the task fills Results::detections.
+bool HasDetections(TaskId task);
+
+// Keeps these detections, in this order, with their masks, keypoints and the like.
+void KeepDetections(std::span<const int> indices, Results& results);
 
 }  // namespace libreyolo
 

@@ -65,6 +65,7 @@ struct Ffmpeg {
   LY_LIBRARY_FUNCTION(format, avio_closep);
   LY_LIBRARY_FUNCTION(format, avio_context_free);
   LY_LIBRARY_FUNCTION(format, avio_open);
+  LY_LIBRARY_FUNCTION(format, avio_size);
 
   SharedLibrary scale{LY_FFMPEG_FILE("swscale", LIBSWSCALE_VERSION_MAJOR)};
   LY_LIBRARY_FUNCTION(scale, sws_alloc_context);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -16,6 +17,7 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/video/ffmpeg.h"
+#include "libreyolo/video/lag_guard.h"
 #include "libreyolo/video/to_rgb.h"
 
 namespace libreyolo {
@@ -61,11 +63,14 @@ class FfmpegReader final : public VideoReader {
             Av().avio_alloc_context(static_cast<uint8_t*>(Av().av_malloc(kBufferBytes)),
                                     kBufferBytes, 0, this, ReadPipe, nullptr, nullptr);
         url = "";
+        if (input_.is_multipart_jpeg) demuxer = Av().av_find_input_format("mpjpeg");
     }
     RestartTimeout();
     int code = Av().avformat_open_input(&format_, url.c_str(), demuxer, options.get());
     RestartTimeout();
-    if (code >= 0) code = Av().avformat_find_stream_info(format_, nullptr);
+    // Studying the stream would hold back its first frames, and so falsify their times of arrival.
+    if (code >= 0 && !(input_.live && Format() == "mpjpeg"))
+      code = Av().avformat_find_stream_info(format_, nullptr);
     return code >= 0 ? absl::OkStatus() : OpenError(code);
   }
 
@@ -110,11 +115,12 @@ class FfmpegReader final : public VideoReader {
     if (frame_->decode_error_flags != 0) damaged_ = true;
     // Where timestamps are missing or jump back, as in joined files, the frame rate carries on.
     const double expected = frames_++ == 0 ? 0 : seconds_ + 1 / fps_;
-    if (frame_->best_effort_timestamp == AV_NOPTS_VALUE) {
+    if (frame_->best_effort_timestamp == AV_NOPTS_VALUE && !IsTimedByArrival()) {
       seconds_ = expected;
       return true;
     }
-    const double stamp = Seconds(frame_->best_effort_timestamp, *stream_);
+    const double stamp =
+        IsTimedByArrival() ? Age() : Seconds(frame_->best_effort_timestamp, *stream_);
     if (frames_ == 1 || stamp - origin_ <= seconds_) origin_ = stamp - expected;
     seconds_ = stamp - origin_;
     return true;
@@ -134,7 +140,32 @@ class FfmpegReader final : public VideoReader {
     return stated && format_->duration > 0 ? 1e-6 * static_cast<double>(format_->duration) : 0;
   }
 
+  bool has_size() const override {
+    return format_->pb != nullptr && Av().avio_size(format_->pb) > 0;
+  }
+
+  void KeepUp() override {
+    // A playlist's frames come in bursts.
+    if (Format() != "hls" && !IsTimedByArrival()) lag_guard_.emplace();
+  }
+  int64_t skipped_frames() const override { return skipped_frames_; }
+
  private:
+  std::string_view Format() const { return format_->iformat->name; }
+  double Age() const { return std::chrono::duration<double>(Clock::now() - opened_).count(); }
+
+  // For these formats, FFmpeg makes up times at 25 frames a second.
+  bool IsTimedByArrival() const {
+    return input_.live &&
+           ((format_->iformat->flags & AVFMT_NOTIMESTAMPS) != 0 || Format().ends_with("_pipe"));
+  }
+
+  bool IsTooLate(const AVPacket& packet) {
+    return lag_guard_ && packet.pts != AV_NOPTS_VALUE &&
+           lag_guard_->Skips(Age() - Seconds(packet.pts, *stream_),
+                             (packet.flags & AV_PKT_FLAG_KEY) != 0);
+  }
+
   static double Seconds(int64_t ticks, const AVStream& stream) {
     return static_cast<double>(ticks) * av_q2d(stream.time_base);
   }
@@ -197,7 +228,9 @@ class FfmpegReader final : public VideoReader {
       reached_ =
           std::max(reached_, Seconds(packet_->pts, stream) + Seconds(packet_->duration, stream));
     }
-    if (packet_->stream_index == stream_->index) {
+    if (packet_->stream_index == stream_->index && IsTooLate(*packet_)) {
+      ++skipped_frames_;
+    } else if (packet_->stream_index == stream_->index) {
       const int code = Av().avcodec_send_packet(codec_.get(), packet_.get());
       if (code < 0) damaged_ = true;
       NoteCorruption(*packet_);
@@ -245,7 +278,10 @@ class FfmpegReader final : public VideoReader {
   }
 
   const VideoInput input_;
+  const Clock::time_point opened_ = Clock::now();
   Clock::time_point deadline_;
+  std::optional<LagGuard> lag_guard_;
+  int64_t skipped_frames_ = 0;
   AVIOContext* pipe_ = nullptr;
   AVFormatContext* format_ = nullptr;
   AVStream* stream_ = nullptr;

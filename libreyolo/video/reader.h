@@ -24,6 +24,9 @@ struct VideoInput {
   // Asked while waiting for the network; true ends the wait with an error.
   std::function<bool()> stopped = [] { return false; };
   int threads = 1;
+  // Its frames come as they are taken, so those without a time get that of their arrival.
+  bool live = false;
+  bool is_multipart_jpeg = false;  // As its Content-Type says.
 };
 
 // Errors do not name the input, since a URL may hold a password.
@@ -45,6 +48,12 @@ class VideoReader {
   virtual double fps() const = 0;
   // What the header says; 0 if nothing.
   virtual double duration() const = 0;
+  // Whether its length in bytes is known, as that of a live source is not.
+  virtual bool has_size() const = 0;
+
+  // For a live source. From now on, while decoding falls behind, it skips to the next key frame.
+  virtual void KeepUp() = 0;
+  virtual int64_t skipped_frames() const = 0;
 };
 
 // Makes ReadImage and DecodeImage read AVIF and GIF files. FFmpeg is loaded at the first of them.

@@ -7,6 +7,7 @@
 #include "libreyolo/base/net/test_server.h"
 #include "libreyolo/image/canvas.h"
 #include "libreyolo/testing/testing.h"
+#include "libreyolo/video/lag_guard.h"
 #include "libreyolo/video/reader.h"
 #include "libreyolo/video/writer.h"
 
@@ -250,6 +251,30 @@ TEST(Video, GoesThroughTheProxyOfItsScheme) {
   setenv("NO_PROXY", "127.0.0.1,localhost", 1);
   EXPECT_THAT(ReadClip(input).status, FailsWith("404"));
   unsetenv("ALL_PROXY");
+}
+
+// Plays 25 frames a second with a key frame in each, and returns the delay and the skips of the
+// last four.
+std::pair<double, int> PlayLive(double decoding_seconds, double stall_seconds) {
+  LagGuard guard;
+  double now = 0, delay = 0;
+  int skips = 0;
+  for (int frame = 0; frame < 2500; ++frame) {
+    const double sent = frame / 25.0 + (frame >= 60 ? stall_seconds : 0);
+    now = std::max(now, sent);
+    const bool skipped = guard.Skips(now - frame / 25.0, frame % 25 == 0);
+    now += skipped ? 0 : decoding_seconds;
+    if (frame < 2400) continue;
+    skips += skipped;
+    delay = std::max(delay, now - sent);
+  }
+  return {delay, skips};
+}
+
+TEST(LagGuard, BoundsTheDelayOfSlowDecodingAndForgivesAStall) {
+  EXPECT_LT(PlayLive(0.2, 0).first, 1.5);
+  EXPECT_EQ(PlayLive(0.01, 0).second, 0);
+  EXPECT_EQ(PlayLive(0.01, 7).second, 0);
 }
 
 }  // namespace

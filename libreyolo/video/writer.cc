@@ -28,8 +28,8 @@ ImageSize EncodedSize(ImageSize size) {
 
 class FfmpegWriter final : public VideoWriter {
  public:
-  FfmpegWriter(const std::filesystem::path& path, AtomicFile file)
-      : path_(path.string()), file_(std::move(file)) {}
+  FfmpegWriter(const std::filesystem::path& path, AtomicFile file, bool in_fragments)
+      : path_(path.string()), file_(std::move(file)), in_fragments_(in_fragments) {}
 
   ~FfmpegWriter() override {
     if (format_ != nullptr) Av().avio_closep(&format_->pb);
@@ -69,8 +69,14 @@ class FfmpegWriter final : public VideoWriter {
         Checked(Av().avcodec_parameters_from_context(stream->codecpar, codec_.get())));
     LY_RETURN_IF_ERROR(Checked(Av().avio_open(&format_->pb, url.c_str(), AVIO_FLAG_WRITE)));
     AvOptions options;
-    options.Set("movflags", "faststart");
-    return Checked(Av().avformat_write_header(format_, options.get()));
+    options.Set("movflags", in_fragments_ ? "empty_moov+default_base_moof" : "faststart");
+    if (in_fragments_) {
+      options.Set("frag_duration", "500000");
+      format_->flush_packets = 1;
+    }
+    LY_RETURN_IF_ERROR(Checked(Av().avformat_write_header(format_, options.get())));
+    header_bytes_ = format_->pb->bytes_written;
+    return absl::OkStatus();
   }
 
   absl::Status Add(const Image& image, double seconds) override {
@@ -88,8 +94,12 @@ class FfmpegWriter final : public VideoWriter {
                    yuv_->linesize);
     yuv_->pts = last_tick_ =
         std::max<int64_t>(std::llround(seconds * kTicksPerSecond), last_tick_ + 1);
-    return Encode(yuv_.get());
+    LY_RETURN_IF_ERROR(Encode(yuv_.get()));
+    return in_fragments_ && format_->pb->bytes_written > header_bytes_ ? file_.Publish()
+                                                                       : absl::OkStatus();
   }
+
+  int64_t bytes() const override { return bytes_; }
 
   absl::Status Finish() override {
     LY_RETURN_IF_ERROR(Encode(nullptr));
@@ -109,6 +119,7 @@ class FfmpegWriter final : public VideoWriter {
     int code = Av().avcodec_send_frame(codec_.get(), frame);
     while (code >= 0 && (code = Av().avcodec_receive_packet(codec_.get(), packet_.get())) >= 0) {
       packet_->duration = frame_ticks_;
+      bytes_ += packet_->size;
       code = Av().av_write_frame(format_, packet_.get());
     }
     return Checked(code == AVERROR(EAGAIN) || code == AVERROR_EOF ? 0 : code);
@@ -116,6 +127,8 @@ class FfmpegWriter final : public VideoWriter {
 
   const std::string path_;
   AtomicFile file_;
+  const bool in_fragments_;
+  int64_t header_bytes_ = 0, bytes_ = 0;
   AVFormatContext* format_ = nullptr;
   AvPointer<AVCodecContext> codec_;
   AvPointer<AVPacket> packet_{Av().av_packet_alloc()};
@@ -127,10 +140,11 @@ class FfmpegWriter final : public VideoWriter {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<VideoWriter>> VideoWriter::Create(const std::filesystem::path& path,
-                                                                 ImageSize size, double fps) {
+                                                                 ImageSize size, double fps,
+                                                                 bool in_fragments) {
   LY_RETURN_IF_ERROR(About(path.string(), LoadFfmpeg()));
   LY_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path));
-  auto writer = std::make_unique<FfmpegWriter>(path, std::move(file));
+  auto writer = std::make_unique<FfmpegWriter>(path, std::move(file), in_fragments);
   LY_RETURN_IF_ERROR(writer->OpenEncoder(EncodedSize(size), fps));
   LY_RETURN_IF_ERROR(writer->OpenContainer());
   return writer;

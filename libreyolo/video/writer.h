@@ -15,14 +15,19 @@ namespace libreyolo {
 class VideoWriter {
  public:
   // An odd side loses its last pixel. Sizes outside what the encoder takes, 16x16 to 4096x2304, are
-  // scaled, as are frames that differ from `size`.
+  // scaled, as are frames that differ from `size`. A file `in_fragments` gets its name with the
+  // first of them, and plays up to the last half second even if Finish never comes.
   static absl::StatusOr<std::unique_ptr<VideoWriter>> Create(const std::filesystem::path& path,
-                                                             ImageSize size, double fps);
+                                                             ImageSize size, double fps,
+                                                             bool in_fragments = false);
   virtual ~VideoWriter() = default;
 
   // The frame is shown at `seconds`, so a video with frames left out keeps its pace.
   virtual absl::Status Add(const Image& image, double seconds) = 0;
   virtual absl::Status Finish() = 0;
+
+  // The bytes of the frames so far.
+  virtual int64_t bytes() const = 0;
 };
 
 }  // namespace libreyolo

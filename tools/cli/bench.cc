@@ -6,11 +6,12 @@
 #include "kernels/builtin.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/stopwatch.h"
+#include "libreyolo/behind.h"
 #include "libreyolo/image/sample.h"
+#include "libreyolo/options/prompt_keys.h"
 #include "nlohmann/json.hpp"
 #include "tools/cli/commands.h"
 #include "tools/cli/model_keys.h"
-#include "tools/cli/prompt_keys.h"
 
 namespace libreyolo::cli {
 namespace {
@@ -68,7 +69,8 @@ absl::Status RunBench(const Arguments& arguments, Console& console) {
     loads.push_back(watch.LapMs());
   }
   LY_ASSIGN_OR_RETURN(PredictOptions options, ReadPredictOptions(arguments, model));
-  LY_RETURN_IF_ERROR(ReadPrompts(arguments, model, options));
+  if (model.info().takes_prompts || LooksAtRegions(model) || arguments.Has("points"))
+    LY_RETURN_IF_ERROR(ReadPrompts(arguments, model, options));
   LY_ASSIGN_OR_RETURN(
       const Image image,
       WithCode(kSourceNotFound, arguments.Has("source") ? ReadImage(arguments.Text("source"))

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "libreyolo/checkpoint/reader.h"
-#include "tools/cli/arguments.h"
-#include "tools/cli/errors.h"
+#include "libreyolo/options/arguments.h"
+#include "libreyolo/options/errors.h"
 
 namespace libreyolo::cli {
 

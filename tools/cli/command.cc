@@ -98,12 +98,6 @@ absl::Status Dispatch(std::span<const Command> commands, std::span<const std::st
 
 }  // namespace
 
-Options Joined(std::initializer_list<Options> groups) {
-  Options all;
-  for (const Options& group : groups) all.insert(all.end(), group.begin(), group.end());
-  return all;
-}
-
 Option Ignored(Option option) {
   option.listed = false;
   return option;

@@ -8,10 +8,12 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "tools/cli/arguments.h"
+#include "libreyolo/options/arguments.h"
 #include "tools/cli/console.h"
 
 namespace libreyolo::cli {
+
+using Type = Option::Type;
 
 struct Command {
   std::string_view name;
@@ -21,8 +23,6 @@ struct Command {
   Options options;            // Apart from --json, --quiet and --help, which all take.
   absl::Status (*run)(const Arguments& arguments, Console& console) = nullptr;
 };
-
-Options Joined(std::initializer_list<Options> groups);
 
 // A key of Python LibreYOLO's that is accepted, but has no effect here.
 Option Ignored(Option option);

@@ -21,6 +21,7 @@ Command InfoCommand();
 Command PredictCommand();
 Command QuantizeCommand();
 Command DequantizeCommand();
+Command ServeCommand();
 Command TrackCommand();
 Command TrainCommand();
 Command ChecksCommand();

@@ -15,15 +15,10 @@ namespace {
 
 constexpr std::string_view kOpening = R"({"schema_version":1)";
 
-// A file name need not be UTF-8, but JSON must.
-std::string Dump(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 // The members of `object`, each after a comma.
 std::string Members(const Json& object) {
   if (object.empty()) return "";
-  const std::string text = Dump(object);
+  const std::string text = JsonLine(object);
   return "," + text.substr(1, text.size() - 2);
 }
 
@@ -46,14 +41,14 @@ void Console::Log(std::string_view line) const {
 void Console::BeginList(const Json& head, std::string_view key) {
   const std::lock_guard lock(mutex_);
   if (!json_) return;
-  Write(absl::StrCat(kOpening, Members(head), ",", Dump(key), ":["));
+  Write(absl::StrCat(kOpening, Members(head), ",", JsonLine(key), ":["));
   open_ = Open::kEmptyList;
 }
 
 void Console::AddToList(const Json& item) {
   const std::lock_guard lock(mutex_);
   if (!json_) return;
-  Write(absl::StrCat(open_ == Open::kList ? "," : "", Dump(item)));
+  Write(absl::StrCat(open_ == Open::kList ? "," : "", JsonLine(item)));
   open_ = Open::kList;
 }
 

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "libreyolo/options/errors.h"
 #include "libreyolo/pipeline/results_json.h"
-#include "tools/cli/errors.h"
 
 namespace libreyolo::cli {
 

@@ -1,7 +1,7 @@
 #include "tools/cli/derived.h"
 
 #include "absl/strings/str_cat.h"
-#include "tools/cli/errors.h"
+#include "libreyolo/options/errors.h"
 
 namespace libreyolo::cli {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "libreyolo/model.h"
-#include "tools/cli/arguments.h"
+#include "libreyolo/options/arguments.h"
 
 namespace libreyolo::cli {
 

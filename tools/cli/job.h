@@ -2,11 +2,11 @@
 #ifndef TOOLS_CLI_JOB_H_
 #define TOOLS_CLI_JOB_H_
 
-#include <functional>
 #include <optional>
+#include <string>
 
 #include "libreyolo/model.h"
-#include "libreyolo/pipeline/frame.h"
+#include "libreyolo/pipeline/follower.h"
 #include "libreyolo/pipeline/outputs.h"
 #include "libreyolo/pipeline/read_frames.h"
 #include "libreyolo/pipeline/sources.h"
@@ -14,19 +14,15 @@
 
 namespace libreyolo::cli {
 
-// The keys for reading sources and for saving, apart from `source` and RunFolderKeys.
-Options JobKeys();
-
-absl::StatusOr<Sources> ReadSources(const Arguments& arguments, Order order);
-
 struct Job {
+  std::string source;  // As it is shown.
   Sources sources;
   // RunJob adds what JobKeys say to these two.
   FrameOptions frames;
   OutputOptions outputs;
   std::optional<Model> detector;  // Finds the regions that the model looks at.
-  // Gets each frame in order, after the model.
-  std::function<void(Frame&)> refine = [](Frame&) {};
+  std::optional<FollowOptions> following;
+  std::optional<double> conf;  // The default, unless that is the model's.
 };
 
 absl::Status RunJob(Job job, const Arguments& arguments, Console& console);

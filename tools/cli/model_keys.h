@@ -6,32 +6,29 @@
 
 #include "absl/status/statusor.h"
 #include "libreyolo/model.h"
-#include "tools/cli/arguments.h"
+#include "libreyolo/options/arguments.h"
+#include "libreyolo/options/errors.h"
+#include "libreyolo/options/prediction_keys.h"
 
 namespace libreyolo::cli {
 
 // model, threads, device, backend and half. Without a default, `model` is required.
 Options ModelKeys(std::string_view default_model = {});
 // Without `obey_half`, that key is left to the caller.
+absl::StatusOr<LoadOptions> ReadLoadOptions(const Arguments& arguments, bool obey_half = true);
 absl::StatusOr<Model> LoadModel(const Arguments& arguments, bool obey_half = true);
 
 // The model that the key `model` names.
 absl::StatusOr<Model> LoadNamedModel(const Arguments& arguments, const LoadOptions& options);
+ErrorCode CodeOfLoadError(const absl::Status& status);
 
 // These read the key `device`. The check hands the process over to libreyolo-torch if that is a
 // GPU.
 bool WantsGpu(const Arguments& arguments);
 absl::Status CheckDevice(const Arguments& arguments);
 
-// Reads 640 or 480x640.
-absl::StatusOr<ImageSize> ReadSize(std::string_view text);
-
-// imgsz, classes and the rows of PredictKeys().
-Options PredictionKeys(const PredictOptions& defaults = {});
 // Loads the model and, if it is an open-vocabulary one, gives it the texts of `classes`.
 absl::StatusOr<Model> LoadPromptedModel(const Arguments& arguments, bool obey_half = true);
-// The result's `imgsz` is the size that the model will use.
-absl::StatusOr<PredictOptions> ReadPredictOptions(const Arguments& arguments, const Model& model);
 
 }  // namespace libreyolo::cli
 

@@ -3,6 +3,7 @@
 #include "libreyolo/base/status.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/job.h"
+#include "tools/cli/job_keys.h"
 #include "tools/cli/model_keys.h"
 #include "tools/cli/run_folder.h"
 
@@ -12,12 +13,15 @@ namespace {
 absl::Status RunPredict(const Arguments& arguments, Console& console) {
   Job job;
   if (arguments.Has("source")) {
-    LY_ASSIGN_OR_RETURN(job.sources, ReadSources(arguments, Order::kByName));
+    job.source = SourceAsShown(arguments);
+    LY_ASSIGN_OR_RETURN(job.sources,
+                        ReadSources(SourceItems(arguments), arguments, Order::kByName));
   } else {
     console.Log(
         "No source was given, so the sample photo is used (\"Coffee cup\" by Rachel Michetti, "
         "CC0).");
     job.sources = SampleSource();
+    job.source = job.sources.items[0].location;
   }
   return RunJob(std::move(job), arguments, console);
 }

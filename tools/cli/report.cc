@@ -14,13 +14,6 @@
 namespace libreyolo::cli {
 namespace {
 
-Json Shape(ImageSize size) { return {size.height, size.width}; }
-
-void AddPosition(const Frame& frame, Json& object) {
-  object["frame_index"] = frame.clip.empty() ? Json() : Json(frame.index);
-  object["time"] = frame.clip.empty() ? Json() : Json(Rounded(frame.seconds, 6));
-}
-
 // Such as "2 car, 1 bus", or with tracks "2 car (#1 #4)".
 std::string Counts(const Frame& frame) {
   std::map<int, std::pair<int, std::string>> by_class;
@@ -49,14 +42,16 @@ ErrorCode CodeOfSourceError(const absl::Status& status) {
 }
 
 Report::Report(Console& console, const Sources& sources, Run run)
-    : console_(console), sources_(sources), run_(std::move(run)) {
-  if (sources.items.size() > 1 && !console.quiet() && !isatty(STDOUT_FILENO)) {
+    : console_(console), sources_(sources), run_(std::move(run)), streams_(run_.vid_stride) {
+  run_.stream |= std::ranges::any_of(sources.items, &Source::live);
+  if (sources.items.size() > 1 && std::ranges::none_of(sources.items, &Source::live) &&
+      !console.quiet() && !isatty(STDOUT_FILENO)) {
     bar_.emplace("Predicting", sources.items.size());
   }
 }
 
 absl::Status Report::Add(const Frame& frame) {
-  const int64_t begun = frame.source - sources_.items.data() + 1;
+  const int64_t begun = std::max<int64_t>(frame.source - sources_.items.data() + 1, sources_begun_);
   if (bar_) bar_->Advance(begun - sources_begun_);
   sources_begun_ = begun;
   if (!frame.status.ok()) {
@@ -64,8 +59,10 @@ absl::Status Report::Add(const Frame& frame) {
     failures_.emplace_back(frame.source, frame.status);
     return absl::OkStatus();
   }
+  if (frame.ends_clip) return absl::OkStatus();
   ++frames_;
-  live_ = frame.live;
+  streams_.Add(frame);
+  live_ |= frame.live;
   if (live_ && !list_begun_) run_.stream = true;
   total_.preprocess_ms += frame.results.speed.preprocess_ms;
   total_.forward_ms += frame.results.speed.forward_ms;
@@ -73,7 +70,8 @@ absl::Status Report::Add(const Frame& frame) {
   if (console_.json()) {
     PrintJson(frame);
   } else {
-    console_.Say(Line(frame));
+    if (frame.clip.empty() || !console_.quiet()) console_.Say(Line(frame));
+    for (const CountEvent& event : frame.following.events) console_.Say(EventLine(frame, event));
   }
   return console_.status();
 }
@@ -82,9 +80,16 @@ absl::Status Report::Finish(bool interrupted) {
   bar_.reset();
   const size_t count = sources_.items.size();
   if (frames_ > 0 || count != 1) {
-    if (!run_.stream && !list_begun_) console_.BeginList(Head(), "results");
+    if (!run_.stream && !list_begun_) console_.BeginList(RunJson(run_.description), "results");
     console_.EndList(Tail());
   }
+  // One stream without counts ends with its last frame's line.
+  if (run_.stream && streams_.has_news()) {
+    Json last = RunJson(run_.description);
+    last.update(Tail());
+    console_.Print(last);
+  }
+  for (const std::string& line : streams_.Lines()) console_.Say(line);
   if (frames_ > 0 && !run_.output_path.empty())
     console_.Say("Results saved to " + run_.output_path);
   if (frames_ > 0 && run_.verbose) LogSpeed();
@@ -101,17 +106,10 @@ absl::Status Report::Finish(bool interrupted) {
                            " sources were skipped. The first: ", first.message()));
 }
 
-Json Report::Head() const {
-  return {{"source", run_.source},
-          {"model", run_.model},
-          {"model_family", run_.family},
-          {"image_size", Shape(run_.input_size)},
-          {"device", run_.device}};
-}
-
 Json Report::Tail() const {
   Json tail = Json::object();
   if (!run_.output_path.empty()) tail["output_path"] = run_.output_path;
+  streams_.AddTo(tail);
   for (const auto& [source, status] : failures_) {
     tail["failed"].push_back(
         {{"path", DisplayName(source->location)}, {"message", status.message()}});
@@ -120,20 +118,27 @@ Json Report::Tail() const {
 }
 
 void Report::PrintJson(const Frame& frame) {
-  Json result = {{"path", DisplayName(frame.source->location)},
-                 {"original_shape", Shape(frame.results.original_size)}};
+  Json result = ImageJson(DisplayName(frame.source->location), frame.results);
   if (!run_.stream && !frame.clip.empty()) AddPosition(frame, result);
   AddResultsJson(frame.results, frame.track_ids, run_.stream ? JsonForm::kStream : JsonForm::kRun,
                  result);
+  for (size_t i = 0; const int class_id : frame.following.track_classes) {
+    Json& item = result[run_.stream ? "predictions" : "detections"][i++];
+    item.update({{"track_class", (*frame.results.names)[class_id]}, {"track_class_id", class_id}});
+  }
   if (run_.stream) {
-    Json line = Head();
+    Json line = RunJson(run_.description);
     AddPosition(frame, line);
+    if (frame.live) line["dropped"] = streams_.DroppedOf(frame.clip);
     line["results"].push_back(std::move(result));
     if (!run_.output_path.empty()) line["output_path"] = run_.output_path;
     console_.Print(line);
+    for (const CountEvent& event : frame.following.events) console_.Print(EventJson(frame, event));
     return;
   }
-  if (!std::exchange(list_begun_, true)) console_.BeginList(Head(), "results");
+  for (const CountEvent& event : frame.following.events)
+    result["events"].push_back(EventJson(frame, event));
+  if (!std::exchange(list_begun_, true)) console_.BeginList(RunJson(run_.description), "results");
   console_.AddToList(result);
 }
 

@@ -12,6 +12,7 @@
 #include "libreyolo/base/stopwatch.h"
 #include "libreyolo/pipeline/frame.h"
 #include "tools/cli/console.h"
+#include "tools/cli/streams_report.h"
 
 namespace libreyolo::cli {
 
@@ -20,11 +21,11 @@ ErrorCode CodeOfSourceError(const absl::Status& status);
 class Report {
  public:
   struct Run {
-    std::string source, model, family, device;
-    ImageSize input_size;
+    RunDescription description;
     std::string output_path;  // Empty if nothing is saved.
     bool stream = false;      // Live sources always are.
     bool verbose = false;
+    int vid_stride = 1;
   };
 
   Report(Console& console, const Sources& sources, Run run);
@@ -35,7 +36,6 @@ class Report {
   absl::Status Finish(bool interrupted);
 
  private:
-  Json Head() const;
   Json Tail() const;
   void PrintJson(const Frame& frame);
   std::string Line(const Frame& frame) const;
@@ -46,6 +46,7 @@ class Report {
   Run run_;
   std::optional<ProgressBar> bar_;
   Stopwatch watch_;
+  StreamsReport streams_;
   int64_t frames_ = 0, sources_begun_ = 0;
   bool live_ = false, list_begun_ = false;
   Speed total_;

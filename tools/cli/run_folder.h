@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "tools/cli/arguments.h"
+#include "libreyolo/options/arguments.h"
 
 namespace libreyolo::cli {
 

@@ -6,7 +6,7 @@
 
 #include "libreyolo/backends/backend.h"
 #include "libreyolo/base/files.h"
-#include "tools/cli/errors.h"
+#include "libreyolo/options/errors.h"
 
 namespace libreyolo::cli {
 namespace {

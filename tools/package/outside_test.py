@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+import urllib.request
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -75,6 +76,18 @@ def assert_prints_detections(*program):
     assert [line.split()[0] for line in run(*program, "model.pt", "image.png").splitlines()] == expected_labels()
 
 
+def assert_serves(command, folder):
+    with subprocess.Popen([*command, "port=0", "--json"], cwd=folder, stdout=subprocess.PIPE) as server:
+        try:
+            url = json.loads(server.stdout.readline())["url"]
+            without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with without_proxy.open(f"{url}/predict", (WORK / "image.png").read_bytes()) as reply:
+                assert json.load(reply)["results"][0]["detections"]
+        finally:
+            server.terminate()
+    assert server.returncode == 0
+
+
 def assert_needs_no_cache(*program):
     """The dynamic linker must try no file of the build's cache, not even one that is missing."""
     tried = subprocess.run(
@@ -99,6 +112,7 @@ class Archive(unittest.TestCase):
 
     def test_runs_elsewhere_and_is_small(self):
         self.assertEqual(labels_of([self.command], "save=true"), expected_labels())
+        assert_serves([self.command, "serve", "model=model.pt"], WORK)
         assert_needs_no_cache(self.command, "version")
         self.assertLess(self.size, 50e6)
         self.assertIn("Apache", (self.home / "share/libreyolo/licenses/libabseil/LICENSE").read_text())
@@ -304,6 +318,9 @@ class Manual(unittest.TestCase):
                 # The stand-ins are small and have nameless classes, and there may be no GPU.
                 words = [word for word in words[1:] if not word.startswith(("classes=", "device=", "max_drop="))]
                 words = [re.sub("^detector=.*", "detector=people/weights/best.pt", word) for word in words]
+                if words[0] == "serve":
+                    assert_serves([BIN / "tools/libreyolo", *words], folder)
+                    continue
                 less = {
                     "train": ["imgsz=64", "lr0=0"],
                     "quantize": ["keep_high_precision=head"],

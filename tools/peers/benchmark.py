@@ -18,7 +18,7 @@ import sys
 import tempfile
 import time
 import venv
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +31,16 @@ TITLES = {"libreyolo": "LibreYOLO", "onnxruntime": "ONNX Runtime", "openvino": "
 Rounds = dict[str, list[float]]
 
 
-def peers_python() -> Path:
+def peers_python(more: Sequence[str] = ()) -> Path:
     sys.path.insert(0, str(ROOT / "third_party/conda"))
     from install import cache_dir
 
     folder: Path = cache_dir() / "peers"
     if not (folder / "bin/pip").exists():
         venv.create(folder, with_pip=True)
-    subprocess.run([folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *PACKAGES], check=True)
+    subprocess.run(
+        [folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *PACKAGES, *more], check=True
+    )
     return folder / "bin/python"
 
 

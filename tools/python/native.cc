@@ -7,6 +7,7 @@
 #include "libreyolo/export.h"
 #include "libreyolo/image/eight_bits.h"
 #include "libreyolo/image/encode.h"
+#include "libreyolo/image/yuv.h"
 #include "libreyolo/options/predict_keys.h"
 #include "libreyolo/pipeline/predictor.h"
 #include "libreyolo/pipeline/read_frames.h"
@@ -15,110 +16,16 @@
 #include "libreyolo/tasks/detect/draw.h"
 #include "libreyolo/tasks/segment/outlines.h"
 #include "libreyolo/tasks/tasks.h"
-#include "libreyolo/tracker.h"
 #include "libreyolo/validate.h"
 #include "libreyolo/video/reader.h"
 #include "libreyolo/video/writer.h"
-#include "nanobind/nanobind.h"
-#include "nanobind/ndarray.h"
-#include "nanobind/stl/array.h"
-#include "nanobind/stl/filesystem.h"
-#include "nanobind/stl/map.h"
-#include "nanobind/stl/optional.h"
-#include "nanobind/stl/string.h"
-#include "nanobind/stl/string_view.h"
-#include "nanobind/stl/tuple.h"
-#include "nanobind/stl/unique_ptr.h"
-#include "nanobind/stl/vector.h"
+#include "tools/python/conversions.h"
+#include "tools/python/tracking.h"
 
 namespace libreyolo {
 namespace {
 
-namespace fs = std::filesystem;
-namespace nb = nanobind;
-template <class Sample>
-using PixelsOf = nb::ndarray<const Sample, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
-using Pixels = PixelsOf<uint8_t>;
-using Rows = nb::ndarray<const float, nb::shape<-1, 6>, nb::c_contig, nb::device::cpu>;
-using Sides = std::array<int, 2>;
-
-// Text that is not UTF-8 keeps its bytes, as Python's file names do.
-nb::object Text(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
-}
-
-void Check(const absl::Status& status) {
-  if (status.ok()) return;
-  PyErr_SetObject(absl::IsNotFound(status) ? PyExc_FileNotFoundError
-                  : absl::IsInvalidArgument(status) || absl::IsDataLoss(status) ? PyExc_ValueError
-                  : absl::IsUnimplemented(status) ? PyExc_NotImplementedError
-                  : absl::IsUnavailable(status)   ? PyExc_ConnectionError
-                                                  : PyExc_RuntimeError,
-                  Text(status.message()).ptr());
-  throw nb::python_error();
-}
-
-// Does `work` without the lock, and raises its error.
-template <class Work>
-auto Unlocked(Work work) {
-  auto outcome = [&] {
-    const nb::gil_scoped_release unlocked;
-    return work();
-  }();
-  if constexpr (std::is_same_v<decltype(outcome), absl::Status>) {
-    Check(outcome);
-  } else {
-    Check(outcome.status());
-    return *std::move(outcome);
-  }
-}
-
-ImageView ViewOf(const Pixels& pixels, bool bgr) {
-  using enum PixelFormat;
-  if (pixels.shape(2) < 1 || pixels.shape(2) > 4 ||
-      std::max(pixels.shape(0), pixels.shape(1)) > kMaxImageSide)
-    throw nb::value_error(
-        "an image is height by width by 1 to 4 channels, with sides of at most a million pixels");
-  const ImageView view = {
-      pixels.data(), static_cast<int>(pixels.shape(1)), static_cast<int>(pixels.shape(0)),
-      std::array{kGrey, kGreyAlpha, bgr ? kBgr : kRgb, bgr ? kBgra : kRgba}[pixels.shape(2) - 1]};
-  Check(ValidateImage(view));
-  return view;
-}
-
-template <class Owner, class Element>
-nb::object ArrayOf(std::unique_ptr<Owner> owner, Element* data,
-                   std::initializer_list<size_t> shape) {
-  const nb::capsule keeper(owner.release(),
-                           [](void* kept) noexcept { delete static_cast<Owner*>(kept); });
-  return nb::cast(nb::ndarray<nb::numpy, Element>(data, shape, keeper));
-}
-
-nb::object ArrayOf(Image image) {
-  const size_t height = image.height(), width = image.width();
-  uint8_t* data = image.row(0);
-  return ArrayOf(std::make_unique<Image>(std::move(image)), data, {height, width, 3});
-}
-
-nb::object ArrayOf(const std::vector<Detection>& detections) {
-  auto rows = std::make_unique<std::vector<float>>();
-  rows->reserve(6 * detections.size() + 1);
-  for (const auto& [box, confidence, id] : detections)
-    rows->insert(rows->end(), {box.x1, box.y1, box.x2, box.y2, confidence, static_cast<float>(id)});
-  float* data = rows->data();
-  return ArrayOf(std::move(rows), data, {detections.size(), 6});
-}
-
-std::vector<Detection> DetectionsOf(const Rows& rows) {
-  std::vector<Detection> detections;
-  for (const float* row = rows.data(); detections.size() < rows.shape(0); row += 6)
-    detections.push_back({{row[0], row[1], row[2], row[3]},
-                          row[4],
-                          row[5] >= 0 && row[5] < 1e9f ? static_cast<int>(row[5]) : 0});
-  return detections;
-}
-
-nb::object ArrayOf(const Tensor& tensor) {
+nb::object ArrayOfTensor(const Tensor& tensor) {
   const nb::dlpack::dtype dtype = tensor.dtype() == DType::kBool      ? nb::dtype<bool>()
                                   : tensor.dtype() == DType::kUInt8   ? nb::dtype<uint8_t>()
                                   : tensor.dtype() == DType::kInt32   ? nb::dtype<int32_t>()
@@ -133,20 +40,44 @@ nb::object ArrayOf(const Tensor& tensor) {
 
 nb::dict FieldsOf(const Results& results) {
   nb::dict fields;
-  for (const auto& [name, values, texts] : TaskOf(results).fields(results)) {
+  for (const auto& [name, values, texts, is_text] : TaskOf(results).fields(results)) {
     nb::list strings;
     for (const std::string& text : texts) strings.append(Text(text));
-    fields[Text(name)] = texts.empty() ? ArrayOf(values) : strings;
+    fields[Text(name)] = is_text ? strings : ArrayOfTensor(values);
   }
   return fields;
 }
 
-nb::object Picture(const Results& results, const Pixels& pixels, bool bgr) {
+nb::object Picture(const Results& results, const Pixels& pixels, bool bgr,
+                   const std::vector<int64_t>& track_ids) {
   Image image = Image::CopyOf(ViewOf(pixels, bgr));
+  if (!track_ids.empty() && track_ids.size() != results.detections.size())
+    throw nb::value_error("these ids are of other results");
   if (image.size() != results.original_size)
     throw nb::value_error("these results are of another image");
-  DrawResults(results, image);
+  DrawResults(results, image, track_ids);
   return ArrayOf(std::move(image));
+}
+
+Results Selected(Results results, const std::vector<int>& indices) {
+  for (const int index : indices) {
+    if (index < 0 || index >= std::ssize(results.detections)) throw nb::index_error();
+  }
+  KeepDetections(indices, results);
+  return results;
+}
+
+// OpenCV's form: the planes below each other, in one and a half times the frame's rows.
+nb::object FromYuv(const Pixels& planes, bool is_nv12) {
+  if (planes.shape(2) != 1 || planes.shape(0) % 3 != 0 || planes.shape(1) % 2 != 0 ||
+      std::max(planes.shape(0), planes.shape(1)) > kMaxImageSide)
+    throw nb::value_error(
+        "an NV12 or I420 frame is an array of (height * 3 / 2, width), with even sides");
+  const int height = static_cast<int>(planes.shape(0) / 3 * 2),
+            width = static_cast<int>(planes.shape(1));
+  return ArrayOf(Unlocked([&] {
+    return ToRgb((is_nv12 ? YuvView::Nv12 : YuvView::I420)(planes.data(), width, height, 0));
+  }));
 }
 
 nb::tuple TupleOf(Results results) {
@@ -174,9 +105,9 @@ nb::list Predict(const Model& model, const std::vector<std::tuple<Pixels, bool>>
 // Decodes the images and videos of a source, a little ahead of their use.
 class Frames {
  public:
-  Frames(const fs::path& source, int vid_stride, bool stream_buffer, bool natural_order)
+  Frames(const std::vector<fs::path>& items, int vid_stride, bool stream_buffer, bool natural_order)
       : sources_(Unlocked([&] {
-          return FindSources(std::array{source.string()},
+          return FindSources(std::vector<std::string>(items.begin(), items.end()),
                              natural_order ? Order::kNatural : Order::kByName);
         })) {
     if (vid_stride < 1) throw nb::value_error("vid_stride must be 1 or more");
@@ -200,8 +131,10 @@ class Frames {
   }
 
   nb::tuple Next() {
-    std::vector<Frame> frames =
-        Unlocked([&] { return absl::StatusOr<std::vector<Frame>>(queue_.Pop(1)); });
+    std::vector<Frame> frames;
+    do {
+      frames = Unlocked([&] { return absl::StatusOr<std::vector<Frame>>(queue_.Pop(1)); });
+    } while (!frames.empty() && frames[0].ends_clip);
     if (frames.empty()) {
       if (reading_.valid()) reading_.get();
       throw nb::stop_iteration();
@@ -211,7 +144,8 @@ class Frames {
     return nb::make_tuple(ArrayOf(std::move(frame.image)),
                           Text(DisplayName(frame.source->location)), Text(frame.source->stem),
                           frame.clip.empty() ? std::nullopt : std::optional(frame.index),
-                          frame.seconds, frame.fps);
+                          frame.seconds, frame.fps, /*bgr=*/false,
+                          frame.live ? std::optional(frame.timestamp) : std::nullopt);
   }
 
  private:
@@ -308,7 +242,10 @@ void BindModel(nb::module_& module) {
            })
       .def("look_at",
            [](PredictOptions& self, const Rows& rows) { self.regions = DetectionsOf(rows); });
-  nb::class_<Results>(module, "Found").def("fields", FieldsOf).def("picture", Picture);
+  nb::class_<Results>(module, "Found")
+      .def("fields", FieldsOf)
+      .def("picture", Picture)
+      .def("selected", Selected);
   nb::class_<EncodedImage>(module, "EncodedImage")
       .def("predict", [](const EncodedImage& image, const PredictOptions& options) {
         return TupleOf(Unlocked([&] { return image.Predict(options); }));
@@ -393,6 +330,7 @@ void BindMedia(nb::module_& module) {
     for (const auto [x, y] : outlines[0]) corners.push_back({x, y});
     return corners;
   });
+  module.def("from_yuv", FromYuv);
   module.def("draw", Draw);
   module.def("new_run_folder", [](const fs::path& first, bool exist_ok) {
     const absl::StatusOr<fs::path> folder = CreateRunFolder(first, exist_ok);
@@ -403,17 +341,18 @@ void BindMedia(nb::module_& module) {
     throw nb::python_error();
   });
   nb::class_<Frames>(module, "Frames")
-      .def(nb::init<const fs::path&, int, bool, bool>())
+      .def(nb::init<const std::vector<fs::path>&, int, bool, bool>())
       .def("files", &Frames::Files)
       .def("one_image", &Frames::OneImage)
       .def("__iter__", [](nb::handle self) { return self; })
       .def("__next__", &Frames::Next);
   nb::class_<VideoWriter>(module, "VideoWriter")
-      .def_static(
-          "create",
-          [](const fs::path& path, Sides size, double fps) {
-            return Unlocked([&] { return VideoWriter::Create(path, {size[0], size[1]}, fps); });
-          })
+      .def_static("create",
+                  [](const fs::path& path, Sides size, double fps, bool in_fragments) {
+                    return Unlocked([&] {
+                      return VideoWriter::Create(path, {size[0], size[1]}, fps, in_fragments);
+                    });
+                  })
       .def("add",
            [](VideoWriter& writer, const Pixels& rgb, double seconds) {
              Unlocked([&, view = ViewOf(rgb, false)] {
@@ -421,27 +360,6 @@ void BindMedia(nb::module_& module) {
              });
            })
       .def("finish", [](VideoWriter& writer) { Unlocked([&] { return writer.Finish(); }); });
-  nb::class_<Tracker>(module, "Tracker")
-      .def_static("create",
-                  [](double high, double fresh, double match, int buffer, int least_frames) {
-                    return Unlocked([&] {
-                      return Tracker::Create({.track_high_thresh = high,
-                                              .track_low_thresh = 0,
-                                              .new_track_thresh = fresh,
-                                              .match_thresh = match,
-                                              .track_buffer = buffer,
-                                              .minimum_consecutive_frames = least_frames});
-                    });
-                  })
-      .def("update", [](Tracker& tracker, const Rows& rows) {
-        std::vector<Detection> kept;
-        std::vector<int64_t> ids;
-        for (const auto& [id, detection] : tracker.Update(DetectionsOf(rows))) {
-          kept.push_back(detection);
-          ids.push_back(id);
-        }
-        return nb::make_tuple(ArrayOf(kept), ids);
-      });
 }
 
 }  // namespace
@@ -453,4 +371,5 @@ NB_MODULE(_native, module) {
   libreyolo::EnableVideoCodecsForImages();
   libreyolo::BindModel(module);
   libreyolo::BindMedia(module);
+  libreyolo::BindTracking(module);
 }

@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from libreyolo_cpp import SAMPLE_IMAGE, LibreOpenVocab, LibreSAM, LibreYOLO
+from libreyolo_cpp import SAMPLE_IMAGE, Counter, LibreOpenVocab, LibreSAM, LibreYOLO, Tracker
 from PIL import Image
 
 
@@ -142,7 +142,7 @@ class Package(unittest.TestCase):
         tracks = list(self.model.track("set/images"))
         self.assertEqual(tracks[2].boxes.id.tolist(), tracks[0].boxes.id.tolist())
         self.assertEqual(tracks[0].boxes.data.shape[1], 7)
-        writer = sys.modules["libreyolo_cpp._native"].VideoWriter.create("in.mp4", (150, 220), 10)
+        writer = sys.modules["libreyolo_cpp._native"].VideoWriter.create("in.mp4", (150, 220), 10, False)
         for i in range(5):
             writer.add(np.asarray(self.pillow), i / 10)
         writer.finish()
@@ -151,6 +151,63 @@ class Package(unittest.TestCase):
         )
         self.assertEqual(len(self.model("out.mp4")), 5)
         self.assertEqual(next(self.model("out.mp4", stream=True)).frame_idx, 0)
+        shutil.copyfile("in.mp4", "other.mp4")
+        both = list(self.model.track(["in.mp4", "other.mp4"], batch=3, tracker="botsort"))
+        self.assertEqual([(one.stream, one.time) for one in both[4:6]], [("in", 0.4), ("other", 0)])
+        self.assertEqual(both[5].boxes.id.tolist(), both[0].boxes.id.tolist())
+
+    def test_tracking_frame_by_frame(self):
+        frame = np.asarray(self.pillow)[..., ::-1]
+        first = self.model.track(frame)[0]
+        again = self.model.track(frame, persist=True)
+        self.assertIs(again[0], next(again))
+        self.assertEqual((again[-1].boxes.id.tolist(), list(again)), (first.boxes.id.tolist(), []))
+        self.assertEqual({track.age for track in again[0].tracks.visible}, {1})
+        self.assertEqual({track.age for track in self.model.track(frame)[0].tracks.visible}, {0})
+        self.assertEqual(again[0].summary()[0]["track_class"], first.summary()[0]["name"])
+        self.assertRaisesRegex(TypeError, "no setting 'min_hit'", self.model.track, frame, min_hit=1)
+        self.assertRaisesRegex(ValueError, "no tracker", self.model.track, frame, tracker="sort")
+
+    def test_batch_is_obeyed(self):
+        for call in (self.model.track, lambda frames, batch: self.model(frames, batch=batch, stream=True)):
+            frames = iter([self.pillow] * 5)
+            next(call(frames, batch=3))
+            self.assertEqual(len(list(frames)), 2)
+
+    def test_a_tracker_and_a_counter_of_ones_own(self):
+        tracker, counter = (
+            Tracker("ocsort", fps=10, min_hits=0),
+            Counter({"door": [0, 0.5, 1, 0.5]}, {"all": [(0, 0), (1, 0), (1, 1), (0, 1)]}),
+        )
+        events = []
+        for i in range(11):
+            events += counter.update(
+                tracker.update_boxes([[50, 40 + 9 * i, 90, 80 + 9 * i, 0.9, 3]], time=i / 10), (200, 200)
+            )
+        self.assertEqual(
+            [(one.event, one.region, one.class_id) for one in events], [("enter", "all", 3), ("forward", "door", 3)]
+        )
+        self.assertEqual(counter.counts(3)["door"], {"forward": 1, "backward": 0})
+        self.assertAlmostEqual(counter.counts()["all"]["max_dwell"], 1)
+        self.assertEqual([track.sightings for track in tracker.end_all().ended], [11])
+        self.assertRaisesRegex(ValueError, "A line has two", Counter, {"door": [0, 0, 1, 1, 2, 0]})
+
+    def test_keypoints_follow_their_tracks(self):
+        pose = LibreYOLO("weights/LibreHRNetw32-pose.pt")(
+            "image.png", person_boxes=[[5, 5, 60, 90], [70, 5, 99, 90]], conf=0
+        )
+        pose.boxes.conf[:] = 0.01, 0.9
+        tracked = Tracker().update(pose)
+        np.testing.assert_array_equal(tracked.keypoints.data, pose.keypoints.data[1:])
+        self.assertEqual(tracked.plot().shape, pose.plot().shape)
+
+    def test_nv12_and_i420(self):
+        grey = np.asarray(self.pillow)[:120, :160, 0] // 2 + 40
+        planes = np.vstack([grey, np.full((60, 160), 128, np.uint8)])
+        want = self.model(np.rint((grey - 16) * (255 / 219)).astype(np.uint8), conf=0.01).boxes.data
+        for name in ("nv12", "i420"):
+            np.testing.assert_array_equal(self.model(planes, color_format=name, conf=0.01).boxes.data, want)
+        self.assertRaisesRegex(ValueError, "3 / 2", self.model, planes[1:], color_format="nv12")
 
     def test_val_quantize_and_export(self):
         boxes = self.model("image.png", conf=0.001, iou=0.6, max_det=5).boxes

@@ -7,7 +7,9 @@
 #include "libreyolo/backends/cpu/arena.h"
 #include "libreyolo/backends/cpu/schedule.h"
 #include "libreyolo/backends/cpu/steps.h"
+#include "libreyolo/base/cancel.h"
 #include "libreyolo/base/cpu.h"
+#include "libreyolo/base/status.h"
 #include "libreyolo/base/stopwatch.h"
 #include "libreyolo/graph/evaluate.h"
 #include "libreyolo/graph/passes/passes.h"
@@ -126,6 +128,7 @@ absl::Status Plan::Run(ThreadPool& pool, std::span<double> step_ms) {
   const ScopedFlushDenormals flush;
   Stopwatch watch;
   for (size_t i = 0; i < calls_.size(); ++i) {
+    LY_RETURN_IF_ERROR(ScopedCancel::Check());
     calls_[i](pool);
     if (step_ms.empty()) continue;
     step_ms[i] = watch.LapMs();

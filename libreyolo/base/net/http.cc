@@ -28,7 +28,6 @@ namespace {
 
 constexpr size_t kMaxRedirects = 10;
 constexpr long kConnectSeconds = 10;
-constexpr long kSilenceSeconds = 60;
 
 // Linking libcurl and all that it needs would add a fifth to the time of one whole prediction.
 struct Libcurl {
@@ -110,7 +109,7 @@ class Exchange {
       : responses_(responses), on_answer_(on_answer), on_data_(on_data) {}
 
   // Returns where a redirect leads, or nothing once the answer has been delivered.
-  absl::StatusOr<std::optional<std::string>> Run(const std::string& url,
+  absl::StatusOr<std::optional<std::string>> Run(const HttpRequest& request, const std::string& url,
                                                  const std::vector<std::string>& headers) {
     CURL* const curl = curl_.get();
     curl_slist* header_list = nullptr;
@@ -124,7 +123,14 @@ class Exchange {
     Curl().curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     Curl().curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
     Curl().curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    Curl().curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kSilenceSeconds);
+    Curl().curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, long{request.silence_seconds});
+    if (request.negotiates_password)
+      Curl().curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BASIC | CURLAUTH_DIGEST);
+    if (request.stopped) {
+      Curl().curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+      Curl().curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &Exchange::AskStopped);
+      Curl().curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &request);
+    }
     Curl().curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 1L << 19);
     Curl().curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
     Curl().curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Exchange::Receive);
@@ -145,6 +151,10 @@ class Exchange {
   }
 
  private:
+  static int AskStopped(void* request, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+    return static_cast<const HttpRequest*>(request)->stopped() ? 1 : 0;
+  }
+
   static size_t Receive(char* data, size_t, size_t size, void* exchange) {
     auto& self = *static_cast<Exchange*>(exchange);
     self.status_ = self.TakeHeaders();
@@ -262,7 +272,7 @@ absl::Status HttpGet(const HttpRequest& request,
     if (!request.bearer.token.empty() && SameOrigin(*url, request.bearer.origin)) {
       headers.push_back("Authorization: Bearer " + request.bearer.token);
     }
-    LY_ASSIGN_OR_RETURN(url, Exchange(responses, on_answer, on_data).Run(*url, headers));
+    LY_ASSIGN_OR_RETURN(url, Exchange(responses, on_answer, on_data).Run(request, *url, headers));
   }
   return absl::OkStatus();
 }

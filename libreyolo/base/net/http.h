@@ -42,6 +42,11 @@ struct HttpRequest {
   std::string url;
   std::vector<std::string> headers;  // Such as "Range: bytes=5-". Sent after redirects too.
   BearerToken bearer;
+  // Sends the URL's password only when the server asks, by Digest if it offers that.
+  bool negotiates_password = false;
+  int silence_seconds = 60;  // The transfer fails after so long without data.
+  std::function<bool()>
+      stopped;  // If given, it is asked about once a second. True ends the transfer.
 };
 
 struct HttpResponse {

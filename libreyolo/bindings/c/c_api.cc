@@ -1,13 +1,18 @@
 #include "libreyolo/c_api.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <memory>
 #include <span>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/version.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/bindings/c/calls.h"
 #include "libreyolo/model.h"
 
 struct ly_model {
@@ -16,6 +21,10 @@ struct ly_model {
 
 struct ly_encoded_image {
   libreyolo::EncodedImage image;
+};
+
+struct ly_canceller {
+  std::unique_ptr<std::atomic<bool>> cancelled = std::make_unique<std::atomic<bool>>();
 };
 
 struct ly_results {
@@ -28,50 +37,6 @@ struct ly_results {
 
 namespace libreyolo {
 namespace {
-
-thread_local std::string last_error;
-
-ly_status CodeOf(const absl::Status& status) {
-  using enum absl::StatusCode;
-  switch (status.code()) {
-    case kInvalidArgument:
-    case kDataLoss:
-      return LY_INVALID_ARGUMENT;
-    case kNotFound:
-      return LY_NOT_FOUND;
-    case kUnimplemented:
-      return LY_UNSUPPORTED;
-    case kUnavailable:
-    case kFailedPrecondition:
-      return LY_UNAVAILABLE;
-    case kResourceExhausted:
-      return LY_OUT_OF_RESOURCES;
-    default:
-      return LY_FAILED;
-  }
-}
-
-// Gives `handle` what `make` returns, if the other pointers of the call are `given`.
-template <class Handle>
-ly_status Produce(bool given, Handle** handle,
-                  absl::FunctionRef<absl::StatusOr<Handle>()> make) noexcept {
-  if (handle) *handle = nullptr;
-  try {
-    absl::StatusOr<Handle> made = given && handle ? make() : Invalid("an argument is NULL.");
-    if (made.ok()) {
-      *handle = new Handle(*std::move(made));
-      return LY_OK;
-    }
-    last_error = made.status().message();
-    return CodeOf(made.status());
-  } catch (const std::bad_alloc&) {
-    last_error = "out of memory";  // Short enough to need none.
-    return LY_OUT_OF_RESOURCES;
-  } catch (const std::exception& error) {
-    last_error = error.what();
-    return LY_FAILED;
-  }
-}
 
 // The fields that an older program lacks keep their defaults.
 template <class Options>
@@ -90,6 +55,7 @@ ly_status LoadWith(bool given, const ly_load_options* options, ly_model** model,
     LY_ASSIGN_OR_RETURN(const ly_load_options read, Read(options, LY_LOAD_OPTIONS_INIT));
     LY_ASSIGN_OR_RETURN(Model loaded, load(LoadOptions{.threads = read.threads,
                                                        .half = read.half != 0,
+                                                       .device = read.device ? read.device : "auto",
                                                        .task = read.task ? read.task : ""}));
     return ly_model{std::move(loaded)};
   });
@@ -107,64 +73,71 @@ absl::StatusOr<Prompt> PromptOf(const ly_prompt& given) {
   return prompt;
 }
 
+absl::StatusOr<PredictOptions> OptionsOf(const ly_predict_options* options) {
+  LY_ASSIGN_OR_RETURN(const ly_predict_options read, Read(options, LY_PREDICT_OPTIONS_INIT));
+  if (read.class_count > 0 && !read.classes)
+    return Invalid("classes is NULL, but class_count is not 0.");
+  PredictOptions all = {read.conf,    read.iou,
+                        {},           {read.classes, read.classes + read.class_count},
+                        read.max_det, read.agnostic_nms != 0};
+  if (read.height != 0 || read.width != 0) all.imgsz = {read.height, read.width};
+  all.crop_pct = read.crop_pct;
+  all.tile = read.tile;
+  if (read.regions) all.regions.emplace();
+  for (const ly_detection& one : std::span(read.regions, read.regions ? read.region_count : 0))
+    all.regions->push_back({{one.x1, one.y1, one.x2, one.y2}, one.confidence});
+  if (read.prompt_count > 0 && !read.prompts)
+    return Invalid("prompts is NULL, but prompt_count is not 0.");
+  for (const ly_prompt& one : std::span(read.prompts, read.prompt_count)) {
+    LY_ASSIGN_OR_RETURN(all.prompts.emplace_back(), PromptOf(one));
+  }
+  all.text_threshold = read.text_threshold;
+  all.multimask = read.multimask != 0;
+  all.multi_label = read.multi_label != 0;
+  if (read.canceller) all.cancel = read.canceller->cancelled.get();
+  return all;
+}
+
+ly_results HandleOf(Results results) {
+  ly_results made = {std::move(results)};
+  for (const Segment& one : made.results.segments)
+    made.segments.push_back({one.id, one.class_id, one.confidence, one.is_thing});
+  for (const auto& [box, confidence, id] : made.results.detections)
+    made.detections.push_back({box.x1, box.y1, box.x2, box.y2, confidence, id});
+  for (const TextLine& line : made.results.text_lines) {
+    ly_text_line& copy = made.text_lines.emplace_back(
+        ly_text_line{{}, line.text.c_str(), line.confidence, line.region_confidence});
+    std::memcpy(copy.corners, line.corners.data(), sizeof copy.corners);
+  }
+  const auto offer = [&](const auto& map, auto& pointer) {
+    if (map.empty()) return;
+    made.map = {map.size.height, map.size.width, map.channels};
+    pointer = map.values.data();
+  };
+  offer(made.results.map, made.map.values);
+  offer(made.results.class_map, made.map.classes);
+  offer(made.results.segment_map, made.map.classes);
+  offer(made.results.restored, made.map.rgb);
+  return made;
+}
+
 ly_status PredictWith(bool given, const ly_predict_options* options, ly_results** results,
                       absl::FunctionRef<absl::StatusOr<Results>(const PredictOptions&)> predict) {
   return Produce<ly_results>(given, results, [&]() -> absl::StatusOr<ly_results> {
-    LY_ASSIGN_OR_RETURN(const ly_predict_options read, Read(options, LY_PREDICT_OPTIONS_INIT));
-    if (read.class_count > 0 && !read.classes)
-      return Invalid("classes is NULL, but class_count is not 0.");
-    PredictOptions all = {read.conf,    read.iou,
-                          {},           {read.classes, read.classes + read.class_count},
-                          read.max_det, read.agnostic_nms != 0};
-    if (read.height != 0 || read.width != 0) all.imgsz = {read.height, read.width};
-    all.crop_pct = read.crop_pct;
-    all.tile = read.tile;
-    if (read.regions) all.regions.emplace();
-    for (const ly_detection& one : std::span(read.regions, read.regions ? read.region_count : 0))
-      all.regions->push_back({{one.x1, one.y1, one.x2, one.y2}, one.confidence});
-    if (read.prompt_count > 0 && !read.prompts)
-      return Invalid("prompts is NULL, but prompt_count is not 0.");
-    for (const ly_prompt& one : std::span(read.prompts, read.prompt_count)) {
-      LY_ASSIGN_OR_RETURN(all.prompts.emplace_back(), PromptOf(one));
-    }
-    all.text_threshold = read.text_threshold;
-    all.multimask = read.multimask != 0;
-    all.multi_label = read.multi_label != 0;
-    ly_results made;
-    LY_ASSIGN_OR_RETURN(made.results, predict(all));
-    for (const Segment& one : made.results.segments)
-      made.segments.push_back({one.id, one.class_id, one.confidence, one.is_thing});
-    for (const auto& [box, confidence, id] : made.results.detections)
-      made.detections.push_back({box.x1, box.y1, box.x2, box.y2, confidence, id});
-    for (const TextLine& line : made.results.text_lines) {
-      ly_text_line& copy = made.text_lines.emplace_back(
-          ly_text_line{{}, line.text.c_str(), line.confidence, line.region_confidence});
-      std::memcpy(copy.corners, line.corners.data(), sizeof copy.corners);
-    }
-    const auto offer = [&](const auto& map, auto& pointer) {
-      if (map.empty()) return;
-      made.map = {map.size.height, map.size.width, map.channels};
-      pointer = map.values.data();
-    };
-    offer(made.results.map, made.map.values);
-    offer(made.results.class_map, made.map.classes);
-    offer(made.results.segment_map, made.map.classes);
-    offer(made.results.restored, made.map.rgb);
-    return made;
+    LY_ASSIGN_OR_RETURN(const PredictOptions all, OptionsOf(options));
+    LY_ASSIGN_OR_RETURN(Results found, predict(all));
+    return HandleOf(std::move(found));
   });
 }
 
-// The C structs have the fields of the C++ ones.
-template <class C, class Cpp>
-const C* AsC(const Cpp* one) {
-  static_assert(sizeof(C) == sizeof(Cpp));
-  return reinterpret_cast<const C*>(one);
-}
-
-template <class C, class Cpp>
-const C* ListAsC(const std::vector<Cpp>* list, size_t* count) {
-  if (count) *count = list ? list->size() : 0;
-  return list && !list->empty() ? AsC<C>(list->data()) : nullptr;
+ly_status PredictOnImage(const ly_model* model, const ly_image& image,
+                         const ly_predict_options* options, ly_results** results) {
+  return PredictWith(model && image.data, options, results,
+                     [&](const PredictOptions& all) -> absl::StatusOr<Results> {
+                       Image storage;
+                       LY_ASSIGN_OR_RETURN(const ImageView view, ViewOf(image, storage));
+                       return model->model.Predict(view, all);
+                     });
 }
 
 template <class Item>
@@ -179,8 +152,6 @@ const Item* ItemOf(const ly_results* results, std::vector<Item> Results::* list,
 using namespace libreyolo;
 
 const char* ly_version() { return kVersion.data(); }
-
-const char* ly_last_error() { return last_error.c_str(); }
 
 void ly_set_warning_handler(void (*handler)(const char*, void*), void* context) {
   const auto forward = [=](std::string_view message) {
@@ -216,6 +187,10 @@ const char* ly_model_task(const ly_model* model) {
   return model ? model->model.info().task.c_str() : nullptr;
 }
 
+const char* ly_model_device(const ly_model* model) {
+  return model ? model->model.info().device.c_str() : nullptr;
+}
+
 int32_t ly_model_class_count(const ly_model* model) {
   return model ? static_cast<int32_t>(model->model.info().names.size()) : 0;
 }
@@ -235,11 +210,47 @@ ly_status ly_predict_file(const ly_model* model, const char* path,
 ly_status ly_predict_pixels(const ly_model* model, const uint8_t* pixels, int32_t width,
                             int32_t height, int32_t format, ptrdiff_t row_bytes,
                             const ly_predict_options* options, ly_results** results) {
-  static_assert(LY_BGRA == static_cast<int>(PixelFormat::kBgra));
-  const ImageView image = {pixels, width, height, static_cast<PixelFormat>(format), row_bytes};
-  return PredictWith(pixels && model, options, results,
-                     [&](const PredictOptions& all) { return model->model.Predict(image, all); });
+  return PredictOnImage(model, {pixels, width, height, format, row_bytes}, options, results);
 }
+
+ly_status ly_predict_bytes(const ly_model* model, const void* bytes, size_t count,
+                           const ly_predict_options* options, ly_results** results) {
+  return PredictOnImage(
+      model,
+      {static_cast<const uint8_t*>(bytes), 0, 0, LY_FILE_BYTES, static_cast<ptrdiff_t>(count)},
+      options, results);
+}
+
+ly_status ly_predict_batch(const ly_model* model, const ly_image* images, size_t count,
+                           const ly_predict_options* options, ly_results** results) {
+  if (results) std::fill_n(results, count, nullptr);
+  return Attempt(model && (count == 0 || (images && results)), [&]() -> absl::Status {
+    LY_ASSIGN_OR_RETURN(const PredictOptions all, OptionsOf(options));
+    std::vector<Image> storage(count);
+    std::vector<ImageView> views(count);
+    for (size_t i = 0; i < count; ++i) {
+      LY_ASSIGN_OR_RETURN(views[i],
+                          About(absl::StrCat("image ", i), ViewOf(images[i], storage[i])));
+    }
+    LY_ASSIGN_OR_RETURN(std::vector<Results> found, model->model.PredictBatch(views, all));
+    std::vector<std::unique_ptr<ly_results>> handles(count);
+    for (size_t i = 0; i < count; ++i)
+      handles[i] = std::make_unique<ly_results>(HandleOf(std::move(found[i])));
+    for (size_t i = 0; i < count; ++i) results[i] = handles[i].release();
+    return absl::OkStatus();
+  });
+}
+
+ly_status ly_canceller_create(ly_canceller** canceller) {
+  return Produce<ly_canceller>(true, canceller,
+                               [] { return absl::StatusOr<ly_canceller>(ly_canceller()); });
+}
+
+void ly_cancel(ly_canceller* canceller) {
+  if (canceller) *canceller->cancelled = true;
+}
+
+void ly_canceller_free(ly_canceller* canceller) { delete canceller; }
 
 ly_status ly_model_with_classes(const ly_model* model, const char* const* names, size_t count,
                                 ly_model** prompted_model) {
@@ -263,9 +274,10 @@ ly_status ly_encode_pixels(const ly_model* model, const uint8_t* pixels, int32_t
                            ly_encoded_image** image) {
   return Produce<ly_encoded_image>(
       model && pixels, image, [&]() -> absl::StatusOr<ly_encoded_image> {
-        LY_ASSIGN_OR_RETURN(EncodedImage made,
-                            model->model.Encode({pixels, width, height,
-                                                 static_cast<PixelFormat>(format), row_bytes}));
+        Image storage;
+        LY_ASSIGN_OR_RETURN(const ImageView view,
+                            ViewOf({pixels, width, height, format, row_bytes}, storage));
+        LY_ASSIGN_OR_RETURN(EncodedImage made, model->model.Encode(view));
         return ly_encoded_image{std::move(made)};
       });
 }
@@ -341,4 +353,8 @@ int32_t ly_results_image_width(const ly_results* results) {
 
 int32_t ly_results_image_height(const ly_results* results) {
   return results ? results->results.original_size.height : 0;
+}
+
+const ly_speed* ly_results_speed(const ly_results* results) {
+  return results ? AsC<ly_speed>(&results->results.speed) : nullptr;
 }

@@ -13,13 +13,7 @@ std::vector<Field> RotatedBoxFields(const Results& results) {
                      results.rotated_boxes)};
 }
 
-void DrawRotatedBoxes(const Results& results, Painter& painter) {
-  for (size_t i = results.rotated_boxes.size(); i-- > 0;) {
-    const Detection& found = results.detections[i];
-    painter.Outline(CornersOf(results.rotated_boxes[i]),
-                    painter.Label(found.class_id, found.confidence), PaletteColour(found.class_id));
-  }
-}
+void DrawRotatedBoxes(const Results&, Painter& painter) { painter.RotatedBoxes(); }
 
 // By corners, since one box has several equal forms. Each is paired with the nearest.
 DetailMatch MatchRotatedBoxes(const Corners& want, const Corners& got) {

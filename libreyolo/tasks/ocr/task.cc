@@ -11,7 +11,7 @@ namespace {
 std::vector<Field> TextFields(const Results& results) {
   std::vector<Corners> corners;
   std::vector<float> scores;
-  Field texts = {"ocr_texts"};
+  Field texts = {.name = "ocr_texts", .is_text = true};
   for (const TextLine& line : results.text_lines) {
     corners.push_back(line.corners);
     scores.insert(scores.end(), {line.confidence, line.region_confidence});

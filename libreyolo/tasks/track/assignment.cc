@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 namespace libreyolo {
@@ -30,6 +31,8 @@ class Solver {
   void Add(int newcomer) {
     distance_.assign(agent_of.size(), std::numeric_limits<double>::infinity());
     settled_.assign(agent_of.size(), false);
+    open_.resize(agent_of.size());
+    std::iota(open_.rbegin(), open_.rend(), 0);
     int job = SettleNearest(newcomer, 0);
     while (agent_of[job] != kUnassigned) job = SettleNearest(agent_of[job], distance_[job]);
 
@@ -48,23 +51,23 @@ class Solver {
 
   // Extends the paths through `agent`, who is `so_far` away, and returns the nearest open job.
   int SettleNearest(int agent, double so_far) {
-    int nearest = kUnassigned;
-    for (int job = 0; job < std::ssize(agent_of); ++job) {
-      if (settled_[job]) continue;
+    int* nearest = open_.data();
+    for (int& job : open_) {
       const double through = so_far + costs_[agent * agent_stride_ + job * job_stride_] -
                              agent_potential_[agent] - job_potential_[job];
       if (through < distance_[job]) {
         distance_[job] = through;
         reached_from_[job] = agent;
       }
-      // Most costs are equal, since most boxes do not meet. A free job ends the search at once.
-      if (nearest == kUnassigned || distance_[job] < distance_[nearest] ||
-          (distance_[job] == distance_[nearest] && agent_of[nearest] != kUnassigned)) {
-        nearest = job;
-      }
+      // Among equal costs, a free job ends the search at once.
+      if (distance_[job] < distance_[*nearest] ||
+          (distance_[job] == distance_[*nearest] && agent_of[job] == kUnassigned))
+        nearest = &job;
     }
-    settled_[nearest] = true;
-    return nearest;
+    const int job = std::exchange(*nearest, open_.back());
+    open_.pop_back();
+    settled_[job] = true;
+    return job;
   }
 
   const double* costs_;
@@ -72,6 +75,8 @@ class Solver {
   std::vector<double> agent_potential_, job_potential_, distance_;
   std::vector<int> reached_from_;
   std::vector<char> settled_;
+  // In this order, ties fall as in SciPy, which decides the numbering of OC-SORT's new tracks.
+  std::vector<int> open_;
 };
 
 }  // namespace

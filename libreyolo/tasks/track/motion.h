@@ -1,36 +1,39 @@
-// Where a tracked box is expected next: a Kalman filter with constant velocity.
+// Where a tracked box is expected next, by the filter of each tracker.
 #ifndef LIBREYOLO_TASKS_TRACK_MOTION_H_
 #define LIBREYOLO_TASKS_TRACK_MOTION_H_
 
-#include <array>
-
 #include "libreyolo/base/results.h"
+#include "libreyolo/tasks/track/filter.h"
 
 namespace libreyolo {
 
-// ByteTrack's filter follows the centre, the aspect ratio and the height. Nothing couples those
-// four, so its 8x8 matrices fall apart into four filters of a value and its speed.
+// The three differ in how they describe a box's shape, and in their noises.
+enum class MotionKind {
+  kAspectAndHeight,  // ByteTrack
+  kWidthAndHeight,   // BoT-SORT
+  kAreaAndAspect,    // OC-SORT
+};
+
+Point CentreOf(const Box& box);
+
 class BoxMotion {
  public:
-  explicit BoxMotion(const Box& first);
+  BoxMotion(MotionKind kind, const Box& first);
 
   // Moves on by one frame.
   void Predict();
   void Correct(const Box& seen);
+  void FollowCamera(const Affine& motion) { centre_.Warp(motion); }
   // Keeps a box that is out of sight from growing or shrinking for ever.
-  void HoldHeight() { axes_[kHeight].speed = 0; }
+  void HoldSize();
 
   Box box() const;
 
  private:
-  enum { kX, kY, kAspect, kHeight, kAxes };
+  void KeepPositive();
 
-  struct Axis {
-    double value = 0, speed = 0;
-    double value_variance = 0, covariance = 0, speed_variance = 0;
-  };
-
-  std::array<Axis, kAxes> axes_;
+  MotionKind kind_;
+  PairFilter centre_, shape_;
 };
 
 }  // namespace libreyolo

@@ -5,8 +5,19 @@ from pathlib import Path
 from ._native import VERSION as __version__
 from .model import LibreYOLO
 from .results import Boxes, Results
+from .tracking import Counter, Tracker
 
 LibreOpenVocab = LibreSAM = LibreYOLO
 SAMPLE_IMAGE = str(Path(__file__).with_name("sample.jpg"))
 
-__all__ = ["SAMPLE_IMAGE", "Boxes", "LibreOpenVocab", "LibreSAM", "LibreYOLO", "Results", "__version__"]
+__all__ = [
+    "SAMPLE_IMAGE",
+    "Boxes",
+    "Counter",
+    "LibreOpenVocab",
+    "LibreSAM",
+    "LibreYOLO",
+    "Results",
+    "Tracker",
+    "__version__",
+]

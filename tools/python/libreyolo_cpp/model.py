@@ -16,6 +16,7 @@ from .prompts import add_prompts
 from .results import Boxes, Results
 from .saving import new_run_folder, saved
 from .sources import Frame, open_source
+from .tracking import TrackedFrames, Tracker
 
 Size = int | Sequence[int] | None
 Classes = int | Sequence[int] | None
@@ -53,6 +54,7 @@ class LibreYOLO:
         self._conf: float = info["conf"]
         self._classes: tuple[list[str], list[str]] | None = None
         self._image: tuple[Frame, _native.EncodedImage] | None = None
+        self._trackers: dict[tuple[str, str | None], Tracker] = {}  # By algorithm and stream.
         self.multi_label = False
         self.model_path: str = os.path.abspath(info["model_path"])
         self._saved_as: str | None = self.model_path
@@ -157,7 +159,8 @@ class LibreYOLO:
         """Returns Results for one image, a list for several or for a video, and with `stream` an iterator.
 
         `conf` is 0.25, or what suits the family. mobilesam outlines the objects at `points` and in `bboxes`.
-        Arrays are BGR unless `color_format` is "rgb". hrnet and l2cs look at `person_boxes` or `face_boxes`, rows of
+        Arrays are BGR unless `color_format` is "rgb", "nv12" or "i420".
+        hrnet and l2cs look at `person_boxes` or `face_boxes`, rows of
         x1, y1, x2, y2, or else at the whole image. `batch` images are predicted together, each on a thread of its
         own. `cropped` and `verbose` have no effect.
         """
@@ -215,33 +218,52 @@ class LibreYOLO:
         match_thresh: float = 0.8,
         track_buffer: int = 30,
         minimum_consecutive_frames: int = 1,
-    ) -> Iterator[Results]:
-        """Yields each frame's Results, with `boxes.id`. With `persist`, goes on from the last call's tracks."""
-        if self.task != "detect":
-            raise ValueError(f"tracking is for detectors, but this model's task is {self.task}.")
-        if tracker != "bytetrack":
-            raise ValueError(f"there is no tracker {tracker!r}. Use 'bytetrack'.")
-        if not persist or not hasattr(self, "_tracker"):
-            new = track_conf if new_track_thresh is None else new_track_thresh
-            self._tracker = _native.Tracker.create(
-                track_conf, new, match_thresh, track_buffer, minimum_consecutive_frames
-            )
-        tracks, options = (
-            self._tracker,
-            options_of(min(0.1, track_conf) if conf is None else conf, iou, imgsz, classes, max_det),
-        )
+        batch: int = 1,
+        stream_buffer: bool = False,
+        fps: float = 30,
+        agnostic_nms: bool = False,
+        stream: bool = True,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> TrackedFrames:
+        """Yields each frame's Results, with `boxes.id`. With `persist`, goes on from the last call's tracks.
+
+        Each video or stream has a tracker of its own, which takes `settings`. `fps` is the rate of a sequence of
+        images. `stream` and `verbose` have no effect.
+        """
+        if self.task not in ("detect", "segment", "pose", "obb", "gaze"):
+            raise ValueError(f"tracking needs boxes, but this model's task is {self.task}.")
+        if conf is None:
+            conf = settings.get("track_low_thresh", min(0.1, track_conf))
+        options = options_of(conf, iou, imgsz, classes, max_det, agnostic_nms)
+        algorithm = tracker.removesuffix(".yaml")
+        settings = {
+            "track_high_thresh": track_conf,
+            "det_thresh": track_conf,
+            "track_low_thresh": 0,
+            "new_track_thresh": track_conf if new_track_thresh is None else new_track_thresh,
+            "match_thresh": match_thresh,
+            "track_buffer": track_buffer,
+            "minimum_consecutive_frames": minimum_consecutive_frames,
+        } | settings
+        Tracker(algorithm, fps=fps, **settings)  # So that a bad setting is raised by this call.
+        if not persist:
+            self._trackers = {}
+        trackers = self._trackers
 
         def follow(results: Results) -> Results:
-            rows, ids = tracks.update(results.boxes.data)
-            results.boxes = Boxes(rows, results.orig_shape, ids)
-            return results
+            key = algorithm, results.stream
+            if key not in trackers:
+                own = settings if results.stream else {"frame_rate": fps} | settings
+                trackers[key] = Tracker(algorithm, fps=min(results._frame.fps, 120) or fps, **own)
+            return trackers[key].update(results, results.time)
 
         files: list[Path] = []
-        frames, _ = open_source(source, color_format, vid_stride, natural_order=True, files=files)
-        results = map(follow, self._detect(frames, options))
-        if not save:
-            return results
-        return saved(results, Path(output_path or new_run_folder(Path("runs/track/track"))), ".jpg", files)
+        frames, _ = open_source(source, color_format, vid_stride, stream_buffer, natural_order=True, files=files)
+        results: Iterator[Results] = map(follow, self._detect(frames, options, batch=max(batch or 1, 1)))
+        if save:
+            results = saved(results, Path(output_path or new_run_folder(Path("runs/track/track"))), ".jpg", files)
+        return TrackedFrames(results)
 
     def val(
         self,

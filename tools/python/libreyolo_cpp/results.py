@@ -94,15 +94,19 @@ class Results:
     panoptic: Any = None
     embeddings: Any = None
     _found: _native.Found | None = None
+    tracks: Any = None  # When tracking: a `Tracks`.
 
     def __init__(self, frame: Frame, boxes: Boxes, names: dict[int, str], speed: dict[str, float]) -> None:
         self._frame, self.boxes, self.names, self.speed = frame, boxes, names, speed
         self.path, self.frame_idx, self.orig_shape = frame.path, frame.number, boxes.orig_shape
         self.saved_path: str | None = None
+        # For a frame of a video. Only live ones have the wall clock.
+        self.stream, self.time = (None, None) if frame.number is None else (frame.stem, frame.seconds)
+        self.timestamp = frame.timestamp
 
     def _complete(self, found: _native.Found) -> None:
         self._found = found
-        vars(self).update(parts_of(found.fields(), self.boxes.data, self.orig_shape))
+        vars(self).update(parts_of(found.fields(), self.boxes._rows, self.orig_shape))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_found": None}
@@ -149,6 +153,7 @@ class Results:
                     },
                 }
                 | ({"track_id": int(self.boxes.id[i])} if self.boxes.is_track else {})
+                | ({"track_class": self.names.get(self.tracks.visible[i].track_class)} if self.tracks else {})
                 | {
                     name: part.data[i].tolist()
                     for name in PER_DETECTION[1:]
@@ -163,7 +168,9 @@ class Results:
     def annotated(self) -> NDArray[np.uint8]:
         """The image with its results, in RGB. After indexing or pickling, only with the boxes."""
         if self._found is not None:
-            return self._found.picture(self._frame.pixels, self._frame.bgr)
+            return self._found.picture(
+                self._frame.pixels, self._frame.bgr, self.boxes.id.tolist() if self.boxes.is_track else []
+            )
         rows = self.summary() if len(self.boxes) else []
         labels = [
             f"{'#' + str(row['track_id']) + ' ' if 'track_id' in row else ''}{row['name']} {row['confidence']:.2f}"

@@ -31,19 +31,28 @@ def saved(all_results: Iterator[Results], target: Path, extension: str, sources:
         taken.add(path.resolve())
         return path
 
-    for (video, _), group in itertools.groupby(all_results, lambda one: (one.frame_idx is not None, one.path)):
-        writer = None
-        try:
-            for results in group:
-                if not video:
-                    results.save(path_for(results, extension))
-                else:
-                    if not writer:
-                        path = path_for(results, ".mp4")
-                        writer = _native.VideoWriter.create(path, results.orig_shape, results._frame.fps)
-                    writer.add(results.annotated(), results._frame.seconds)
-                    results.saved_path = str(path)
-                yield results
-        finally:
-            if writer:
-                writer.finish()
+    videos: dict[tuple[str | None, str | None], tuple[_native.VideoWriter, Path, bool]] = {}  # With whether it is live.
+    try:
+        for results in all_results:
+            key = results.path, results.stream
+            # Live sources take turns, but a file is over once another begins.
+            if results.timestamp is None:
+                for over in [other for other, (_, _, live) in videos.items() if other != key and not live]:
+                    videos.pop(over)[0].finish()
+            if results.stream is None:
+                results.save(path_for(results, extension))
+            else:
+                if key not in videos:
+                    path, live = path_for(results, ".mp4"), results.timestamp is not None
+                    videos[key] = (
+                        _native.VideoWriter.create(path, results.orig_shape, results._frame.fps, live),
+                        path,
+                        live,
+                    )
+                writer, path, _ = videos[key]
+                writer.add(results.annotated(), results._frame.seconds)
+                results.saved_path = str(path)
+            yield results
+    finally:
+        for writer, _, _ in videos.values():
+            writer.finish()

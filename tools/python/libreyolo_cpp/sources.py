@@ -21,6 +21,7 @@ class Frame(NamedTuple):
     seconds: float = 0
     fps: float = 0
     bgr: bool = False
+    timestamp: float | None = None  # For a live source: seconds since 1970.
 
 
 def of_array(array: NDArray[Any], bgr: bool) -> Frame:
@@ -48,6 +49,10 @@ def of_pillow(image: Any) -> Frame:
 
 def one_frame(source: Any, color_format: str) -> Frame | None:
     """None unless the source is one image that needs no reader thread."""
+    if isinstance(source, np.ndarray) and color_format in ("nv12", "i420"):
+        if source.ndim != 2 or source.dtype != np.uint8:
+            raise ValueError(f"an {color_format} frame is an array of bytes, of (height * 3 / 2, width).")
+        return Frame(_native.from_yuv(np.ascontiguousarray(source[..., None]), color_format == "nv12"))
     if isinstance(source, np.ndarray):  # As OpenCV gives them.
         return of_array(source, color_format != "rgb") if source.ndim != 4 else None
     if isinstance(source, str | os.PathLike):
@@ -73,13 +78,13 @@ def open_source(
 ) -> tuple[Iterator[Frame], bool]:
     """Returns the frames, and whether the source is a single image. `files` receives those that will be read."""
     files = [] if files is None else files
-    if color_format not in ("auto", "rgb", "bgr"):
-        raise ValueError(f"color_format is {color_format!r}. Use 'auto', 'rgb' or 'bgr'.")
+    if color_format not in ("auto", "rgb", "bgr", "nv12", "i420"):
+        raise ValueError(f"color_format is {color_format!r}. Use 'auto', 'rgb', 'bgr', 'nv12' or 'i420'.")
     if frame := one_frame(source, color_format):
         return iter([frame]), True
     if isinstance(source, str | os.PathLike | int):
         name = str(source) if isinstance(source, int) else os.fspath(source)
-        frames = _native.Frames(name, vid_stride, stream_buffer, natural_order)
+        frames = _native.Frames([name], vid_stride, stream_buffer, natural_order)
         files += frames.files()
         return (Frame(*row) for row in frames), frames.one_image() and not (
             os.path.isdir(name) or "*" in name or name.endswith(".txt")
@@ -88,7 +93,23 @@ def open_source(
         raise TypeError(
             f"a {type(source).__name__} is no source. Give a path, an array, a Pillow image or a list of these."
         )
+    are_names = isinstance(source, list | tuple) and all(isinstance(item, str | os.PathLike | int) for item in source)
+    if are_names and any(map(may_be_live, source)):
+        # One reader takes them all, or the first would keep the others waiting for ever.
+        frames = _native.Frames([str(item) for item in source], vid_stride, stream_buffer, natural_order)
+        files += frames.files()
+        return (Frame(*row) for row in frames), False
+    return open_each(source, color_format, vid_stride, stream_buffer, files), False
+
+
+def may_be_live(item: Any) -> bool:
+    return isinstance(item, int) or isinstance(item, str) and ("://" in item or item.startswith("/dev/"))
+
+
+def open_each(
+    source: Iterable[Any], color_format: str, vid_stride: int, stream_buffer: bool, files: list[Path]
+) -> Iterator[Frame]:
     if isinstance(source, list | tuple):
         files += [Path(item) for item in source if isinstance(item, str | os.PathLike)]
     opened = (open_source(item, color_format, vid_stride, stream_buffer, files=files)[0] for item in source)
-    return (frame for frames in opened for frame in frames), False
+    return (frame for frames in opened for frame in frames)

@@ -1,6 +1,7 @@
-// The error codes of the command, which are Python's. A Status carries one to the top.
-#ifndef TOOLS_CLI_ERRORS_H_
-#define TOOLS_CLI_ERRORS_H_
+// The error codes of the command and the server, which are Python's. A Status carries one to the
+// top.
+#ifndef LIBREYOLO_OPTIONS_ERRORS_H_
+#define LIBREYOLO_OPTIONS_ERRORS_H_
 
 #include <string>
 #include <string_view>
@@ -8,7 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
-namespace libreyolo::cli {
+namespace libreyolo {
 
 struct ErrorCode {
   std::string_view name;
@@ -69,6 +70,6 @@ struct Failure {
 // Requires an error.
 Failure FailureOf(const absl::Status& status);
 
-}  // namespace libreyolo::cli
+}  // namespace libreyolo
 
-#endif  // TOOLS_CLI_ERRORS_H_
+#endif  // LIBREYOLO_OPTIONS_ERRORS_H_

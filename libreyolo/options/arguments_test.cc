@@ -1,12 +1,12 @@
-#include "tools/cli/arguments.h"
+#include "libreyolo/options/arguments.h"
 
 #include <string>
 #include <vector>
 
+#include "libreyolo/options/errors.h"
 #include "libreyolo/testing/testing.h"
-#include "tools/cli/errors.h"
 
-namespace libreyolo::cli {
+namespace libreyolo {
 namespace {
 
 using ::testing::ElementsAre;
@@ -16,9 +16,9 @@ using Words = std::vector<std::string>;
 absl::StatusOr<Arguments> Parse(const Words& words, bool takes_operands = false) {
   return Arguments::Parse(words,
                           {{"source"},
-                           {"save", Type::kFlag},
-                           {"max_det", Type::kInteger, "300", "", 1},
-                           {"conf", Type::kNumber, "0.25", "", 0, 1}},
+                           {"save", Option::Type::kFlag},
+                           {"max_det", Option::Type::kInteger, "300", "", 1},
+                           {"conf", Option::Type::kNumber, "0.25", "", 0, 1}},
                           takes_operands);
 }
 
@@ -77,4 +77,4 @@ TEST(Arguments, NamesEachMistake) {
 }
 
 }  // namespace
-}  // namespace libreyolo::cli
+}  // namespace libreyolo

@@ -1,19 +1,17 @@
-// A YAML alias stands for a whole node, so a small file can describe a huge document.
-#ifndef LIBREYOLO_BASE_IO_YAML_ALIASES_H_
-#define LIBREYOLO_BASE_IO_YAML_ALIASES_H_
-
-#include <yaml-cpp/yaml.h>
+#include "libreyolo/base/io/yaml_file.h"
 
 #include <cstddef>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "libreyolo/base/invalid.h"
+#include "libreyolo/base/status.h"
 
 namespace libreyolo {
+namespace {
 
 // Fails with InvalidArgument if `document`, with its aliases written out, is larger than 1 MiB plus
 // four times its file. Takes time in proportion to that limit, even if an alias holds itself.
-inline absl::Status CheckAliases(const YAML::Node& document, size_t file_bytes) {
+absl::Status CheckAliases(const YAML::Node& document, size_t file_bytes) {
   const size_t limit = (1 << 20) + 4 * file_bytes;
   size_t size = 0;
   std::vector<YAML::Node> pending = {document};
@@ -38,6 +36,22 @@ inline absl::Status CheckAliases(const YAML::Node& document, size_t file_bytes) 
       "its aliases repeat too much; the limit is 1 MiB plus four times the file. Write them out.");
 }
 
-}  // namespace libreyolo
+}  // namespace
 
-#endif  // LIBREYOLO_BASE_IO_YAML_ALIASES_H_
+absl::StatusOr<YAML::Node> ParseYaml(const std::string& text) {
+  try {
+    std::vector<YAML::Node> documents = YAML::LoadAll(text);
+    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+    if (documents.size() != 1)
+      return Invalid(documents.empty() ? "it is empty."
+                                       : "it holds several YAML documents. Keep one.");
+    LY_RETURN_IF_ERROR(CheckAliases(documents[0], text.size()));
+    return documents[0];
+  } catch (const YAML::Exception& error) {
+    return Invalid(
+        "line ", error.mark.line + 1, " is not valid YAML: ", error.msg,
+        ". Indent with spaces, and put text with colons or backslashes in single quotes.");
+  }
+}
+
+}  // namespace libreyolo

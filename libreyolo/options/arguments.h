@@ -1,7 +1,8 @@
-// The keys that a subcommand takes, and the values that the user gave them.
-#ifndef TOOLS_CLI_ARGUMENTS_H_
-#define TOOLS_CLI_ARGUMENTS_H_
+// The keys that a subcommand or a request takes, and the values that the user gave them.
+#ifndef LIBREYOLO_OPTIONS_ARGUMENTS_H_
+#define LIBREYOLO_OPTIONS_ARGUMENTS_H_
 
+#include <initializer_list>
 #include <limits>
 #include <map>
 #include <span>
@@ -11,14 +12,11 @@
 
 #include "absl/status/statusor.h"
 
-namespace libreyolo::cli {
-
-enum class Type { kText, kFlag, kInteger, kNumber };
-
-// By the index of the `member` of a row in the library's tables of keys.
-inline constexpr Type kTypeOfMember[] = {Type::kFlag, Type::kInteger, Type::kNumber, Type::kText};
+namespace libreyolo {
 
 struct Option {
+  enum class Type { kText, kFlag, kInteger, kNumber };
+
   std::string_view key;  // Spelled with underscores.
   Type type = Type::kText;
   std::string default_value;  // As it would be typed; empty for none. Flags default to false.
@@ -33,6 +31,12 @@ struct Option {
 
 using Options = std::vector<Option>;
 
+Options Joined(std::initializer_list<Options> groups);
+
+// By the index of the `member` of a row in the library's tables of keys.
+inline constexpr Option::Type kTypeOfMember[] = {Option::Type::kFlag, Option::Type::kInteger,
+                                                 Option::Type::kNumber, Option::Type::kText};
+
 // Parsing checks every type and range, so reading a declared key cannot fail.
 class Arguments {
  public:
@@ -40,6 +44,9 @@ class Arguments {
   // The last value of a key wins. Other words are operands, if `takes_operands`, or else errors.
   static absl::StatusOr<Arguments> Parse(std::span<const std::string> words, const Options& options,
                                          bool takes_operands = false);
+  // The same for words that came over the network, where `~/` means nothing.
+  static absl::StatusOr<Arguments> ParseRemote(std::span<const std::string> words,
+                                               const Options& options);
 
   // Whether the user gave the key a value. `key=None` gives none.
   bool Has(std::string_view key) const;
@@ -66,8 +73,13 @@ class Arguments {
     double number = 0;  // Also a flag's value.
   };
 
+  static absl::StatusOr<Arguments> ParseWithHome(std::span<const std::string> words,
+                                                 const Options& options, bool takes_operands,
+                                                 const char* home);
   const Value& At(std::string_view key) const;
+  std::string WithHomeExpanded(std::string_view text) const;
 
+  std::string home_;  // Empty if there is none.
   std::map<std::string_view, Value> values_;
   std::vector<std::string> operands_;
 };
@@ -79,6 +91,6 @@ bool MentionsFlag(std::span<const std::string> words, std::string_view key);
 std::string DidYouMean(std::string_view typed, std::span<const std::string> candidates,
                        std::string_view otherwise);
 
-}  // namespace libreyolo::cli
+}  // namespace libreyolo
 
-#endif  // TOOLS_CLI_ARGUMENTS_H_
+#endif  // LIBREYOLO_OPTIONS_ARGUMENTS_H_

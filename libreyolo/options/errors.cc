@@ -1,11 +1,11 @@
-#include "tools/cli/errors.h"
+#include "libreyolo/options/errors.h"
 
 #include <utility>
 
 #include "absl/strings/cord.h"
 #include "libreyolo/base/gpu_memory.h"
 
-namespace libreyolo::cli {
+namespace libreyolo {
 namespace {
 
 constexpr std::string_view kCodeKey = "libreyolo/code";
@@ -49,4 +49,4 @@ Failure FailureOf(const absl::Status& status) {
           payload(kSuggestionKey)};
 }
 
-}  // namespace libreyolo::cli
+}  // namespace libreyolo

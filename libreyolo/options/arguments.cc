@@ -1,4 +1,4 @@
-#include "tools/cli/arguments.h"
+#include "libreyolo/options/arguments.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,9 +14,9 @@
 #include "absl/strings/strip.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/text.h"
-#include "tools/cli/errors.h"
+#include "libreyolo/options/errors.h"
 
-namespace libreyolo::cli {
+namespace libreyolo {
 namespace {
 
 // One word, taken apart.
@@ -44,7 +44,7 @@ const Option* Find(const Options& options, std::string_view key) {
 const Option* FindNegated(const Options& options, const Word& word) {
   if (word.value || !word.key.starts_with("no_")) return nullptr;
   const Option* option = Find(options, std::string_view(word.key).substr(3));
-  return option != nullptr && option->type == Type::kFlag ? option : nullptr;
+  return option != nullptr && option->type == Option::Type::kFlag ? option : nullptr;
 }
 
 absl::Status UnknownKey(std::string_view text, const Word& word, const Options& options) {
@@ -63,14 +63,14 @@ absl::StatusOr<double> NumberOf(const Option& option, std::string_view text) {
   const auto must_be = [&](ErrorCode code, std::string_view what) {
     return Fail(code, absl::StrCat(option.key, " must be ", what, ", but it is '", text, "'."));
   };
-  if (option.type == Type::kFlag) {
+  if (option.type == Option::Type::kFlag) {
     bool flag = false;
     if (!absl::SimpleAtob(text, &flag)) return must_be(kConfigTypeError, "true or false");
     return flag ? 1 : 0;
   }
   double number = 0;
   const bool parsed = absl::SimpleAtod(text, &number) && !std::isnan(number);
-  if (option.type == Type::kInteger && !(parsed && number == std::floor(number))) {
+  if (option.type == Option::Type::kInteger && !(parsed && number == std::floor(number))) {
     return must_be(kConfigTypeError, "a whole number");
   }
   if (!parsed) return must_be(kConfigTypeError, "a number, such as 0.5");
@@ -81,18 +81,35 @@ absl::StatusOr<double> NumberOf(const Option& option, std::string_view text) {
   return number;
 }
 
-// Shells leave the tilde of `--key=~/file` alone, and most that of `key=~/file` too.
-std::string WithHomeExpanded(std::string_view text) {
-  const char* home = std::getenv("HOME");
-  return home != nullptr && text.starts_with("~/") ? absl::StrCat(home, text.substr(1))
-                                                   : std::string(text);
+}  // namespace
+
+Options Joined(std::initializer_list<Options> groups) {
+  Options all;
+  for (const Options& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
 }
 
-}  // namespace
+// Shells leave the tilde of `--key=~/file` alone, and most that of `key=~/file` too.
+std::string Arguments::WithHomeExpanded(std::string_view text) const {
+  return !home_.empty() && text.starts_with("~/") ? absl::StrCat(home_, text.substr(1))
+                                                  : std::string(text);
+}
 
 absl::StatusOr<Arguments> Arguments::Parse(std::span<const std::string> words,
                                            const Options& options, bool takes_operands) {
+  return ParseWithHome(words, options, takes_operands, std::getenv("HOME"));
+}
+
+absl::StatusOr<Arguments> Arguments::ParseRemote(std::span<const std::string> words,
+                                                 const Options& options) {
+  return ParseWithHome(words, options, /*takes_operands=*/false, /*home=*/nullptr);
+}
+
+absl::StatusOr<Arguments> Arguments::ParseWithHome(std::span<const std::string> words,
+                                                   const Options& options, bool takes_operands,
+                                                   const char* home) {
   Arguments arguments;
+  if (home != nullptr) arguments.home_ = home;
   std::map<std::string_view, std::string_view> typed;
   for (size_t i = 0; i < words.size(); ++i) {
     const Word word = Split(words[i]);
@@ -102,7 +119,7 @@ absl::StatusOr<Arguments> Arguments::Parse(std::span<const std::string> words,
     } else if (option == nullptr) {
       if (!takes_operands || word.dashed || word.value) return UnknownKey(words[i], word, options);
       arguments.operands_.push_back(words[i]);
-    } else if (word.value || option->type == Type::kFlag) {
+    } else if (word.value || option->type == Option::Type::kFlag) {
       typed[option->key] = word.value.value_or("true");
     } else if (word.dashed && i + 1 < words.size() && !words[i + 1].starts_with("--")) {
       typed[option->key] = words[++i];
@@ -129,13 +146,13 @@ absl::StatusOr<Arguments> Arguments::Parse(std::span<const std::string> words,
     }
     Value& value = arguments.values_[option.key];
     value.given = entry != typed.end() && entry->second != "None";
-    value.text =
-        WithHomeExpanded(value.given ? entry->second : std::string_view(option.default_value));
+    value.text = arguments.WithHomeExpanded(value.given ? entry->second
+                                                        : std::string_view(option.default_value));
     if (option.required && !value.given) {
       return Fail(kConfigRequiredKey, absl::StrCat("The key '", option.key, "' is required."),
                   absl::StrCat("Add ", option.key, "=... ", option.help));
     }
-    if (option.type != Type::kText && !value.text.empty()) {
+    if (option.type != Option::Type::kText && !value.text.empty()) {
       LY_ASSIGN_OR_RETURN(value.number, NumberOf(option, value.text));
     }
   }
@@ -185,4 +202,4 @@ std::string DidYouMean(std::string_view typed, std::span<const std::string> cand
   return match ? absl::StrCat("Did you mean '", *match, "'?") : std::string(otherwise);
 }
 
-}  // namespace libreyolo::cli
+}  // namespace libreyolo

@@ -1,4 +1,4 @@
-#include "tools/cli/prompt_keys.h"
+#include "libreyolo/options/prompt_keys.h"
 
 #include <algorithm>
 #include <optional>
@@ -12,9 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "libreyolo/base/status.h"
-#include "tools/cli/errors.h"
+#include "libreyolo/behind.h"
+#include "libreyolo/options/errors.h"
 
-namespace libreyolo::cli {
+namespace libreyolo {
 
 namespace {
 
@@ -64,15 +65,6 @@ absl::Status ReadPoints(const Arguments& arguments, std::vector<Prompt>& prompts
   return labels->empty() || labels->size() == count ? absl::OkStatus() : unlike;
 }
 
-}  // namespace
-
-Options PromptKeys() {
-  return {{"boxes", Type::kText, "",
-           "x1,y1,x2,y2 of each object for mobilesam, or each person or face for hrnet and l2cs."},
-          {"points", Type::kText, "", "For mobilesam: x,y of each point, with ; between objects."},
-          {"labels", Type::kText, "", "For each point, 1 if it is on the object and 0 if not."}};
-}
-
 absl::StatusOr<std::vector<Box>> ReadBoxes(const Arguments& arguments) {
   const std::optional<std::vector<float>> numbers = NumbersIn(arguments.Text("boxes"));
   if (!numbers || numbers->size() % 4 != 0)
@@ -84,13 +76,36 @@ absl::StatusOr<std::vector<Box>> ReadBoxes(const Arguments& arguments) {
   return boxes;
 }
 
-absl::Status ReadPrompts(const Arguments& arguments, const Model& model, PredictOptions& options) {
-  if (!model.info().takes_prompts) {
-    return arguments.Has("points")
-               ? Fail(kConfigConflict, absl::StrCat(model.info().family, " takes no points."),
-                      "Use mobilesam.")
-               : absl::OkStatus();
+absl::Status ReadRegions(const Arguments& arguments, const Model& model, PredictOptions& options) {
+  if (arguments.Has("points"))
+    return Fail(kConfigConflict, absl::StrCat(model.info().family, " takes no points."),
+                "Use mobilesam.");
+  if (!arguments.Has("boxes")) return absl::OkStatus();
+  if (!LooksAtRegions(model)) {
+    return Fail(
+        kConfigConflict,
+        "boxes is for mobilesam, and for models of one person or face, such as hrnet and l2cs.",
+        "Leave it out.");
   }
+  LY_ASSIGN_OR_RETURN(const std::vector<Box> boxes, ReadBoxes(arguments));
+  options.regions.emplace();
+  for (const Box& box : boxes) options.regions->push_back({box, 1});
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Options PromptKeys() {
+  return {{"boxes", Option::Type::kText, "",
+           "x1,y1,x2,y2 of each object for mobilesam, or each person or face for hrnet and l2cs."},
+          {"points", Option::Type::kText, "",
+           "For mobilesam: x,y of each point, with ; between objects."},
+          {"labels", Option::Type::kText, "",
+           "For each point, 1 if it is on the object and 0 if not."}};
+}
+
+absl::Status ReadPrompts(const Arguments& arguments, const Model& model, PredictOptions& options) {
+  if (!model.info().takes_prompts) return ReadRegions(arguments, model, options);
   std::vector<Prompt>& prompts = options.prompts;
   LY_RETURN_IF_ERROR(ReadPoints(arguments, prompts));
   LY_ASSIGN_OR_RETURN(const std::vector<Box> boxes, ReadBoxes(arguments));
@@ -108,4 +123,4 @@ absl::Status ReadPrompts(const Arguments& arguments, const Model& model, Predict
   return absl::OkStatus();
 }
 
-}  // namespace libreyolo::cli
+}  // namespace libreyolo
