@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
+#include "export/adapters.h"
 #include "export/converters.h"
 #include "export/onnx/writer.h"
 #include "export/publish.h"
@@ -80,6 +81,15 @@ absl::Status Check(const Job& job) {
          "it needs batch=1 and dynamic=false.");
   refuse(options.nms && options.predict.max_det > kMaxEmbeddedDetections, "max_det", "use at most ",
          kMaxEmbeddedDetections, ".");
+  const models::Definition& definition = model.definition;
+  refuse(options.preprocess && (format.name != "onnx" || !models::IsSinglePass(definition.predict)),
+         "preprocess",
+         "it is for ONNX exports of models that resize an image once, as detectors do.");
+  refuse(options.frigate && (format.name != "onnx" || model.task->id != TaskId::kDetect ||
+                             !(definition.anchors || definition.queries)),
+         "frigate", "it is for ONNX exports of detectors with one output or with queries.");
+  refuse(options.frigate && (options.nms || options.preprocess), "frigate",
+         "leave out nms and preprocess.");
   refuse(*options.dynamic && !format.dynamic, "dynamic", format.name,
          " exports have a fixed batch.");
   refuse(options.batch < 1 || options.batch > (format.batches ? kMaxBatch : 1), "batch",
@@ -217,7 +227,9 @@ absl::Status WriteConverted(const Job& job, const Shape& shape, const exporting:
 }
 
 absl::StatusOr<Model> OpenStaged(const Job& job, const exporting::Staging& staging) {
-  const LoadOptions options = {.threads = job.model.info.threads};
+  const LoadOptions options = {.threads = job.model.info.threads,
+                               // A check needs another runtime than ours.
+                               .backend = job.format.name == "onnx" ? "onnxruntime" : "cpu"};
   if (job.format.made_from.empty()) return LoadExported(staging.model(), options);
   LY_ASSIGN_OR_RETURN(Checkpoint described, ReadSidecar(staging.model(), job.format));
   return ModelFromExport(std::move(described), ConvertedModel(job.format, staging.folder()),
@@ -253,6 +265,10 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
              PortableForm(parts.Build(size)),
              exporting::MetadataOf(parts.checkpoint, parts.definition.additions, size)};
   LY_RETURN_IF_ERROR(Check(job));
+  if (options.preprocess || options.frigate)
+    job.graph = exporting::TakingPlainRgb(job.graph, parts.definition.preprocessing,
+                                          options.frigate ? 1 : 255);
+  if (options.frigate) job.graph = exporting::GivingColumns(job.graph, parts.definition);
   if (parts.definition.text && !parts.has_classes)
     Warn("The export embeds images. Texts still need the checkpoint.");
   if (size.height != size.width && !parts.definition.canvas &&
@@ -269,6 +285,15 @@ absl::StatusOr<Exported> Export(const Model& model, const ExportOptions& given) 
                        {"source_weights", exporting::Fingerprint(parts.checkpoint)}});
   if (Json host = exporting::HostMetadataOf(parts.definition, parts.parameters); !host.empty())
     job.metadata["host"] = std::move(host);
+  if (Json steps = exporting::PreprocessingOf(parts.definition, options.preprocess);
+      !steps.is_null())
+    job.metadata["preprocessing"] = std::move(steps);
+  if (options.frigate)
+    job.metadata = exporting::ColumnsMetadata(job.metadata, parts.definition.preprocessing);
+  if (options.preprocess) {  // A reader that would preprocess as usual must not know the family.
+    job.metadata[exporting::kPlainRgbFamily] = parts.checkpoint.family;
+    job.metadata.erase("model_family");
+  }
   LY_ASSIGN_OR_RETURN(exported.path, TargetOf(job));
   for (const std::string& network : FurtherNetworks(parts))
     exported.further_paths.push_back(exporting::NetworkPath(exported.path, network));

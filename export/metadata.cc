@@ -101,6 +101,7 @@ absl::StatusOr<Tensor> HostTensorOf(const Checkpoint& described, const std::stri
 
 absl::StatusOr<Checkpoint> ParseMetadata(std::string_view text) {
   Parsed json = Parsed::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (json.contains(kPlainRgbFamily)) json["model_family"] = ToPy(json[kPlainRgbFamily]).Str();
   if (!json.is_object() || !json.contains("model_family")) {
     return absl::InvalidArgumentError(
         "it has no LibreYOLO metadata, a JSON object with model_family. Export it again with "
@@ -112,7 +113,7 @@ absl::StatusOr<Checkpoint> ParseMetadata(std::string_view text) {
   }
   for (const char* key : {"nc", "names", "imgsz", "imgsz_h", "imgsz_w", "supported_tasks",
                           "num_keypoints", "keypoint_dim", "num_keypoints_per_class", "oks_sigmas",
-                          "scale", "crop_pct", "num_bins", "host"}) {
+                          "scale", "crop_pct", "num_bins", "host", "preprocessing"}) {
     if (!json.contains(key) || !json[key].is_string()) continue;
     Parsed typed = Parsed::parse(json[key].get<std::string>(), nullptr, /*allow_exceptions=*/false);
     if (!typed.is_discarded()) json[key] = std::move(typed);

@@ -14,6 +14,9 @@ namespace libreyolo::exporting {
 
 using Json = nlohmann::ordered_json;
 
+// Stands for "model_family" in an export that takes RGB from 0 to 255.
+inline constexpr char kPlainRgbFamily[] = "plain_rgb_family";
+
 // The keys that describe the model itself, in native types.
 Json MetadataOf(const Checkpoint& checkpoint, const PyDict& additions, ImageSize size);
 

@@ -31,7 +31,8 @@ TEST(TextModelExport, KeepsItsClassesAndNeedsNoVocabulary) {
     ASSERT_OK_AND_ASSIGN(const Exported exported,
                          Export(model, {.out = NewTempDir(), .verify = true}));
     EXPECT_TRUE(exported.further_paths.empty());
-    ASSERT_OK_AND_ASSIGN(const Model loaded, Model::Load(exported.path));
+    ASSERT_OK_AND_ASSIGN(const Model loaded,
+                         Model::Load(exported.path, {.backend = "onnxruntime"}));
     EXPECT_THAT(loaded.info().names, ElementsAre("cat", "hard hat"));
     EXPECT_OK(loaded.Predict(SeededImage({50, 170})));
     EXPECT_THAT(loaded.WithClasses({"dog"}), FailsWith("classes are fixed"));
@@ -44,7 +45,7 @@ TEST(PipelineExport, RunsEachNetworkAtOtherSizes) {
   ASSERT_OK_AND_ASSIGN(const Exported exported,
                        Export(model, {.out = file.parent_path() / "a.onnx"}));
   EXPECT_THAT(exported.further_paths, ElementsAre(file.parent_path() / "a.reader.onnx"));
-  ASSERT_OK_AND_ASSIGN(const Model loaded, Model::Load(exported.path));
+  ASSERT_OK_AND_ASSIGN(const Model loaded, Model::Load(exported.path, {.backend = "onnxruntime"}));
   ComparingRunner both(model.loaded(), loaded.loaded(), {96, 96});
   for (const auto& [network, size] :
        {std::pair(0, ImageSize{32, 160}), {0, {224, 64}}, {1, {48, 328}}, {1, {48, 1000}}}) {

@@ -37,6 +37,8 @@ typedef struct ly_canceller ly_canceller;
 typedef struct ly_tracker ly_tracker;
 typedef struct ly_tracks ly_tracks;
 typedef struct ly_counter ly_counter;
+typedef struct ly_network ly_network;
+typedef struct ly_tensors ly_tensors;
 
 // Shows mobilesam one object, in pixels. Points are pairs of x and y.
 typedef struct ly_prompt {
@@ -53,8 +55,14 @@ typedef struct ly_load_options {
   // "auto" if NULL, "cpu", "cuda" or "cuda:N". A GPU needs a program that is built with Bazel and
   // calls EnableTorch; libreyolo.so has none.
   const char* device;
+  // The rest is for ONNX files, and each may be NULL. docs/onnx.md describes the values.
+  const char* backend;  // "cpu" or "onnxruntime".
+  const char *layout, *fit, *channels, *normalize;
+  const char* const* class_names;
+  size_t class_count;
 } ly_load_options;
-#define LY_LOAD_OPTIONS_INIT {sizeof(ly_load_options), 0, 0, NULL, NULL}
+#define LY_LOAD_OPTIONS_INIT \
+  {sizeof(ly_load_options), 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0}
 
 typedef struct ly_predict_options {
   size_t size;
@@ -296,6 +304,27 @@ const ly_event* ly_counter_events(const ly_counter* counter, size_t* count);
 // The totals of a region for one class, or for all if `class_id` is -1.
 ly_tally ly_counter_tally(const ly_counter* counter, size_t region, int32_t class_id);
 void ly_counter_free(ly_counter* counter);
+
+// A dense row-major array.
+typedef struct ly_tensor {
+  const char* name;  // Ignored in an input, since those go by their order.
+  const char* type;  // As NumPy names it: "float32", "int64" and so on.
+  const int64_t* shape;
+  size_t rank;
+  const void* data;
+} ly_tensor;
+
+// Opens any ONNX file, to run it on tensors. Any number of threads may share it.
+ly_status ly_network_load(const char* path, const ly_load_options* options, ly_network** network);
+// What the file declares. They have no data, and a free axis is -1.
+const ly_tensor* ly_network_inputs(const ly_network* network, size_t* count);
+// "cpu", or "onnxruntime" if that was asked for or had to stand in.
+const char* ly_network_backend(const ly_network* network);
+ly_status ly_network_run(const ly_network* network, const ly_tensor* inputs, size_t count,
+                         ly_tensors** outputs);
+void ly_network_free(ly_network* network);
+const ly_tensor* ly_tensors_list(const ly_tensors* tensors, size_t* count);
+void ly_tensors_free(ly_tensors* tensors);
 
 #ifdef __cplusplus
 }

@@ -26,6 +26,10 @@ struct ExportOptions {
   bool nms = false;        // Puts NMS into an ONNX graph.
   PredictOptions predict;  // Its imgsz, and for `nms` its conf, iou and max_det.
   bool verify = false;     // Runs the export. Converted ones always are, where that needs no GPU.
+  // An ONNX graph takes RGB from 0 to 255, and orders and normalizes the channels itself.
+  bool preprocess = false;
+  // An ONNX detector takes and gives what Frigate's model type yolo-generic does.
+  bool frigate = false;
 };
 
 // The file or folder that Export wrote.

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -28,12 +29,24 @@ class Tensor;
 
 inline constexpr int kMaxThreads = 1024;
 
+// What an ONNX file from another trainer takes and gives. A field that is empty comes from the
+// file's metadata, or else from the layout. docs/onnx.md describes the values.
+struct ForeignOptions {
+  std::string layout;     // rows, columns, yolox, boxes, detr, detr_softmax or classifier.
+  std::string fit;        // letterbox, top_left, stretch or crop.
+  std::string channels;   // rgb or bgr.
+  std::string normalize;  // none, unit, imagenet or around_zero.
+  std::optional<int> pad;
+  std::vector<std::string> names;
+};
+
 // How a model is opened and where it runs.
 struct LoadOptions {
   // The threads that share one prediction, the caller included. 0 means every core that the
   // process's affinity and CPU quota allow.
   int threads = 0;
   // "cpu" is our own engine. "torch" runs the same graph with LibTorch, after EnableTorch().
+  // "onnxruntime" is for ONNX files.
   std::string backend = "cpu";
   // Multiplies in bfloat16 and sums in fp32 where that is faster. Warns if the CPU cannot.
   // On a GPU, multiplies in fp16.
@@ -42,6 +55,7 @@ struct LoadOptions {
   std::string device = "auto";
   bool bf16 = false;  // On a GPU, makes `half` mean bfloat16.
   std::string task;   // Overrides the file's task, if its weights serve several.
+  ForeignOptions foreign;
 };
 
 // What a loaded model is. It is a plain value that the caller may copy.
@@ -95,7 +109,8 @@ class Model {
                                               const LoadOptions& options = {});
 
   // Writes the checkpoint, trainer state included, in a form that Python opens with
-  // weights_only=True. If writing fails, a file that was at `path` stays as it was.
+  // weights_only=True. If writing fails, a file that was at `path` stays as it was. What
+  // Quantize made of an ONNX file is written as an ONNX file.
   absl::Status Save(const std::filesystem::path& path) const;
 
   // The reference is valid as long as this model or a copy of it lives.

@@ -69,6 +69,13 @@ int64_t ElementSize(DType dtype) { return kDTypes[static_cast<int>(dtype)].size;
 
 std::string_view DTypeName(DType dtype) { return kDTypes[static_cast<int>(dtype)].name; }
 
+std::optional<DType> DTypeNamed(std::string_view name) {
+  for (int i = 0; i <= static_cast<int>(DType::kComplex128); ++i) {
+    if (DTypeName(static_cast<DType>(i)) == name) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
 bool IsFloat(DType dtype) { return dtype <= DType::kFloat8E5M2; }
 
 int64_t ElementCount(std::span<const int64_t> shape) {

@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -40,6 +41,8 @@ enum class DType {
 int64_t ElementSize(DType dtype);
 // PyTorch's name, such as "float32".
 std::string_view DTypeName(DType dtype);
+// Nothing if no type has that name.
+std::optional<DType> DTypeNamed(std::string_view name);
 // True for the real floating-point types.
 bool IsFloat(DType dtype);
 

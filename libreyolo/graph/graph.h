@@ -4,14 +4,21 @@
 #define LIBREYOLO_GRAPH_GRAPH_H_
 
 #include <deque>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "libreyolo/base/tensor.h"
 #include "libreyolo/graph/dim.h"
 #include "quant/quantizer.h"
+
+namespace libreyolo {
+class ThreadPool;
+}  // namespace libreyolo
 
 namespace libreyolo::graph {
 
@@ -42,6 +49,7 @@ enum class Op {
   kAttention,
   kDeform,
   kGridSample,
+  kCustom,
   kFakeQuant,
   kDetach,
   kExp,
@@ -114,6 +122,16 @@ struct FakeQuantOptions {
   quant::Quantizer quantizer;
   bool int8_layer = false;  // Its readers have int8 weights, and so may compute in integers.
   bool of_weights = false;  // In training and in w8a8; otherwise weights are packed.
+  bool short_rows = false;  // The largest level in a row of its readers' weights may be under 127.
+};
+
+// An operator that an importer brings along. Its operands are row-major floats, and it may throw.
+// Only the cpu back end runs it.
+using CustomFunction =
+    std::function<void(std::span<float* const> inputs, float* output, ThreadPool& pool)>;
+struct CustomOptions {
+  std::string_view kind;  // Must outlive the graph.
+  CustomFunction run;
 };
 
 // A quantized module's weights. They never change, so unlike parameters they are in the graph.
@@ -128,7 +146,7 @@ struct Node {
   Dims dims;
   std::variant<std::monostate, ConvOptions, BatchNormOptions, PoolOptions, NormOptions,
                AttentionOptions, SampledLevels, AxisOptions, Axes, Tensor, FakeQuantOptions, Packed,
-               ResizeOptions>
+               ResizeOptions, CustomOptions>
       options;
   // An input's or parameter's name, else the dotted name of the Python module, if there is one.
   std::string name;

@@ -200,6 +200,8 @@ Inferred InferGridSample(const Node&, Inputs in) {
   return Like(x, {x.batch(), x.channels(), grid.dim(1), grid.dim(2)});
 }
 
+Inferred InferCustom(const Node& node, Inputs) { return TensorType{node.dims}; }
+
 Inferred InferReshape(const Node& node, Inputs in) {
   const auto count = [](const Dims& dims) {
     return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies());
@@ -290,6 +292,7 @@ constexpr OpDef kOperators[] = {
     {Op::kAttention, "Attention", 3, 5, InferAttention, kAny, AttentionAsProducts},
     {Op::kDeform, "Deform", 3, 3, InferDeform, kAny, DeformAsGridSamples},
     {Op::kGridSample, "GridSample", 2, 2, InferGridSample, kFloat32},
+    {Op::kCustom, "Custom", 1, std::numeric_limits<int>::max(), InferCustom, kFloat32},
     {Op::kFakeQuant, "FakeQuant", 1, 3, SameAsInput},
     {Op::kDetach, "Detach", 1, 1, SameAsInput},
     {Op::kExp, "Exp", 1, 1, SameAsInput, kFloat32},

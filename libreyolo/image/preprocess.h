@@ -31,6 +31,14 @@ struct Preprocessing {
   float pad = 114;
 };
 
+// What is left of it for a network that takes RGB from 0 to 255, and does the rest itself.
+inline Preprocessing OutsideOfGraph(Preprocessing preprocessing) {
+  preprocessing.channel_order = ChannelOrder::kRgb;
+  preprocessing.divisor = 1;
+  preprocessing.imagenet = preprocessing.around_zero = false;
+  return preprocessing;
+}
+
 // Where the image lies in the input: input x = image x * scale_x + left, and y alike.
 struct Placement {
   float scale_x = 1;

@@ -3,11 +3,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "export/metadata.h"
+#include "importers/onnx/import.h"
 #include "libreyolo/backends/onnxruntime/backend.h"
-#include "libreyolo/base/cpu.h"
 #include "libreyolo/base/invalid.h"
+#include "libreyolo/base/io/json_text.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/base/warning.h"
 #include "libreyolo/loader/loader.h"
+#include "libreyolo/loader/onnx_file.h"
 #include "libreyolo/models/families.h"
 
 namespace libreyolo {
@@ -15,19 +18,39 @@ namespace {
 
 // For one image.
 absl::StatusOr<std::vector<Shape>> OutputShapes(Executable& network, ImageSize size) {
-  std::vector<Shape> shapes;
-  ThreadPool pool(1);
-  const Shape input = {1, 3, size.height, size.width};
-  const std::span<const int64_t> inputs[] = {input};
-  LY_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, network.NewSession(inputs, pool));
-  const TensorView& own = session->inputs()[0];
-  std::fill_n(own.floats(), ElementCount(own.layout.shape), 0.5f);
-  LY_RETURN_IF_ERROR(session->Run(pool, {}));
-  for (const TensorView& output : session->outputs()) {
-    Shape& shape = shapes.emplace_back(output.layout.shape);
+  LY_ASSIGN_OR_RETURN(std::vector<Shape> shapes, TrialShapes(network, size));
+  for (Shape& shape : shapes) {
     if (!shape.empty()) shape[0] = std::min<int64_t>(shape[0], 1);
   }
   return shapes;
+}
+
+bool IsForeign(const importer::File& file) {
+  return !file.metadata.contains("model_family") &&
+         !file.metadata.contains(exporting::kPlainRgbFamily);
+}
+
+// If the graph holds NMS, only its output "raw" is used.
+absl::StatusOr<OpenedExport> ExportOnEngine(const std::shared_ptr<const importer::File>& file,
+                                            bool half) {
+  std::vector<importer::Port> outputs = file->outputs;
+  if (const auto raw = std::ranges::find(file->outputs, "raw", &importer::Port::name);
+      raw != file->outputs.end())
+    outputs = {*raw};
+  LY_RETURN_IF_ERROR(CheckOperators(*file, outputs));
+  if (file->inputs.size() != 1)
+    return Invalid("it has ", file->inputs.size(), " inputs, but LibreYOLO's exports have one.");
+  std::string json;
+  for (const auto& [key, value] : file->metadata)
+    absl::StrAppend(&json, json.empty() ? "" : ",", JsonText(key), ":", JsonText(value));
+  return OpenedExport{"{" + json + "}", OnEngine(file, std::move(outputs), half)};
+}
+
+absl::StatusOr<OpenedExport> OpenOnnx(const std::filesystem::path& path,
+                                      const LoadOptions& options) {
+  if (options.backend != "cpu") return ort::Open(path, ThreadsFor(options));
+  LY_ASSIGN_OR_RETURN(const std::shared_ptr<const importer::File> file, importer::File::Read(path));
+  return ExportOnEngine(file, options.half);
 }
 
 std::vector<Shape> OutputShapes(const ModelParts& parts, int network = 0) {
@@ -70,7 +93,7 @@ absl::StatusOr<std::unique_ptr<Executable>> OpenFurtherNetwork(const ModelParts&
   std::error_code absent;
   if (!std::filesystem::exists(path, absent))
     return Invalid("it is missing. The export wrote it beside the model, and both are needed.");
-  LY_ASSIGN_OR_RETURN(OpenedExport opened, ort::Open(path, parts.info.threads));
+  LY_ASSIGN_OR_RETURN(OpenedExport opened, OpenOnnx(path, parts.options));
   LY_ASSIGN_OR_RETURN(const Checkpoint described, exporting::ParseMetadata(opened.metadata));
   const absl::Status foreign = Invalid("it belongs to another model. Export both again.");
   if (described.extras.GetString("source_weights") !=
@@ -97,6 +120,28 @@ absl::Status ReadHostTensors(ModelParts& parts) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Model> ModelOf(absl::StatusOr<OpenedExport> opened,
+                              const std::filesystem::path& path, const LoadOptions& options) {
+  LY_RETURN_IF_ERROR(opened.status());
+  LY_ASSIGN_OR_RETURN(Checkpoint described, exporting::ParseMetadata(opened->metadata));
+  if (const std::string part = described.extras.GetString("network"); !part.empty())
+    return Invalid("it is only the ", part, " of a model. Give the file without \".", part, "\".");
+  return ModelFromExport(std::move(described), std::move(opened->executable), path, options);
+}
+
+absl::StatusOr<Model> ModelFromOnnx(const std::filesystem::path& path, LoadOptions options) {
+  LY_ASSIGN_OR_RETURN(const std::shared_ptr<const importer::File> file, importer::File::Read(path));
+  if (IsForeign(*file)) return ModelFromForeignFile(file, path, options);
+  absl::Status reason;
+  if (options.backend == "cpu") {
+    absl::StatusOr<Model> model = ModelOf(ExportOnEngine(file, options.half), path, options);
+    if (!absl::IsUnimplemented(model.status())) return model;
+    reason = model.status();
+  }
+  options.backend = kOnnxRuntime;
+  return AfterFallingBack(path, reason, ModelOf(OpenOnnx(path, options), path, options));
+}
+
 absl::StatusOr<Model> Open(const std::filesystem::path& path, const exporting::Format& format,
                            const LoadOptions& options) {
   if (!format.made_from.empty()) {
@@ -107,18 +152,9 @@ absl::StatusOr<Model> Open(const std::filesystem::path& path, const exporting::F
                      format.name == "coreml" ? "Core ML" : "Python LibreYOLO",
                      ", or give the .pt or .onnx file."));
   }
-  auto* open = ort::Open;
-  if (format.name == "torchscript") {
-    LY_ASSIGN_OR_RETURN(const TorchScript* script, FindTorchScript());
-    open = script->open;
-  }
-  LY_ASSIGN_OR_RETURN(OpenedExport opened,
-                      open(path, options.threads > 0 ? std::min(options.threads, kMaxThreads)
-                                                     : DefaultThreadCount()));
-  LY_ASSIGN_OR_RETURN(Checkpoint described, exporting::ParseMetadata(opened.metadata));
-  if (const std::string part = described.extras.GetString("network"); !part.empty())
-    return Invalid("it is only the ", part, " of a model. Give the file without \".", part, "\".");
-  return ModelFromExport(std::move(described), std::move(opened.executable), path, options);
+  if (format.name == "onnx") return Guarded([&] { return ModelFromOnnx(path, options); });
+  LY_ASSIGN_OR_RETURN(const TorchScript* script, FindTorchScript());
+  return ModelOf(script->open(path, ThreadsFor(options)), path, options);
 }
 
 }  // namespace
@@ -127,7 +163,10 @@ absl::StatusOr<Model> ModelFromExport(Checkpoint described, std::unique_ptr<Exec
                                       const std::filesystem::path& path,
                                       const LoadOptions& options) {
   LY_ASSIGN_OR_RETURN(ModelParts parts, DescribeModel(std::move(described), path, options));
-  parts.info.backend = exporting::FormatOfPath(path)->name;
+  const std::string_view format = exporting::FormatOfPath(path)->name;
+  if (format != "onnx" || options.backend != "cpu") parts.info.backend = format;
+  if (options.half && parts.info.backend != "cpu")
+    Warn("half applies to the cpu back end; this model runs as it is.");
   const ImageSize size = parts.info.input_size;
   LY_ASSIGN_OR_RETURN(const std::vector<Shape> shapes, OutputShapes(*network, size));
   const std::vector<Shape> usual = OutputShapes(parts);
@@ -144,6 +183,8 @@ absl::StatusOr<Model> ModelFromExport(Checkpoint described, std::unique_ptr<Exec
                                                    ", but its model_family, nc and imgsz call for ",
                                                    Text(usual), ". Export it again."));
   }
+  if (!parts.checkpoint.extras[exporting::kPlainRgbFamily].is_none())
+    parts.definition.preprocessing = OutsideOfGraph(parts.definition.preprocessing);
   LY_RETURN_IF_ERROR(ReadHostTensors(parts));
   Executables networks;
   networks.push_back(std::move(network));
@@ -158,6 +199,12 @@ absl::StatusOr<Model> ModelFromExport(Checkpoint described, std::unique_ptr<Exec
 
 bool IsExportedPath(const std::filesystem::path& path) {
   return exporting::FormatOfPath(path) != nullptr;
+}
+
+bool IsForeignOnnx(const std::filesystem::path& path) {
+  if (!IsExportedPath(path) || exporting::FormatOfPath(path)->name != "onnx") return false;
+  const absl::StatusOr<std::shared_ptr<importer::File>> file = importer::File::Read(path);
+  return file.ok() && IsForeign(**file);
 }
 
 absl::StatusOr<Model> LoadExported(const std::filesystem::path& path, const LoadOptions& options) {

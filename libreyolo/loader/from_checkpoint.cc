@@ -13,6 +13,7 @@
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/loader/loader.h"
+#include "libreyolo/loader/onnx_file.h"
 #include "libreyolo/loader/vocabulary.h"
 #include "libreyolo/models/families.h"
 #include "libreyolo/tasks/tasks.h"
@@ -77,12 +78,23 @@ absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::files
     return absl::InvalidArgumentError(absl::StrCat("threads is ", options.threads, ". Use 1 to ",
                                                    kMaxThreads, ", or 0 for every core."));
   }
-  LY_RETURN_IF_ERROR(BackendNamed(options.backend).status());
+  if (options.backend != kOnnxRuntime) {
+    LY_RETURN_IF_ERROR(BackendNamed(options.backend).status());
+  } else if (!checkpoint.tensors.empty()) {
+    return Invalid("the onnxruntime back end runs only ONNX files. Export it first, or use cpu.");
+  }
+  const ForeignOptions& keys = options.foreign;
+  if (!(keys.layout + keys.fit + keys.channels + keys.normalize).empty() || keys.pad ||
+      !keys.names.empty()) {
+    return Invalid(
+        "layout, fit, channels, normalize, pad and class_names are for ONNX files from "
+        "other trainers. This file states its own, so leave them out.");
+  }
   LY_ASSIGN_OR_RETURN(const Device device, FindDevice(options.device));
   if (device.is_gpu() && checkpoint.tensors.empty())
     return absl::InvalidArgumentError("an exported file runs on the CPU. Load its .pt file.");
   const bool half_on_cpu = options.half && !device.is_gpu();
-  if (half_on_cpu && (options.backend != "cpu" || checkpoint.tensors.empty())) {
+  if (half_on_cpu && options.backend != "cpu" && !checkpoint.tensors.empty()) {
     Warn("half applies to checkpoints on the cpu back end; this model runs as it is.");
   } else if (half_on_cpu && !kernels::MultipliesBf16() && checkpoint.extras["quant"].is_none()) {
     Warn(

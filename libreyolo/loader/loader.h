@@ -28,6 +28,9 @@ absl::StatusOr<Model> ModelFromExport(Checkpoint described, std::unique_ptr<Exec
 bool IsExportedPath(const std::filesystem::path& path);
 absl::StatusOr<Model> LoadExported(const std::filesystem::path& path, const LoadOptions& options);
 
+// Whether the path is that of an ONNX file without LibreYOLO's metadata.
+bool IsForeignOnnx(const std::filesystem::path& path);
+
 }  // namespace libreyolo
 
 #endif  // LIBREYOLO_LOADER_LOADER_H_

@@ -7,10 +7,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "libreyolo/base/files.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
 #include "libreyolo/checkpoint/reader.h"
 #include "libreyolo/loader/loader.h"
+#include "libreyolo/loader/onnx_file.h"
 #include "libreyolo/loader/vocabulary.h"
 #include "libreyolo/models/families.h"
 #include "libreyolo/weights/hub_layout.h"
@@ -122,6 +124,8 @@ absl::StatusOr<Model> Model::LoadFromMemory(std::span<const std::byte> bytes,
 }
 
 absl::Status Model::Save(const std::filesystem::path& path) const {
+  if (loaded_->foreign && !loaded_->foreign->unsaved.empty())
+    return WriteFile(path, loaded_->foreign->unsaved);
   if (loaded_->exported())
     return absl::FailedPreconditionError(
         "an exported model cannot be saved as a checkpoint. Load its .pt file.");

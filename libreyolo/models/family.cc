@@ -3,10 +3,11 @@
 #include <utility>
 
 namespace libreyolo::models {
+namespace {
 
-PredictFunction SinglePass(DecodeFunction decode) {
-  return [decode = std::move(decode)](Runner& runner, const ImageView& image,
-                                      const PredictOptions& options, Results& results) {
+struct OnePass {
+  absl::Status operator()(Runner& runner, const ImageView& image, const PredictOptions& options,
+                          Results& results) const {
     Placement placement;
     const auto fill = [&](float* input) {
       placement = Preprocess(image, runner.preprocessing, runner.imgsz, input, runner.pool);
@@ -15,7 +16,15 @@ PredictFunction SinglePass(DecodeFunction decode) {
       return decode({outputs, placement, runner.imgsz, image.size(), runner.pool}, options,
                     results);
     });
-  };
-}
+  }
+
+  DecodeFunction decode;
+};
+
+}  // namespace
+
+PredictFunction SinglePass(DecodeFunction decode) { return OnePass{std::move(decode)}; }
+
+bool IsSinglePass(const PredictFunction& predict) { return predict.target<OnePass>() != nullptr; }
 
 }  // namespace libreyolo::models

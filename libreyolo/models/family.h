@@ -79,6 +79,7 @@ using DecodeFunction =
 
 // The usual prediction: the definition's preprocessing, one run of its first network, and `decode`.
 PredictFunction SinglePass(DecodeFunction decode);
+bool IsSinglePass(const PredictFunction& predict);
 
 // The layout of a network whose one output has a row or a column for each anchor.
 struct AnchorOutput {

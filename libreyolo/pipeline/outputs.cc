@@ -9,6 +9,7 @@
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/io/file_names.h"
 #include "libreyolo/base/io/json_text.h"
+#include "libreyolo/base/io/npy.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/pipeline/follower.h"
@@ -46,29 +47,26 @@ absl::Status AddToAll(const Frame& frame, std::vector<std::unique_ptr<FrameSink>
   return absl::OkStatus();
 }
 
-// NumPy's format 1.0, whose header is padded to a multiple of 64 bytes.
 template <class Value>
-absl::Status WriteNpy(const fs::path& path, const PixelMap<Value>& map, std::string_view type) {
+absl::Status WriteMap(const fs::path& path, const PixelMap<Value>& map, DType type) {
   if (map.empty()) return absl::OkStatus();
-  const std::string header = absl::StrFormat(
-      "{'descr': '%s', 'fortran_order': False, 'shape': (%d, %d%s), }", type, map.size.height,
-      map.size.width, map.channels > 1 ? absl::StrCat(", ", map.channels) : "");
-  return WriteFile(
-      path,
-      absl::StrCat(std::string_view("\x93NUMPY\1\0\x76\0", 10), absl::StrFormat("%-117s\n", header),
-                   std::string_view(reinterpret_cast<const char*>(map.values.data()),
-                                    map.values.size() * sizeof(Value))));
+  Shape shape = {map.size.height, map.size.width};
+  if (map.channels > 1) shape.push_back(map.channels);
+  const Tensor tensor = Tensor::Uninitialized(type, shape);
+  std::ranges::copy(std::as_bytes(std::span(map.values)), tensor.bytes().begin());
+  return WriteNpy(path, tensor);
 }
 
 // Results hold at most one of these.
 absl::Status WriteArray(const fs::path& path, const Results& results) {
-  LY_RETURN_IF_ERROR(WriteNpy(path, results.map, "<f4"));
-  LY_RETURN_IF_ERROR(WriteNpy(path, results.class_map, "<i4"));
-  LY_RETURN_IF_ERROR(WriteNpy(path, results.segment_map, "<i4"));
+  LY_RETURN_IF_ERROR(WriteMap(path, results.map, DType::kFloat32));
+  LY_RETURN_IF_ERROR(WriteMap(path, results.class_map, DType::kInt32));
+  LY_RETURN_IF_ERROR(WriteMap(path, results.segment_map, DType::kInt32));
   const std::vector<float>& embedding = results.embedding;
-  LY_RETURN_IF_ERROR(WriteNpy(
-      path, PixelMap<float>{{1, static_cast<int>(embedding.size())}, 1, embedding}, "<f4"));
-  return WriteNpy(path, results.restored, "|u1");
+  LY_RETURN_IF_ERROR(
+      WriteMap(path, PixelMap<float>{{1, static_cast<int>(embedding.size())}, 1, embedding},
+               DType::kFloat32));
+  return WriteMap(path, results.restored, DType::kUInt8);
 }
 
 }  // namespace

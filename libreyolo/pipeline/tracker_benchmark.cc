@@ -40,3 +40,5 @@ BENCHMARK_CAPTURE(TrackACrowd, ocsort, "ocsort")->Arg(1000)->Arg(3000)->Arg(9000
 }  // namespace
 
 }  // namespace libreyolo
+
+BENCHMARK_MAIN();

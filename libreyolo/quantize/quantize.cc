@@ -11,6 +11,7 @@
 #include "libreyolo/loader/loader.h"
 #include "libreyolo/quantize/accuracy.h"
 #include "libreyolo/quantize/calibrate.h"
+#include "libreyolo/quantize/foreign.h"
 #include "libreyolo/quantize/images.h"
 #include "libreyolo/quantize/sensitivity.h"
 #include "libreyolo/quantize/smoothing.h"
@@ -315,7 +316,8 @@ class Job {
 }  // namespace
 
 absl::StatusOr<Quantized> Quantize(const Model& model, const QuantizeOptions& options) {
-  return Job(model, options).Run();
+  return model.loaded().foreign ? quantize::QuantizeForeign(model, options)
+                                : Job(model, options).Run();
 }
 
 absl::StatusOr<Model> Finalize(const Model& model, std::string_view remainder) {

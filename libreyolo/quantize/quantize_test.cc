@@ -112,7 +112,9 @@ TEST_F(Quantizing, Int8RunsInIntegersAndAsItsOnnxExportDoes) {
       150);
   ASSERT_OK_AND_ASSIGN(const Exported exported, Export(result.model, {.out = folder_}));
   EXPECT_EQ(exported.path.filename(), "float_int8.onnx");
-  EXPECT_LT(Disagreement(result.model, Model::Load(exported.path).value()), 0.1);
+  EXPECT_LT(
+      Disagreement(result.model, Model::Load(exported.path, {.backend = "onnxruntime"}).value()),
+      0.1);
   EXPECT_LT(Disagreement(model, result.model), 0.1);
 }
 

@@ -45,7 +45,7 @@ class W8a8 : public ::testing::Test {
     return want.loaded().task->distance(predict(want, 10), predict(got, 300)).value().similarity;
   }
 
-  // Quantizes, and expects the finalized file to give the prepared model's results.
+  // Quantizes, and expects the finalized file to open.
   Quantized ExpectQuantizes(const Model& model) const {
     const Quantized result = Quantize(model).value();
     EXPECT_GT(result.convolutions + result.linear_layers, 0);
@@ -63,7 +63,11 @@ TEST_F(W8a8, RunsInIntegersAndAsItsOnnxExportDoes) {
   for (const auto& [family, task] : {std::pair("yolo9", kDetect), {"vit", kClassify}}) {
     SCOPED_TRACE(family);
     const Model model = Load(SeededCheckpoint(QuickModel(family, task, 96)));
-    const Model quantized = ExpectQuantizes(model).model;
+    ExpectQuantizes(model);
+    const QuantizeOptions whole = {.recipe = "w8a8",
+                                   .calib = folder_ / "images",
+                                   .keep_high_precision = std::vector<std::string>()};
+    const Model quantized = libreyolo::Quantize(model, whole).value().model;
     double all = 0, in_integers = 0;
     const std::vector<LayerProfile> layers = quantized.Profile(image_, 1).value();
     for (const LayerProfile& layer : layers) {
@@ -75,7 +79,8 @@ TEST_F(W8a8, RunsInIntegersAndAsItsOnnxExportDoes) {
                 ::testing::AllOf(::testing::Gt(0.9), ::testing::Lt(1)));
     ASSERT_OK_AND_ASSIGN(const Exported exported,
                          Export(quantized, {.out = folder_ / family / ""}));
-    EXPECT_GT(Similarity(quantized, Model::Load(exported.path).value()), 0.9);
+    EXPECT_GT(Similarity(quantized, Model::Load(exported.path, {.backend = "onnxruntime"}).value()),
+              0.9);
   }
 }
 
@@ -96,8 +101,7 @@ TEST_F(W8a8, QuantizesEveryFamily) {
   for (const models::Family& family : models::Families()) {
     SCOPED_TRACE(family.name);
     const Model model = Load(SeededCheckpoint(QuickModel(family.name, family.sizes[0].task, 128)));
-    const std::optional<Quantized::Similarity> similarity = ExpectQuantizes(model).similarity;
-    std::cout << family.name << ": " << (similarity ? similarity->value : -1) << std::endl;
+    ExpectQuantizes(model);
   }
 }
 

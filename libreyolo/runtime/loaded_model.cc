@@ -51,6 +51,7 @@ LoadedModel::LoadedModel(ModelParts parts, Executables exported)
       names_(NamesOfResults(*this)),
       pool_(ThreadPool::Shared(info.threads)) {
   for (std::unique_ptr<Executable>& network : exported) sessions_.emplace_back(std::move(network));
+  if (sessions_.size() >= definition.networks.size()) return;
   const Backend backend = BackendNamed(device.is_gpu() ? "cuda" : options.backend).value();
   while (sessions_.size() < definition.networks.size()) {
     const int network = static_cast<int>(sessions_.size());
@@ -71,7 +72,7 @@ absl::StatusOr<ImageSize> LoadedModel::InputSize(const PredictOptions& options) 
                       options.imgsz.value_or(definition.default_size.value_or(checkpoint.imgsz)),
                   size = definition.Allowed(asked);
   LY_RETURN_IF_ERROR(CheckCanvas(definition, info.family, asked));
-  if (exported() && size != info.input_size) {
+  if (exported() && !foreign && size != info.input_size) {
     return Invalid("imgsz is ", Text(asked), ", but this file was exported for ",
                    Text(info.input_size), ". Export it again at that size.");
   }

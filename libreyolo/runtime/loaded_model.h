@@ -22,6 +22,8 @@
 
 namespace libreyolo {
 
+struct ForeignFile;
+
 // All that makes up a model apart from what runs it. Copies share the weights, so a job makes a
 // variant of a model by changing a copy and passing it to MakeModel.
 struct ModelParts {
@@ -44,6 +46,8 @@ struct ModelParts {
   // Set for a model that takes classes, so that all its variants pack the image network once.
   std::shared_ptr<cpu::PackedLayers> shared_layers;
   bool has_classes = false;  // Set by Model::WithClasses.
+
+  std::shared_ptr<const ForeignFile> foreign;  // Set for an ONNX file from another trainer.
 
   bool awaits_classes() const { return info.takes_classes && !has_classes; }
   bool exported() const { return checkpoint.tensors.empty(); }
@@ -113,6 +117,10 @@ class LoadedModel : public ModelParts {
 inline Model MakeModel(ModelParts parts, Executables exported = {}) {
   return Model(std::make_shared<const LoadedModel>(std::move(parts), std::move(exported)));
 }
+
+// The median time of each step of a session. `fill` writes the inputs before each run.
+absl::StatusOr<std::vector<LayerProfile>> ProfileSteps(Session& session, ThreadPool& pool, int runs,
+                                                       absl::FunctionRef<absl::Status()> fill);
 
 // Fails unless `name` is "cpu" or a registered back end.
 absl::StatusOr<Backend> BackendNamed(std::string_view name);

@@ -34,6 +34,23 @@ absl::StatusOr<std::vector<Results>> Model::PredictBatch(std::span<const ImageVi
   return loaded_->PredictBatch(images, options);
 }
 
+absl::StatusOr<std::vector<LayerProfile>> ProfileSteps(Session& session, ThreadPool& pool, int runs,
+                                                       absl::FunctionRef<absl::Status()> fill) {
+  std::vector<double> step_ms(session.steps().size());
+  std::vector<std::vector<double>> samples(step_ms.size());
+  for (int run = 0; run < runs; ++run) {
+    LY_RETURN_IF_ERROR(fill());
+    LY_RETURN_IF_ERROR(session.Run(pool, step_ms));
+    for (size_t i = 0; i < step_ms.size(); ++i) samples[i].push_back(step_ms[i]);
+  }
+  std::vector<LayerProfile> layers;
+  for (const StepInfo& step : session.steps()) {
+    layers.push_back({step.name, std::string(step.kernel), step.output_shape, step.flops,
+                      Median(samples[layers.size()]), std::string(step.output_type), step.tasks});
+  }
+  return layers;
+}
+
 absl::StatusOr<std::vector<LayerProfile>> Model::Profile(const ImageView& image, int runs,
                                                          const PredictOptions& options) const {
   if (runs < 1) return Invalid("runs is ", runs, ". Use 1 or more.");
@@ -49,18 +66,11 @@ absl::StatusOr<std::vector<LayerProfile>> Model::Profile(const ImageView& image,
     if (session.steps().empty())
       return Invalid("the ", info().backend,
                      " back end cannot time layers. Use a checkpoint on the cpu back end.");
-    std::vector<double> step_ms(session.steps().size());
-    std::vector<std::vector<double>> samples(step_ms.size());
-    for (int run = 0; run < runs; ++run) {
-      Preprocess(image, loaded_->definition.preprocessing, size, session.inputs()[0].floats(),
-                 pool);
-      LY_RETURN_IF_ERROR(session.Run(pool, step_ms));
-      for (size_t i = 0; i < step_ms.size(); ++i) samples[i].push_back(step_ms[i]);
-    }
-    for (const StepInfo& step : session.steps()) {
-      layers.push_back({step.name, std::string(step.kernel), step.output_shape, step.flops,
-                        Median(samples[layers.size()]), std::string(step.output_type), step.tasks});
-    }
+    LY_ASSIGN_OR_RETURN(layers, ProfileSteps(session, pool, runs, [&] {
+                          Preprocess(image, loaded_->definition.preprocessing, size,
+                                     session.inputs()[0].floats(), pool);
+                          return absl::OkStatus();
+                        }));
     return absl::OkStatus();
   }));
   return layers;

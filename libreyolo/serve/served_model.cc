@@ -47,6 +47,8 @@ absl::StatusOr<std::unique_ptr<ServedModel>> ServedModel::Start(std::string name
 }
 
 absl::StatusOr<Arguments> ServedModel::ReadKeys(const Pairs& given) const {
+  // The last value of a key wins, but a bad one before it is still an error.
+  for (const auto& pair : given) LY_RETURN_IF_ERROR(ParseRequestKeys({pair}).status());
   Pairs all = options_.default_keys;
   all.insert(all.end(), given.begin(), given.end());
   LY_ASSIGN_OR_RETURN(Arguments keys, ParseRequestKeys(all));

@@ -10,6 +10,7 @@ namespace libreyolo::cli {
 int Main(int argc, char** argv);
 
 Command BenchCommand();
+Command RunNetworkCommand();
 Command KernelsCommand();
 Command MetadataCommand();
 Command ConvertCommand();

@@ -10,7 +10,8 @@ namespace fs = std::filesystem;
 absl::StatusOr<fs::path> DerivedPath(const Arguments& arguments, const Model& source,
                                      std::string_view suffix) {
   const fs::path& from = source.info().path;
-  const std::string name = absl::StrCat(from.stem().string(), "-", suffix, ".pt");
+  const std::string name = absl::StrCat(from.stem().string(), "-", suffix,
+                                        source.info().family == "onnx" ? ".onnx" : ".pt");
   fs::path path =
       arguments.Has("out") ? fs::path(arguments.Text("out")) : from.parent_path() / name;
   std::error_code absent;

@@ -61,7 +61,9 @@ absl::Status RunExport(const Arguments& arguments, Console& console) {
                            .half = arguments.Flag("half") || bits == 16,
                            .opset = arguments.Integer("opset"),
                            .nms = arguments.Flag("nms"),
-                           .verify = arguments.Flag("verify")};
+                           .verify = arguments.Flag("verify"),
+                           .preprocess = arguments.Flag("preprocess"),
+                           .frigate = arguments.Flag("frigate")};
   LY_ASSIGN_OR_RETURN(Model model, LoadPromptedModel(arguments, /*obey_half=*/false));
   if (arguments.Flag("int8") || bits == 8) {
     if (format && !format->int8)
@@ -131,6 +133,10 @@ Command ExportCommand() {
             {"opset", Type::kInteger, "0", "ONNX opset; 0 uses the oldest that the model allows."},
             Ignored({"simplify", Type::kFlag, "", "Has no effect: the graph is always folded."}),
             {"nms", Type::kFlag, "", "Put NMS, with conf, iou and max_det, into an ONNX graph."},
+            {"preprocess", Type::kFlag, "",
+             "Make an ONNX graph take RGB from 0 to 255, and normalize it itself."},
+            {"frigate", Type::kFlag, "",
+             "Write an ONNX detector for Frigate's model type yolo-generic."},
             {"verify", Type::kFlag, "", "Run the sample photo through the export and compare."}},
            ListingOnly({"imgsz", "classes", "conf", "iou", "max_det"}, PredictionKeys())}),
       .run = RunExport};

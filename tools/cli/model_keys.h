@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "libreyolo/model.h"
+#include "libreyolo/network.h"
 #include "libreyolo/options/arguments.h"
 #include "libreyolo/options/errors.h"
 #include "libreyolo/options/prediction_keys.h"
@@ -20,6 +21,8 @@ absl::StatusOr<Model> LoadModel(const Arguments& arguments, bool obey_half = tru
 
 // The model that the key `model` names.
 absl::StatusOr<Model> LoadNamedModel(const Arguments& arguments, const LoadOptions& options);
+// The same for an ONNX file that is run on tensors.
+absl::StatusOr<Network> LoadNetwork(const Arguments& arguments);
 ErrorCode CodeOfLoadError(const absl::Status& status);
 
 // These read the key `device`. The check hands the process over to libreyolo-torch if that is a

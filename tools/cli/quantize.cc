@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "libreyolo/base/status.h"
@@ -59,8 +60,10 @@ absl::Status RunQuantize(const Arguments& arguments, Console& console) {
 
   const double megabytes[] = {static_cast<double>(result.bytes_before) / (1 << 20),
                               static_cast<double>(result.bytes_finalized) / (1 << 20)};
-  console.Say(absl::StrFormat("Wrote %s. `libreyolo export format=pt` packs it for deployment.",
-                              path.string()));
+  console.Say(absl::StrCat("Wrote ", path.string(), ".",
+                           model.info().family == "onnx"
+                               ? ""
+                               : " `libreyolo export format=pt` packs it for deployment."));
   console.Say(absl::StrFormat("Converted:     %d convolutions and %d linear layers to %s",
                               result.convolutions, result.linear_layers, options.recipe));
   console.Say("Kept in float: " + absl::StrJoin(result.keep_high_precision, ", "));
@@ -91,9 +94,10 @@ absl::Status RunQuantize(const Arguments& arguments, Console& console) {
                             {"value", Rounded(similarity->value, 4)},
                             {"accepted", similarity->accepted}};
     if (similarity->value < similarity->accepted && !options.max_drop)
-      console.Log(
-          "Warning: the results differ much from the float model's. Give data and max_drop, or a "
-          "recipe with more bits.");
+      console.Log(absl::StrCat("Warning: the results differ much from the float model's. ",
+                               model.info().family == "onnx"
+                                   ? "Give data to measure the loss, and keep_high_precision."
+                                   : "Give data and max_drop, or a recipe with more bits."));
   }
   if (result.map_before) report["mAP50_95"] = change(*result.map_before, *result.map_after);
   if (const auto& accuracy = result.accuracy) {
@@ -131,7 +135,9 @@ Command QuantizeCommand() {
       .summary = "Round a model to fewer bits.",
       .example = "model=LibreYOLO9t.pt recipe=int8 data=data.yaml max_drop=0.01",
       .options = Joined(
-          {ListingOnly({"model", "threads", "task"}, ModelKeys()),
+          {ListingOnly({"model", "threads", "task", "layout", "class_names", "fit", "channels",
+                        "normalize", "pad"},
+                       ModelKeys()),
            {{"recipe", Type::kText, "int8",
              "Recipe: fp16, bf16, int8, w8a8, fp8, w4a16, w4a8, int2, nvfp4 or mxfp4."},
             {"calib", Type::kText, "",

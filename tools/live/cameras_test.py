@@ -224,7 +224,9 @@ class Counting(unittest.TestCase):
 
     def test_a_file_names_cameras_with_their_own_regions(self):
         (WORK / "site.yaml").write_text(
-            "lines: {gate: [0, 0.5, 1, 0.5]}\ncameras:\n  =north: {source: still.mp4, zones: {all: [0, 0, 1, 0, 1, 1, 0, 1]}}\n  south: {source: still.mp4}\n"
+            "lines: {gate: [0, 0.5, 1, 0.5]}\ncameras:\n"
+            "  =north: {source: still.mp4, zones: {all: [0, 0, 1, 0, 1, 1, 0, 1]}}\n"
+            "  south: {source: still.mp4}\n"
         )
         answer = command("track", *MODEL, "cameras=site.yaml", "save_best_crop", "output_path=site")
         self.assertEqual(

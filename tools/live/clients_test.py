@@ -115,6 +115,8 @@ class Clients(unittest.TestCase):
         ):
             for photo, want in zip(PHOTOS, self.expected[name], strict=True):
                 found = detector.detectObject(photo.read_bytes(), min_confidence=0.25)
+                with Image.open(photo) as image:  # These clients crop by the boxes, so they get them clipped.
+                    want = [one | {"bbox_xyxy": numpy.clip(one["bbox_xyxy"], 0, image.size * 2)} for one in want]
                 self.assert_same(
                     [(one.label, one.confidence, one.x_min, one.y_min, one.x_max, one.y_max) for one in found],
                     want,
@@ -142,7 +144,9 @@ class Clients(unittest.TestCase):
         subprocess.run(["promtool", "check", "metrics"], input=metrics, check=True)
 
     def test_schemathesis(self):
-        (WORK / "schemathesis.toml").write_text('[parameters]\n"path.model" = "a"\n')
+        # The HTTP library answers a method that it does not know, such as QUERY, with 400 before any route sees it.
+        methods = 'unexpected-methods = ["GET", "PUT", "POST", "DELETE", "OPTIONS", "PATCH", "TRACE"]'
+        (WORK / "schemathesis.toml").write_text(f'[parameters]\n"path.model" = "a"\n[phases.coverage]\n{methods}\n')
         # Random bytes fit the schema, but are no image, so they are rightly refused.
         options = ["--checks=all", "--exclude-checks=positive_data_acceptance", "--seed=1", "--max-examples=30"]
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{self.server.url}/openapi.json", *options]
@@ -163,9 +167,8 @@ class Clients(unittest.TestCase):
             want = [one for one in self.expected["b"][0] if one["confidence"] > 0.4]
             expect(page.locator("#rows td:first-child")).to_have_text([one["class"] for one in want])
             page.wait_for_load_state("networkidle")
-            self.assertEqual(
-                page.locator("#picture").evaluate("picture => picture.naturalWidth"), Image.open(photo).width
-            )
+            with Image.open(photo) as image:
+                self.assertEqual(page.locator("#picture").evaluate("picture => picture.naturalWidth"), image.width)
             reply = subprocess.check_output([*shlex.split(page.inner_text("#curl")), "-s"], cwd=WORK)
             self.assertEqual(json.loads(reply)["results"][0]["detections"], want)
             if os.environ.get("LIBREYOLO_SCREENSHOT"):

@@ -77,11 +77,13 @@ def assert_prints_detections(*program):
 
 
 def assert_serves(command, folder):
-    with subprocess.Popen([*command, "port=0", "--json"], cwd=folder, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [*command, "port=0", "--json"], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as server:
         try:
             url = json.loads(server.stdout.readline())["url"]
             without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with without_proxy.open(f"{url}/predict", (WORK / "image.png").read_bytes()) as reply:
+            with without_proxy.open(f"{url}/predict?conf=0.001", (WORK / "image.png").read_bytes()) as reply:
                 assert json.load(reply)["results"][0]["detections"]
         finally:
             server.terminate()
@@ -308,6 +310,11 @@ class Manual(unittest.TestCase):
         (folder / "images/a.txt").write_text("0 0.5 0.5 0.9 0.9\n")
         (folder / "data.yaml").write_text("train: images\nval: images\nnc: 5\n")
         run(BIN / "tools/libreyolo", "track", "model=best.pt", "source=images", "output_path=traffic.mp4", cwd=folder)
+        (folder / "cams.txt").write_text("traffic.mp4\n")
+        (folder / "names.txt").write_text("a\nb\nc\nd\ne\n")
+        run(BIN / "tools/libreyolo", "export", "model=best.pt", "imgsz=64", "frigate", "out=other.onnx", cwd=folder)
+        header = b"{'descr': '<f4', 'fortran_order': False, 'shape': (1, 3, 64, 64)}".ljust(118)
+        (folder / "images.npy").write_bytes(b"\x93NUMPY\1\0\x76\0" + header + bytes(4 * 3 * 64 * 64))
         (folder / "people.yaml").write_text("train: images\nval: images\nnames: [person]\n")
         people = ["model=best.pt", "data=people.yaml", "epochs=1", "imgsz=64", "lr0=0", "project=.", "name=people"]
         run(BIN / "tools/libreyolo", "train", *people, cwd=folder)

@@ -18,6 +18,8 @@ from pathlib import Path
 LOADED_BY_NAME = ("libmkl", "libcudnn", "libnvrtc", "libcublasLt")  # These find their parts themselves.
 # A library in another program's process takes these from the host first. Two that ran apart would crash.
 RUNTIMES = ("libstdc++.so.6", "libgcc_s.so.1")
+# libcurl asks this which cookies to accept. We take none, and the real one brings 3 MB of ICU.
+COOKIE_RULES = "libpsl"
 
 
 class Packer:
@@ -37,17 +39,21 @@ class Packer:
         source = next((lib / name for lib in self.search if (lib / name).exists()), None)
         if source and name not in self.found:
             self.found[name] = source
-            for needed in self.ask("--print-needed", source):
+            for needed in [] if name.startswith(COOKIE_RULES) else self.ask("--print-needed", source):
                 self.gather(Path(needed).name)
 
     def copy_library(self, name: str, new_name: str) -> Path:
         target = self.folder / new_name
         target.parent.mkdir(parents=True, exist_ok=True)
-        if name.startswith("libicudata"):  # 32 MB of tables for cookies and exotic XML, which we never use.
+        if name.startswith("libicudata"):  # 32 MB of tables for exotic XML, which we never use.
             source = f"const char icudt{name.rpartition('.')[2]}_dat[64] = {{0}};"
-            subprocess.run(["cc", "-shared", "-xc", "-", "-o", target], input=source.encode(), check=True)
+        elif name.startswith(COOKIE_RULES):
+            symbols = subprocess.check_output(["nm", "-D", "--defined-only", self.found[name]], text=True).split()
+            source = "".join(f"void* {word}(void) {{ return 0; }}" for word in symbols if word.startswith("psl_"))
         else:
             subprocess.run(["strip", "--strip-unneeded", self.found[name], "-o", target], check=True)
+            return target
+        subprocess.run(["cc", "-shared", "-xc", "-", "-o", target], input=source.encode(), check=True)
         return target
 
     def relink(self, file: Path, new_names: dict[str, str], *more: str) -> None:

@@ -52,8 +52,12 @@ TEST_P(Family, ItsOnnxExportGivesTheSameDetections) {
   ASSERT_OK_AND_ASSIGN(
       const Exported exported,
       Export(Model::Load(path_).value(), {.out = path_.parent_path(), .dynamic = true}));
-  ASSERT_OK_AND_ASSIGN(const Model model, Model::Load(exported.path));
-  ExpectSame(model, 0.05f);
+  for (const std::string backend : {"onnxruntime", "cpu"}) {
+    SCOPED_TRACE(backend);
+    ASSERT_OK_AND_ASSIGN(const Model model, Model::Load(exported.path, {.backend = backend}));
+    EXPECT_EQ(model.info().backend, backend == "cpu" ? "cpu" : "onnx");
+    ExpectSame(model, 0.05f);
+  }
 }
 
 // The families of one architecture are told apart by the file's name.

@@ -258,7 +258,8 @@ TEST_P(RecordedResults, AreGivenOnEveryBackEnd) {
   const Image image = ImageFor(GetParam());
   WriteVocabularies(folder_);
   EnableTorch();
-  for (const std::string_view way : {"cpu", "torch", "onnx"}) {
+  std::filesystem::path file;
+  for (const std::string_view way : {"cpu", "torch", "onnx", "imported"}) {
     SCOPED_TRACE(way);
     ASSERT_OK_AND_ASSIGN(Model model, Model::Load(folder_ / "model.pt",
                                                   {.backend = way == "torch" ? "torch" : "cpu"}));
@@ -269,7 +270,11 @@ TEST_P(RecordedResults, AreGivenOnEveryBackEnd) {
     if (way == "onnx") {
       ASSERT_OK_AND_ASSIGN(const Exported exported,
                            Export(model, {.out = folder_, .verify = true}));
-      ASSERT_OK_AND_ASSIGN(model, Model::Load(exported.path));
+      file = exported.path;
+      ASSERT_OK_AND_ASSIGN(model, Model::Load(file, {.backend = "onnxruntime"}));
+    } else if (way == "imported") {
+      ASSERT_OK_AND_ASSIGN(model, Model::Load(file));
+      EXPECT_EQ(model.info().backend, "cpu");
     }
     ExpectRawOutputs(model);
     Facts facts;
@@ -285,7 +290,7 @@ TEST_P(RecordedResults, AreGivenOnEveryBackEnd) {
     const bool fits_images_otherwise = task == kDepth || task == kNormal || task == kRestore ||
                                        task == kClassify || task == kEmbed ||
                                        model_.family == "grounding_dino";
-    if (way != "onnx" || !fits_images_otherwise) ExpectFacts(facts, recorded_["facts"]);
+    if (file.empty() || !fits_images_otherwise) ExpectFacts(facts, recorded_["facts"]);
     if (HasFailure()) return;
   }
 }

@@ -32,7 +32,8 @@ def detect(file: bytes) -> list[dict[str, Any]]:
 
 
 async def predict(request: Request) -> list[dict[str, Any]]:
-    return await run_in_threadpool(detect, await request.body())
+    found: list[dict[str, Any]] = await run_in_threadpool(detect, await request.body())
+    return found
 
 
 app.add_api_route("/predict", predict, methods=["POST"])

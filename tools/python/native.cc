@@ -20,6 +20,7 @@
 #include "libreyolo/video/reader.h"
 #include "libreyolo/video/writer.h"
 #include "tools/python/conversions.h"
+#include "tools/python/networks.h"
 #include "tools/python/tracking.h"
 
 namespace libreyolo {
@@ -251,14 +252,24 @@ void BindModel(nb::module_& module) {
         return TupleOf(Unlocked([&] { return image.Predict(options); }));
       });
   nb::class_<Model>(module, "Model")
-      .def_static("load",
-                  [](const fs::path& name, int threads, bool half, const std::string& device,
-                     const std::string& task) {
-                    return Unlocked([&] {
-                      return Model::Load(
-                          name, {.threads = threads, .half = half, .device = device, .task = task});
-                    });
-                  })
+      .def_static(
+          "load",
+          [](const fs::path& name, int threads, bool half, const std::string& device,
+             const std::string& task, const std::string& backend,
+             const std::array<std::string, 4>& keys, std::optional<int> pad,
+             const std::vector<std::string>& names) {
+            return Unlocked([&] {
+              return Model::Load(name,
+                                 {.threads = threads,
+                                  .backend = backend,
+                                  .half = half,
+                                  .device = device,
+                                  .task = task,
+                                  .foreign = {keys[0], keys[1], keys[2], keys[3], pad, names}});
+            });
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+          nb::arg().none(), nb::arg())
       .def("info", Info)
       .def("predict", Predict, nb::arg(), nb::arg(), nb::arg().none())
       .def("with_classes",
@@ -371,5 +382,6 @@ NB_MODULE(_native, module) {
   libreyolo::EnableVideoCodecsForImages();
   libreyolo::BindModel(module);
   libreyolo::BindMedia(module);
+  libreyolo::BindNetworks(module);
   libreyolo::BindTracking(module);
 }

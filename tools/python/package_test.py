@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from libreyolo_cpp import SAMPLE_IMAGE, Counter, LibreOpenVocab, LibreSAM, LibreYOLO, Tracker
+from libreyolo_cpp import SAMPLE_IMAGE, Counter, LibreOpenVocab, LibreSAM, LibreYOLO, Network, Tracker
 from PIL import Image
 
 
@@ -208,6 +208,16 @@ class Package(unittest.TestCase):
         for name in ("nv12", "i420"):
             np.testing.assert_array_equal(self.model(planes, color_format=name, conf=0.01).boxes.data, want)
         self.assertRaisesRegex(ValueError, "3 / 2", self.model, planes[1:], color_format="nv12")
+
+    def test_an_onnx_file_runs_on_arrays(self):
+        path = self.model.export("onnx", output_path="arrays.onnx")
+        network = Network(path)
+        images = np.random.default_rng(0).random((1, *network.inputs[0].shape[:0:-1]), "f4").transpose(0, 3, 2, 1) * 255
+        want = Network(path, backend="onnxruntime")(images)
+        for name, got in network(images).items():
+            np.testing.assert_allclose(got, want[name], atol=1e-4 * np.abs(want[name]).max())
+        self.assertEqual(network.backend, "cpu")
+        self.assertRaisesRegex(ValueError, "float64", network, images.astype(float))
 
     def test_val_quantize_and_export(self):
         boxes = self.model("image.png", conf=0.001, iou=0.6, max_det=5).boxes

@@ -32,6 +32,7 @@ LayoutConstraint ResultConstraint(Op op) {
     case Op::kTopIndices:
       return LayoutConstraint::kRows;
     case Op::kDeform:
+    case Op::kCustom:
       return LayoutConstraint::kDense;
     default:
       return LayoutConstraint::kAny;

@@ -184,6 +184,14 @@ Step DeformStep(const StepContext& context) {
               args);
 }
 
+Step CustomStep(const StepContext& context) {
+  const auto& custom = context.graph[context.id].get<graph::CustomOptions>();
+  std::vector<float*> inputs;
+  for (const Operand& read : context.reads) inputs.push_back(read.data());
+  return {InfoOf(context, custom.kind), [run = custom.run, inputs, output = context.write.data()](
+                                            ThreadPool& pool) { run(inputs, output, pool); }};
+}
+
 Step FakeQuantStep(const StepContext& context) {
   const quant::Quantizer& quantizer =
       context.graph[context.id].get<graph::FakeQuantOptions>().quantizer;
@@ -254,6 +262,8 @@ Step MakeStep(const StepContext& context) {
       return RowsStep(context, "top", RowFunction::kTopIndices);
     case Op::kFakeQuant:
       return FakeQuantStep(context);
+    case Op::kCustom:
+      return CustomStep(context);
     case Op::kGather:
       return GatherStep(context);
     case Op::kMatMul:

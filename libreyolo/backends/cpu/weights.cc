@@ -134,6 +134,8 @@ std::unique_ptr<kernels::Conv> Weights::PackInt8(
     const Tensor whole = graph::Evaluate(graph, weights.inputs[0], parameters_);
     int8.weight_scales = numbers(quant::PackedWeight::Of(whole, {}).scales);
   }
+  if (fused.int8->short_rows)
+    int8.weight_scales = graph::ExactRowScales(layer.weights).value_or(int8.weight_scales);
   // Without a product of bytes, Winograd's algorithm in floats is faster than integers.
   int8.allow_float_sums = kernels::ConvShape(layer).same_3x3() &&
                           !(kernels::ActiveCpuFeatures() & kernels::kByteProducts);

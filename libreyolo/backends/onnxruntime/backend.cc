@@ -77,6 +77,12 @@ struct Network {
   }
 };
 
+std::vector<const char*> PointersTo(const std::vector<std::string>& names) {
+  std::vector<const char*> pointers;
+  for (const std::string& name : names) pointers.push_back(name.c_str());
+  return pointers;
+}
+
 // From [pixels][3] to [batch][3][pixels]. A file with a fixed batch gets the image in each place.
 void Spread(std::span<const float> image, int64_t batch, float* planes) {
   for (int64_t plane = 0; plane < 3 * batch; ++plane) {
@@ -116,8 +122,7 @@ class Call : public Session {
     }
     std::ranges::copy(wide.Narrowed(DType::kFloat16).bytes(), static_cast<std::byte*>(data));
 
-    std::vector<const char*> names;
-    for (const std::string& name : network_.outputs) names.push_back(name.c_str());
+    const std::vector<const char*> names = PointersTo(network_.outputs);
     std::vector<OrtValue*> values(names.size());
     const char* input_name = network_.input.c_str();
     const OrtValue* input_value = input.get();
@@ -163,22 +168,102 @@ struct OnnxFile : Executable {
   Network network;
 };
 
+absl::StatusOr<std::vector<std::string>> NamesOf(const Network& network, bool inputs) {
+  const auto count_of = inputs ? Api().SessionGetInputCount : Api().SessionGetOutputCount;
+  const auto name_of = inputs ? Api().SessionGetInputName : Api().SessionGetOutputName;
+  size_t count = 0;
+  LY_RETURN_IF_ERROR(Checked(count_of(network.session.get(), &count)));
+  std::vector<std::string> names;
+  for (char* name = nullptr; names.size() < count; names.push_back(network.Take(name)))
+    LY_RETURN_IF_ERROR(
+        Checked(name_of(network.session.get(), names.size(), network.allocator, &name)));
+  return names;
+}
+
+constexpr std::pair<ONNXTensorElementDataType, DType> kElementTypes[] = {
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, DType::kFloat32},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE, DType::kFloat64},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16, DType::kFloat16},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16, DType::kBFloat16},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8, DType::kInt8},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_INT16, DType::kInt16},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32, DType::kInt32},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64, DType::kInt64},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, DType::kUInt8},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT16, DType::kUInt16},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT32, DType::kUInt32},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT64, DType::kUInt64},
+    {ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL, DType::kBool}};
+using ElementType = std::pair<ONNXTensorElementDataType, DType>;
+
+// The value borrows the tensor's memory.
+absl::StatusOr<std::shared_ptr<OrtValue>> ValueOf(const Tensor& tensor) {
+  const auto* type = std::ranges::find(kElementTypes, tensor.dtype(), &ElementType::second);
+  if (type == std::end(kElementTypes))
+    return absl::InvalidArgumentError(
+        absl::StrCat("no input can be ", DTypeName(tensor.dtype()), "."));
+  LY_ASSIGN_OR_RETURN(const auto memory, New(Api().ReleaseMemoryInfo, Api().CreateCpuMemoryInfo,
+                                             OrtDeviceAllocator, OrtMemTypeDefault));
+  return New(Api().ReleaseValue, Api().CreateTensorWithDataAsOrtValue, memory.get(),
+             tensor.bytes().data(), tensor.bytes().size(), tensor.shape().data(),
+             tensor.shape().size(), type->first);
+}
+
+absl::StatusOr<Tensor> TensorOf(OrtValue* value) {
+  LY_ASSIGN_OR_RETURN(const auto info,
+                      New(Api().ReleaseTensorTypeAndShapeInfo, Api().GetTensorTypeAndShape, value));
+  ONNXTensorElementDataType element = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
+  size_t rank = 0;
+  void* data = nullptr;
+  LY_RETURN_IF_ERROR(Checked(Api().GetTensorElementType(info.get(), &element)));
+  const auto* type = std::ranges::find(kElementTypes, element, &ElementType::first);
+  if (type == std::end(kElementTypes))
+    return absl::UnimplementedError("an output has an element type that is not supported.");
+  LY_RETURN_IF_ERROR(Checked(Api().GetDimensionsCount(info.get(), &rank)));
+  Shape shape(rank);
+  LY_RETURN_IF_ERROR(Checked(Api().GetDimensions(info.get(), shape.data(), rank)));
+  LY_RETURN_IF_ERROR(Checked(Api().GetTensorMutableData(value, &data)));
+  Tensor copy = Tensor::Uninitialized(type->second, shape);
+  std::copy_n(static_cast<const std::byte*>(data), copy.bytes().size(), copy.bytes().begin());
+  return copy;
+}
+
+struct OpenedFile : AnyFile {
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> tensors) const override {
+    if (tensors.size() != inputs.size()) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "it takes ", inputs.size(), " input(s), but was given ", tensors.size(), "."));
+    }
+    std::vector<std::shared_ptr<OrtValue>> owners;
+    std::vector<const OrtValue*> given;
+    for (const Tensor& tensor : tensors) {
+      LY_ASSIGN_OR_RETURN(owners.emplace_back(), ValueOf(tensor));
+      given.push_back(owners.back().get());
+    }
+    std::vector<OrtValue*> values(network.outputs.size());
+    LY_RETURN_IF_ERROR(Checked(
+        Api().Run(network.session.get(), nullptr, PointersTo(inputs).data(), given.data(),
+                  given.size(), PointersTo(network.outputs).data(), values.size(), values.data())));
+    for (OrtValue* value : values) owners.emplace_back(value, Api().ReleaseValue);
+    std::vector<Tensor> results;
+    for (OrtValue* value : values) {
+      LY_ASSIGN_OR_RETURN(results.emplace_back(), TensorOf(value));
+    }
+    return results;
+  }
+
+  Network network;
+  std::vector<std::string> inputs;
+};
+
 absl::Status ReadPorts(Network& network) {
   OrtSession* session = network.session.get();
-  size_t count = 0;
-  char* name = nullptr;
-  LY_RETURN_IF_ERROR(Checked(Api().SessionGetOutputCount(session, &count)));
-  for (size_t i = 0; i < count; ++i) {
-    LY_RETURN_IF_ERROR(Checked(Api().SessionGetOutputName(session, i, network.allocator, &name)));
-    network.outputs.push_back(network.Take(name));
-  }
   if (std::ranges::count(network.outputs, "raw") > 0) network.outputs = {"raw"};
-  LY_RETURN_IF_ERROR(Checked(Api().SessionGetInputCount(session, &count)));
-  if (count != 1)
+  LY_ASSIGN_OR_RETURN(const std::vector<std::string> inputs, NamesOf(network, true));
+  if (inputs.size() != 1)
     return absl::InvalidArgumentError(
-        absl::StrCat("it has ", count, " inputs, but LibreYOLO's exports have one."));
-  LY_RETURN_IF_ERROR(Checked(Api().SessionGetInputName(session, 0, network.allocator, &name)));
-  network.input = network.Take(name);
+        absl::StrCat("it has ", inputs.size(), " inputs, but LibreYOLO's exports have one."));
+  network.input = inputs[0];
   LY_ASSIGN_OR_RETURN(const auto type, New(Api().ReleaseTypeInfo, Api().SessionGetInputTypeInfo,
                                            session, size_t{0}));
   const OrtTensorTypeAndShapeInfo* info = nullptr;
@@ -208,14 +293,10 @@ absl::StatusOr<std::string> MetadataOf(const Network& network) {
   return json + "}";
 }
 
-}  // namespace
-
-absl::StatusOr<OpenedExport> Open(const std::filesystem::path& path, int threads) {
+absl::Status Start(const std::filesystem::path& path, int threads, Network& network) {
   LY_RETURN_IF_ERROR(TheRuntime().library.status());
   if (!TheRuntime().api)
     return absl::FailedPreconditionError("ONNX Runtime 1.17 or later is needed.");
-  auto file = std::make_unique<OnnxFile>();
-  Network& network = file->network;
   LY_ASSIGN_OR_RETURN(network.environment,
                       New(Api().ReleaseEnv, Api().CreateEnv, ORT_LOGGING_LEVEL_FATAL, "libreyolo"));
   LY_RETURN_IF_ERROR(Checked(Api().GetAllocatorWithDefaultOptions(&network.allocator)));
@@ -227,8 +308,25 @@ absl::StatusOr<OpenedExport> Open(const std::filesystem::path& path, int threads
       Checked(Api().AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1")));
   LY_ASSIGN_OR_RETURN(network.session, New(Api().ReleaseSession, Api().CreateSession,
                                            network.environment.get(), path.c_str(), options.get()));
-  LY_RETURN_IF_ERROR(ReadPorts(network));
-  LY_ASSIGN_OR_RETURN(std::string metadata, MetadataOf(network));
+  LY_ASSIGN_OR_RETURN(network.outputs, NamesOf(network, false));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<AnyFile>> AnyFile::Open(const std::filesystem::path& path,
+                                                       int threads) {
+  auto file = std::make_unique<OpenedFile>();
+  LY_RETURN_IF_ERROR(Start(path, threads, file->network));
+  LY_ASSIGN_OR_RETURN(file->inputs, NamesOf(file->network, true));
+  return file;
+}
+
+absl::StatusOr<OpenedExport> Open(const std::filesystem::path& path, int threads) {
+  auto file = std::make_unique<OnnxFile>();
+  LY_RETURN_IF_ERROR(Start(path, threads, file->network));
+  LY_RETURN_IF_ERROR(ReadPorts(file->network));
+  LY_ASSIGN_OR_RETURN(std::string metadata, MetadataOf(file->network));
   return OpenedExport{std::move(metadata), std::move(file)};
 }
 

@@ -183,6 +183,7 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
     case Op::kParameter:
     case Op::kPacked:
     case Op::kConstant:
+    case Op::kCustom:
       break;
   }
   TORCH_CHECK(false, node.name, " is not computed from other nodes");

@@ -38,25 +38,11 @@ struct ly_results {
 namespace libreyolo {
 namespace {
 
-// The fields that an older program lacks keep their defaults.
-template <class Options>
-absl::StatusOr<Options> Read(const Options* given, Options options) {
-  if (!given) return options;
-  if (given->size < sizeof(size_t) || given->size > sizeof(Options) || given->size % 4 != 0)
-    return Invalid("the options' size is ", given->size,
-                   ". Start them from their _INIT macro, or use a newer library.");
-  std::memcpy(&options, given, given->size);
-  return options;
-}
-
 template <class Load>
 ly_status LoadWith(bool given, const ly_load_options* options, ly_model** model, Load load) {
   return Produce<ly_model>(given, model, [&]() -> absl::StatusOr<ly_model> {
-    LY_ASSIGN_OR_RETURN(const ly_load_options read, Read(options, LY_LOAD_OPTIONS_INIT));
-    LY_ASSIGN_OR_RETURN(Model loaded, load(LoadOptions{.threads = read.threads,
-                                                       .half = read.half != 0,
-                                                       .device = read.device ? read.device : "auto",
-                                                       .task = read.task ? read.task : ""}));
+    LY_ASSIGN_OR_RETURN(const LoadOptions read, LoadOptionsOf(options));
+    LY_ASSIGN_OR_RETURN(Model loaded, load(read));
     return ly_model{std::move(loaded)};
   });
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <thread>
 #include "libreyolo/base/files.h"
+#include "libreyolo/export.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/image/yuv.h"
 #include "libreyolo/model.h"
@@ -39,6 +40,34 @@ TEST(CApi, GivesTheResultsOfTheLibrary) {
   EXPECT_EQ(ly_results_detection(results, want.detections.size()), nullptr);
   EXPECT_EQ(ly_results_image_width(results), 70);
   ly_results_free(results);
+}
+
+TEST(CApi, RunsAnOnnxFileAsOnnxRuntimeDoes) {
+  const Model model = Model::Load(WriteTemporary(SeededCheckpoint())).value();
+  ASSERT_OK_AND_ASSIGN(const Exported file, Export(model, {.out = NewTempDir()}));
+  std::vector<float> pixels(ElementCount(file.input_shape));
+  for (size_t i = 0; i < pixels.size(); ++i) pixels[i] = static_cast<float>(i % 251);
+  std::vector<std::vector<float>> outputs;
+  for (const char* backend : {"cpu", "onnxruntime"}) {
+    ly_load_options options = LY_LOAD_OPTIONS_INIT;
+    options.backend = backend;
+    ly_network* network = nullptr;
+    ASSERT_EQ(ly_network_load(file.path.c_str(), &options, &network), LY_OK);
+    EXPECT_EQ(ly_network_inputs(network, nullptr)->shape[0], -1);
+    ly_tensor input = {nullptr, "int32", file.input_shape.data(), 4, pixels.data()};
+    ly_tensors* tensors = nullptr;
+    EXPECT_EQ(ly_network_run(network, &input, 1, &tensors), LY_INVALID_ARGUMENT);
+    input.type = "float32";
+    ASSERT_EQ(ly_network_run(network, &input, 1, &tensors), LY_OK);
+    EXPECT_STREQ(ly_network_backend(network), backend);
+    ly_network_free(network);
+    const ly_tensor& output = *ly_tensors_list(tensors, nullptr);
+    EXPECT_STREQ(output.name, "output");
+    const auto* values = static_cast<const float*>(output.data);
+    outputs.emplace_back(values, values + ElementCount({output.shape, output.rank}));
+    ly_tensors_free(tensors);
+  }
+  EXPECT_THAT(outputs[0], ::testing::Pointwise(::testing::FloatNear(0.01f), outputs[1]));
 }
 
 TEST(CApi, AnswersBadInputWithACauseAndAMessage) {

@@ -61,6 +61,25 @@ ly_status Attempt(bool given, absl::FunctionRef<absl::Status()> work) noexcept {
   }
 }
 
+absl::StatusOr<LoadOptions> LoadOptionsOf(const ly_load_options* given) {
+  LY_ASSIGN_OR_RETURN(const ly_load_options read, Read(given, LY_LOAD_OPTIONS_INIT));
+  const auto text = [](const char* value, const char* otherwise = "") {
+    return value ? value : otherwise;
+  };
+  LoadOptions options = {
+      .threads = read.threads,
+      .backend = text(read.backend, "cpu"),
+      .half = read.half != 0,
+      .device = text(read.device, "auto"),
+      .task = text(read.task),
+      .foreign = {text(read.layout), text(read.fit), text(read.channels), text(read.normalize)}};
+  for (size_t i = 0; i < read.class_count; ++i) {
+    if (!read.class_names || !read.class_names[i]) return Invalid("class name ", i, " is NULL.");
+    options.foreign.names.emplace_back(read.class_names[i]);
+  }
+  return options;
+}
+
 absl::StatusOr<ImageView> ViewOf(const ly_image& image, Image& storage) {
   static_assert(LY_BGRA == static_cast<int>(PixelFormat::kBgra));
   if (image.format == LY_FILE_BYTES) {

@@ -2,13 +2,16 @@
 #ifndef LIBREYOLO_BINDINGS_C_CALLS_H_
 #define LIBREYOLO_BINDINGS_C_CALLS_H_
 
+#include <cstring>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/c_api.h"
 #include "libreyolo/image/image.h"
+#include "libreyolo/model.h"
 
 namespace libreyolo {
 
@@ -27,6 +30,19 @@ ly_status Produce(bool given, Handle** handle,
     return absl::OkStatus();
   });
 }
+
+// The fields that an older program lacks keep their defaults.
+template <class Options>
+absl::StatusOr<Options> Read(const Options* given, Options options) {
+  if (!given) return options;
+  if (given->size < sizeof(size_t) || given->size > sizeof(Options) || given->size % 4 != 0)
+    return Invalid("the options' size is ", given->size,
+                   ". Start them from their _INIT macro, or use a newer library.");
+  std::memcpy(&options, given, given->size);
+  return options;
+}
+
+absl::StatusOr<LoadOptions> LoadOptionsOf(const ly_load_options* given);
 
 // Pixels that have to be converted or decoded are kept in `storage`.
 absl::StatusOr<ImageView> ViewOf(const ly_image& image, Image& storage);

@@ -1,5 +1,6 @@
 #include "libreyolo/graph/passes/quantize.h"
 
+#include <algorithm>
 #include <cmath>
 #include <tuple>
 #include <utility>
@@ -81,7 +82,7 @@ std::optional<Int8Input> Int8InputOf(const Graph& graph,
   if (rounding.op != Op::kFakeQuant || !rounding.get<FakeQuantOptions>().int8_layer)
     return std::nullopt;
   Int8Input input = {rounding.inputs[0], std::nullopt, rounding.get<FakeQuantOptions>().quantizer,
-                     readers[rounded].size() > 1};
+                     readers[rounded].size() > 1, rounding.get<FakeQuantOptions>().short_rows};
   // A kernel divides the factors by the scale beforehand, which is exact only for a power of two.
   int exponent = 0;
   const float scale = input.quantizer.scale;
@@ -97,6 +98,27 @@ std::optional<Int8Input> Int8InputOf(const Graph& graph,
     input.factors = product.inputs[1];
   }
   return input;
+}
+
+std::optional<std::vector<float>> ExactRowScales(const Tensor& weights) {
+  std::vector<float> scales;
+  const size_t length = weights.size() / weights.shape()[0];
+  for (auto rest = weights.floats(); !rest.empty(); rest = rest.subspan(length)) {
+    const std::span<const float> row = rest.first(length);
+    float largest = 0;
+    for (const float value : row) largest = std::max(largest, std::abs(value));
+    const auto fits = [&](int levels) {
+      return std::ranges::all_of(row, [&](float value) {
+        const float level = value / largest * static_cast<float>(levels);
+        return std::abs(level - std::nearbyint(level)) < 1e-3f;
+      });
+    };
+    int levels = 127;
+    while (largest > 0 && levels > 0 && !fits(levels)) --levels;
+    if (levels == 0) return std::nullopt;
+    scales.push_back(largest > 0 ? largest / static_cast<float>(levels) : 1);
+  }
+  return scales;
 }
 
 Value RoundedForInt8(Value x, const quant::Quantizer& quantizer) {

@@ -34,10 +34,15 @@ struct Int8Input {
   std::optional<NodeId> factors;  // A constant for each channel, which multiplies the source.
   quant::Quantizer quantizer;
   bool shared = false;  // Other layers read the same rounded values.
+  bool short_rows = false;
 };
 // `readers` is graph.Readers(). Nothing for a layer in floats.
 std::optional<Int8Input> Int8InputOf(const Graph& graph,
                                      const std::vector<std::vector<NodeId>>& readers, NodeId layer);
+
+// For each row of `weights`, a scale of which all its values are multiples from -127 to 127.
+// Nothing if a row has no such scale.
+std::optional<std::vector<float>> ExactRowScales(const Tensor& weights);
 
 // Rounds `x` for a layer that computes in integers.
 Value RoundedForInt8(Value x, const quant::Quantizer& quantizer);

@@ -43,6 +43,11 @@ absl::Status ToUnitLength(std::vector<float>& values) {
   return length > 0 && std::isfinite(length) ? absl::OkStatus() : NotANumber();
 }
 
+bool AreProbabilities(const std::vector<float>& values) {
+  return std::ranges::min(values) >= 0 &&
+         std::abs(std::accumulate(values.begin(), values.end(), 0.0) - 1) < 5e-3;
+}
+
 absl::Status ToProbabilities(std::vector<float>& probabilities, bool each_alone) {
   if (each_alone) {
     for (float& value : probabilities) value = 1 / (1 + std::exp(-value));
@@ -74,6 +79,7 @@ absl::Status Classify(const Classification& how, Runner& runner, const ImageView
         const bool embeds = TaskIdOf(results.task) == TaskId::kEmbed;
         std::vector<float>& values = embeds ? results.embedding : results.probabilities;
         for (int i = 0; i < outputs[0].side(1); ++i) values.push_back(outputs[0](i));
+        if (how.may_be_probabilities && AreProbabilities(values)) return absl::OkStatus();
         return embeds ? ToUnitLength(values) : ToProbabilities(values, options.multi_label);
       });
 }

@@ -18,6 +18,7 @@ struct Classification {
   bool bicubic = false;
   bool rounds = false;    // The side that the image is resized to, which is otherwise truncated.
   bool squashes = false;  // Resizes the whole image instead, whatever its proportions.
+  bool may_be_probabilities = false;  // Outputs that are at least 0 and sum to 1 stay as they are.
 };
 
 absl::Status Classify(const Classification& how, Runner& runner, const ImageView& image,

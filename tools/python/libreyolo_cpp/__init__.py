@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ._native import VERSION as __version__
 from .model import LibreYOLO
+from .network import Network
 from .results import Boxes, Results
 from .tracking import Counter, Tracker
 
@@ -17,6 +18,7 @@ __all__ = [
     "LibreOpenVocab",
     "LibreSAM",
     "LibreYOLO",
+    "Network",
     "Results",
     "Tracker",
     "__version__",

@@ -46,10 +46,22 @@ class LibreYOLO:
         threads: int = 0,
         half: bool = False,
         task: str | None = None,
+        backend: str = "cpu",
+        layout: str = "",
+        fit: str = "",
+        channels: str = "",
+        normalize: str = "",
+        pad: int | None = None,
+        class_names: Sequence[str] = (),
     ) -> None:
+        """The arguments from `layout` on describe an ONNX file from another trainer."""
         check_cpu(device)
-        self._threads, self._half = threads, half
-        self._model = _native.Model.load(model_path, threads, half, "cpu", task or "")
+        keys = {"layout": layout, "fit": fit, "channels": channels, "normalize": normalize}
+        self._opened_with: dict[str, Any] = keys | {"threads": threads, "half": half, "backend": backend}
+        self._opened_with |= {"pad": pad, "class_names": class_names}
+        self._model = _native.Model.load(
+            model_path, threads, half, "cpu", task or "", backend, list(keys.values()), pad, class_names
+        )
         info = self._model.info()
         self._conf: float = info["conf"]
         self._classes: tuple[list[str], list[str]] | None = None
@@ -69,7 +81,7 @@ class LibreYOLO:
         """By reference: the other process loads the same file."""
         if self._saved_as is None:
             raise pickle.PicklingError("a model is pickled as its path. Call save() after quantize().")
-        opener = functools.partial(LibreYOLO, threads=self._threads, half=self._half, task=self.task)
+        opener = functools.partial(LibreYOLO, task=self.task, **self._opened_with)
         return opener, (self._saved_as,), (self._classes, self.multi_label)
 
     def __setstate__(self, state: tuple[Any, bool]) -> None:

@@ -101,7 +101,8 @@ class Results:
         self.path, self.frame_idx, self.orig_shape = frame.path, frame.number, boxes.orig_shape
         self.saved_path: str | None = None
         # For a frame of a video. Only live ones have the wall clock.
-        self.stream, self.time = (None, None) if frame.number is None else (frame.stem, frame.seconds)
+        self.stream: str | None = None if frame.number is None else frame.stem
+        self.time: float | None = None if frame.number is None else frame.seconds
         self.timestamp = frame.timestamp
 
     def _complete(self, found: _native.Found) -> None:
