@@ -1,4 +1,4 @@
-// Trains a detector. docs/training.md has the recipes and the files.
+// Trains a model. docs/training.md has the recipes and the files.
 //
 //   libreyolo::EnableTorch();
 //   absl::StatusOr<libreyolo::Training> training = libreyolo::Training::FineTune(model);
@@ -12,6 +12,8 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "libreyolo/model.h"
@@ -33,6 +35,10 @@ struct TrainResult {
   double best_map50 = 0, best_map50_95 = 0;
   std::filesystem::path best_weights, last_weights;
   bool interrupted = false;
+  // The metric that chose the best epoch, such as "mAP50-95(M)" or "mIoU", and its value. The two
+  // figures above are those of the task's masks, keypoints or boxes, and 0 if it finds no objects.
+  std::string metric;
+  double best_score = 0;
 };
 
 // A model and the settings to train it with. It keeps what it needs of the model that it starts
@@ -45,12 +51,17 @@ class Training {
   static absl::StatusOr<Training> FineTune(const Model& model);
   // Starts from random weights, for a family and size such as ("yolo9", "t").
   static absl::StatusOr<Training> FromScratch(std::string_view family, std::string_view size);
+  // The same two for a task such as "segment". A model of another task gives the tensors that fit.
+  static absl::StatusOr<Training> FineTuneFor(const Model& model, std::string_view task);
+  static absl::StatusOr<Training> FromScratchFor(std::string_view family, std::string_view size,
+                                                 std::string_view task);
   // Continues with the settings and the progress in a run's last.pt, ours or Python LibreYOLO's.
   static absl::StatusOr<Training> Resume(const Model& last);
 
   TrainSettings settings;
 
   const std::string& family() const;
+  const std::string& task() const;
 
   // The settings as they would really be used. Reads no dataset. Fails with InvalidArgument, or
   // with FailedPrecondition if there is no such device.

@@ -1,92 +1,14 @@
 // `libreyolo train`, as users run it.
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <future>
 
-#include "absl/strings/str_cat.h"
-#include "libreyolo/base/files.h"
 #include "libreyolo/testing/seeded_model.h"
-#include "libreyolo/testing/shapes_dataset.h"
-#include "libreyolo/testing/testing.h"
-#include "nlohmann/json.hpp"
+#include "tools/train_fixture.h"
 
 namespace libreyolo {
 namespace {
 
-namespace fs = std::filesystem;
-using Json = nlohmann::json;
-using Words = std::vector<std::string>;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
-
-Words operator+(Words a, const Words& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
-
-std::string FreePort() {
-  const int descriptor = socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  EXPECT_EQ(bind(descriptor, reinterpret_cast<sockaddr*>(&address), size), 0);
-  getsockname(descriptor, reinterpret_cast<sockaddr*>(&address), &size);
-  close(descriptor);
-  return std::to_string(ntohs(address.sin_port));
-}
-
-// The distance between two sets of weights.
-double Distance(const StateDict& a, const StateDict& b) {
-  double sum = 0;
-  for (const auto& [name, tensor] : a) {
-    if (!IsFloat(tensor.dtype())) continue;
-    const std::span<const float> other = b.Find(name)->floats();
-    for (size_t i = 0; const double value : tensor.floats()) sum += std::pow(value - other[i++], 2);
-  }
-  return std::sqrt(sum);
-}
-
-class Train : public ::testing::Test {
- protected:
-  ProcessResult Command(const Words& words, const Words& before = {}) {
-    return RunProcess(before + Words{fs::absolute("tools/libreyolo")} + words, folder_);
-  }
-  ProcessResult Run(const Words& words, const Words& before = {}) {
-    return Command(Words{"train", "--json", "data=" + data_.string(), "batch=4", "imgsz=96",
-                         "threads=1", "project=."} +
-                       words,
-                   before);
-  }
-  ProcessResult Resume(const std::string& run, const Words& words = {}, const Words& before = {}) {
-    return Command(
-        Words{"train", "--json", "resume=true", "threads=1", "model=" + run + "/weights/last.pt"} +
-            words,
-        before);
-  }
-  static Json Done(const ProcessResult& result) {
-    EXPECT_EQ(result.exit_code, 0) << result.out << result.err;
-    return Json::parse(result.out);
-  }
-  Checkpoint Last(const std::string& run) {
-    return ReadCheckpoint(folder_ / run / "weights/last.pt").value();
-  }
-  // Runs the command, and sends it `signal` once `file` is there.
-  static Words Until(const std::string& file, const std::string& signal) {
-    return {"/bin/sh", "-c",
-            absl::StrCat("\"$@\" & while [ ! -e ", file,
-                         " ] && kill -0 $!; do sleep 0.01; done; kill -", signal, " $!; wait $!"),
-            "sh"};
-  }
-  Words Rank(int rank) {
-    return {"/usr/bin/env", "WORLD_SIZE=2", absl::StrCat("RANK=", rank), "MASTER_ADDR=127.0.0.1",
-            "MASTER_PORT=" + port_};
-  }
-  static Words Scratch(const std::string& model) { return {"model=" + model, "pretrained=false"}; }
-
-  const fs::path folder_ = NewTempDir(), data_ = WriteShapesDataset(8);
-  const std::string port_ = FreePort();
-};
 
 TEST_F(Train, LearnsFromScratchAndThenInIntegers) {
   // CPUs round differently, and so take different paths. These settings leave a wide margin:
@@ -129,7 +51,8 @@ TEST_F(Train, AKilledOrInterruptedRunEndsLikeAnUnbrokenOne) {
     const ProcessResult stopped = Run(words + Words{"name=" + broken, "save_period=3"},
                                       Until(broken + "/train_batch.jpg", "TERM"));
     EXPECT_EQ(stopped.exit_code, 130);
-    EXPECT_THAT(stopped.out, HasSubstr("resume=true model='./" + broken + "/weights/last.pt'"));
+    EXPECT_THAT(stopped.out,
+                HasSubstr("resume=true model='./" + broken + "/weights/last.pt' threads=1"));
     EXPECT_EQ(Resume(broken, {}, Until(broken + "/weights/epoch_3.pt", "KILL")).exit_code, 137);
     EXPECT_GT(Done(Resume(broken))["epochs_completed"], 0);
     EXPECT_EQ(Distance(Last(model).tensors, Last(broken).tensors), 0) << model;
@@ -209,9 +132,82 @@ TEST_F(Train, DryRunShowsWhatWouldBeUsed) {
   EXPECT_EQ(config["imgsz"], 128);
   EXPECT_EQ(config["amp"], false);
   EXPECT_TRUE(fs::is_empty(folder_));
-  EXPECT_THAT(Run(Scratch("rtdetr-r18")).out, HasSubstr("cannot be trained yet"));
+  EXPECT_THAT(Run(Scratch("lwdetr-t")).out, HasSubstr("cannot be trained yet"));
   EXPECT_THAT(Run({"resume", "model=" + WriteTemporary(SeededCheckpoint()).string()}).out,
               HasSubstr("no trainer's state"));
+}
+
+TEST_F(Train, FitsTheScheduleToAShortRunUnlessItIsGiven) {
+  const auto phases = [&](const Words& words) {
+    const Json config = Done(Run(Scratch("yolox-n") + Words{"dry_run"} + words))["resolved_config"];
+    return std::pair(config["warmup_epochs"].get<double>(), config["no_aug_epochs"].get<int>());
+  };
+  EXPECT_EQ(phases({"epochs=300"}), std::pair(5.0, 15));
+  EXPECT_EQ(phases({"epochs=5"}), std::pair(4.0, 4));
+  EXPECT_EQ(phases({"epochs=5", "warmup_epochs=5"}), std::pair(5.0, 15));
+  EXPECT_THAT(Run({"resume", "model=yolox-n"}).out, HasSubstr("no such file to resume"));
+}
+
+// With no learning, and all images in one batch, the statistics are simply those of that batch. One
+// step of a running average goes 3% of the way there.
+TEST_F(Train, MeasuresBatchNormAnewUnlessItIsFrozen) {
+  const Checkpoint start = SeededCheckpoint();
+  const Words words = {"model=" + WriteTemporary(start).string(),
+                       "epochs=1",
+                       "lr0=0",
+                       "batch=8",
+                       "ema=false",
+                       "val=false",
+                       "flip_prob=0",
+                       "hsv_prob=0"};
+  const auto shift = [&](const std::string& name, const Words& more) {
+    Done(Run(words + more + Words{"name=" + name}));
+    const char* variance = "backbone.backbone.stem.conv.bn.running_var";
+    return Last(name).tensors.Find(variance)->floats()[0] -
+           start.tensors.Find(variance)->floats()[0];
+  };
+  EXPECT_NEAR(shift("running", {"precise_bn=0"}) / shift("measured", {}), 0.03, 1e-4);
+  EXPECT_EQ(shift("frozen", {"freeze=backbone"}), 0);
+}
+
+TEST_F(Train, TakesKeysFromAFileAndThoseOfPython) {
+  ASSERT_OK(WriteFile(
+      folder_ / "keys.yaml",
+      "epochs: 7\nlr0: 0.5\nclasses: [0, 2]\nscale: 0.25\nfliplr: 0.1\nscheduler: constant\n"));
+  const Json config = Done(
+      Run(Scratch("yolox-n") + Words{"cfg=keys.yaml", "epochs=1", "dry_run"}))["resolved_config"];
+  EXPECT_EQ(config["epochs"], 1);
+  EXPECT_EQ(config["lr0"], 0.5);
+  EXPECT_EQ(config["classes"], Json({0, 2}));
+  EXPECT_EQ(config["mosaic_scale"], Json({0.75, 1.25}));
+  EXPECT_EQ(config["flip_prob"], 0.1);
+
+  Done(Run(Scratch("yolox-n") +
+           Words{"cfg=keys.yaml", "epochs=2", "lr0=0.001", "single_cls", "name=a"}));
+  EXPECT_EQ(Last("a").names, Words{"object"});
+  EXPECT_THAT(*ReadFile(folder_ / "a/train.log", 1 << 20),
+              ::testing::ContainsRegex("Epoch 2/2.* lr 0.001 "));
+  // A run's own file repeats it.
+  Done(Command(Words{"train", "--json", "cfg=a/train_config.yaml", "project=.", "name=b"} +
+               Scratch("yolox-n")));
+  EXPECT_EQ(Distance(Last("a").tensors, Last("b").tensors), 0);
+
+  ASSERT_OK(WriteFile(folder_ / "keys.yaml", "epoch: 7\n"));
+  EXPECT_THAT(Run({"cfg=keys.yaml"}).out, AllOf(HasSubstr("keys.yaml"), HasSubstr("epochs")));
+  EXPECT_THAT(Run(Scratch("yolox-n") + Words{"class_weights"}).out,
+              HasSubstr("does not apply to the task detect"));
+}
+
+TEST_F(Train, ADetectorStartsASegmenterOfItsFamily) {
+  const Checkpoint detector = SeededCheckpoint({"dfine", {"n", 3}});
+  data_ = WriteShapesDataset(4, 3, TaskId::kSegment);
+  Done(Run({"model=" + WriteTemporary(detector).string(), "task=segment", "epochs=1", "lr0=0",
+            "val=false", "name=a"}));
+  const Checkpoint segmenter = Last("a");
+  EXPECT_EQ(segmenter.task, "segment");
+  const char* shared = "decoder.enc_output.proj.weight";
+  EXPECT_EQ(segmenter.tensors.Find(shared)->floats()[0],
+            detector.tensors.Find(shared)->floats()[0]);
 }
 
 TEST_F(Train, RunsPassBothWaysWithPython) {

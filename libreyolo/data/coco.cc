@@ -143,7 +143,7 @@ absl::StatusOr<LabelDetail> DetailOf(const Json& annotation, ImageSize size, Tas
     for (size_t i = 0; i < numbers->size(); i += 3)
       detail.keypoints.push_back({static_cast<float>((*numbers)[i]),
                                   static_cast<float>((*numbers)[i + 1]),
-                                  (*numbers)[i + 2] > 0 ? 1.0f : 0.0f});
+                                  KeypointConfidence((*numbers)[i + 2])});
   } else if (outline.is_object() && task == TaskId::kSegment) {
     const Json& counts = Member(outline, "counts");
     if (counts.is_string())

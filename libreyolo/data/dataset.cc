@@ -112,7 +112,8 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
   std::vector<std::string> images;
   for (const fs::path& item : description.images)
     LY_RETURN_IF_ERROR(ListImages(Located(description, item), description.root, images));
-  Dataset dataset = {.names = description.names, .normalized = true};
+  Dataset dataset = {
+      .names = description.names, .normalized = true, .flip_order = description.flip_order};
   std::set<fs::path> seen;
   std::erase_if(images, [&](const std::string& image) {
     return !seen.insert(fs::absolute(image).lexically_normal()).second;
@@ -123,6 +124,7 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
   const std::vector<fs::path> files = data::FindLabelFiles(images);
   Faults faults;
   int repaired = 0, label_files = 0;
+  std::string first_repaired;
   for (int64_t i = 0; i < std::ssize(images); ++i) {
     Sample& sample = dataset.samples.emplace_back(Sample{images[i], i});
     if (files[i].empty()) continue;
@@ -131,11 +133,14 @@ absl::StatusOr<Dataset> ReadYolo(const Description& description, int class_count
     faults.Add(text.status());
     if (text.ok())
       sample.labels = data::ParseYoloLabels(files[i], *text, class_count, repaired, faults, form);
+    if (repaired > 0 && first_repaired.empty()) first_repaired = files[i];
   }
   LY_RETURN_IF_ERROR(faults.ToStatus());
   if (repaired > 0)
-    Warn(absl::StrCat("Left out ", repaired,
-                      " label row(s) that are repeated or have no area in their image."));
+    Warn(absl::StrCat(
+        "Left out ", repaired,
+        " label row(s) that are repeated or have no area in their image. The first is in ",
+        first_repaired, "."));
   if (label_files == 0 && !images.empty())
     dataset.first_missing_labels = data::LabelFileOf(images[0]);
   return dataset;
@@ -188,16 +193,16 @@ absl::Status Obtain(const Description& description, const fs::path& yaml) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Description> Describe(const fs::path& file, const std::string& split) {
+absl::StatusOr<Description> Describe(const fs::path& file, const std::string& split, TaskId task) {
   if (ExtensionOf(file.native()) == ".json") return Description{.annotations = file};
-  if (!IsFolder(file)) return data::ReadDescription(file, split);
+  if (!IsFolder(file)) return data::ReadDescription(file, split, task);
   LY_ASSIGN_OR_RETURN(data::ExportedSplit exported, data::DescribeExport(file, split));
   return std::move(exported.description);
 }
 
 absl::StatusOr<Dataset> ReadSplit(const fs::path& yaml, const std::string& split,
                                   const std::vector<std::string>& model_names, TaskId task) {
-  LY_ASSIGN_OR_RETURN(Description description, Describe(yaml, split));
+  LY_ASSIGN_OR_RETURN(Description description, Describe(yaml, split, task));
   if (description.images.empty()) return ReadBareCoco(description.annotations, model_names, task);
   LY_RETURN_IF_ERROR(Obtain(description, yaml));
   if (description.annotations.empty()) {
@@ -214,8 +219,12 @@ absl::StatusOr<Dataset> ReadSplit(const fs::path& yaml, const std::string& split
   }
   std::vector<fs::path> folders;
   for (const fs::path& item : description.images) folders.push_back(Located(description, item));
-  return ReadCocoIn(Located(description, description.annotations), folders,
-                    description.names.empty() ? model_names : description.names, task);
+  LY_ASSIGN_OR_RETURN(
+      Dataset dataset,
+      ReadCocoIn(Located(description, description.annotations), folders,
+                 description.names.empty() ? model_names : description.names, task));
+  dataset.flip_order = description.flip_order;
+  return dataset;
 }
 
 }  // namespace
@@ -287,8 +296,9 @@ absl::StatusOr<SplitImages> ListSplit(const fs::path& data, const std::string& s
                      ": there is no such dataset. Give the path of a dataset YAML or its folder."));
   Description description = {.root = data};
   if (IsFolder(file)) {
-    const fs::path split_folder = FirstExisting(
-        {data / split, data / "images" / split, data / "inputs" / split, data / "images"});
+    const fs::path split_folder =
+        FirstExisting({data / split, data / "images" / split, data / "inputs" / split,
+                       data / (split == "val" ? "valid" : split), data / "images"});
     description.images = {split_folder.lexically_relative(data)};
   } else {
     LY_ASSIGN_OR_RETURN(description, data::ReadDescription(file, split, task));

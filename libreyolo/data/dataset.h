@@ -22,11 +22,16 @@ inline constexpr int64_t kMaxLabelFileBytes = 64 << 20;
 inline constexpr int64_t kMaxCocoFileBytes = int64_t{2} << 30;
 inline constexpr int kMaxDatasetClasses = 100'000;
 
+// For COCO's visibility: 0 if a keypoint is not labelled, 0.5 if it is hidden, and 1 if it is seen.
+inline float KeypointConfidence(double visibility) {
+  return visibility > 1 ? 1 : visibility > 0 ? 0.5f : 0;
+}
+
 // What a label says beyond its box.
 struct LabelDetail {
   std::vector<std::vector<Point>> polygons;
   std::vector<uint32_t> runs;       // Or a run-length mask of the image's size.
-  std::vector<Keypoint> keypoints;  // Those that are labelled have a confidence.
+  std::vector<Keypoint> keypoints;  // Their confidence is what KeypointConfidence gives.
 };
 
 struct Label {
@@ -51,6 +56,8 @@ struct Dataset {
   bool normalized = false;            // Labels are in 0..1, not in pixels.
   std::vector<Sample> samples;
   std::string first_missing_labels;  // Where they were sought, if no image has a label file.
+  std::vector<int>
+      flip_order;  // Which keypoint each becomes in a mirror. Empty if it is not stated.
 
   // In pixels of the upright image.
   std::vector<Label> LabelsOf(const Sample& sample, ImageSize size) const;

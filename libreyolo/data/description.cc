@@ -113,6 +113,13 @@ absl::StatusOr<Description> Describe(const YAML::Node& top, const fs::path& fold
     if (description.keypoint_numbers / 2 != 1)
       return Invalid("kpt_shape must be [keypoints, 2 or 3].");
   }
+  if (const YAML::Node order = top["flip_idx"]; Given(order) && task == TaskId::kPose) {
+    if (!order.IsSequence()) return Invalid("flip_idx must be a list, such as [0, 2, 1].");
+    for (const YAML::Node& item : order) {
+      LY_ASSIGN_OR_RETURN(description.flip_order.emplace_back(),
+                          CountOf(item, "an item of flip_idx"));
+    }
+  }
   if (const YAML::Node mapping = top["label_mapping"]; Given(mapping)) {
     if (!mapping.IsMap()) return Invalid("label_mapping must be a map, such as {7: 0, 8: 1}.");
     for (const auto& entry : mapping) {

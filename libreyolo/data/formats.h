@@ -36,6 +36,7 @@ struct Description {
   int keypoints = 0, keypoint_numbers = 3;  // kpt_shape
   std::map<std::string, std::string> keys;  // All that have a single value, or one for the split.
   std::map<int, int> label_mapping;
+  std::vector<int> flip_order;  // flip_idx
 };
 absl::StatusOr<Description> ReadDescription(const std::filesystem::path& yaml,
                                             const std::string& split,

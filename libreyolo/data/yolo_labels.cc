@@ -113,7 +113,7 @@ absl::StatusOr<Label> DetailedLabelOf(std::vector<double> row, int class_count,
           "a keypoint is not between 0 and 1. Divide pixel coordinates by the image's width and "
           "height.");
     detail.keypoints.push_back({static_cast<float>(row[i]), static_cast<float>(row[i + 1]),
-                                form.keypoint_numbers == 2 || row[i + 2] > 0 ? 1.0f : 0.0f});
+                                KeypointConfidence(form.keypoint_numbers == 2 ? 2 : row[i + 2])});
   }
   label.detail = std::make_shared<LabelDetail>(std::move(detail));
   return label;

@@ -60,6 +60,8 @@ absl::Status Predict(const Model& model, const Dataset& dataset, const Sample& s
   visit.unreadable = image.status();
   if (!image.ok()) return absl::OkStatus();
   PredictOptions predict = options.predict;
+  // A model that learned several classes as one knows nothing of their ids.
+  if (options.single_cls && model.info().names.size() == 1) predict.classes.clear();
   if (LooksAtRegions(model) && !predict.regions)  // It is given the labelled boxes.
     predict.regions = dataset.ObjectsOf(sample, image->size());
   LY_ASSIGN_OR_RETURN(const Results results, model.Predict(*image, predict));

@@ -158,6 +158,8 @@ struct Definition {
   }
 };
 
+struct Recipe;
+
 struct Family {
   struct Size {
     std::string_view name;
@@ -174,6 +176,9 @@ struct Family {
   // Lets checkpoints without metadata convert. May be null.
   RecognizeFunction recognize = nullptr;
   RespellFunction respell = nullptr;
+  // Null if the family cannot be trained. Its size has the task.
+  Recipe (*recipe)(std::string_view size, TaskId task) = nullptr;
+  std::vector<TaskId> untrained_tasks;  // Those for which there is no recipe all the same.
 };
 
 inline graph::Value Images(graph::Graph& graph, ImageSize size, std::string name = "images") {

@@ -170,6 +170,12 @@ bool Arguments::Flag(std::string_view key) const { return At(key).number != 0; }
 int Arguments::Integer(std::string_view key) const { return static_cast<int>(At(key).number); }
 double Arguments::Number(std::string_view key) const { return At(key).number; }
 
+void Arguments::FillFrom(const Arguments& others) {
+  for (auto& [key, value] : values_) {
+    if (!value.given && others.Has(key)) value = others.At(key);
+  }
+}
+
 std::vector<std::string> Arguments::List(std::string_view key) const {
   std::string_view rest = absl::StripAsciiWhitespace(Text(key));
   if (rest.starts_with('[') && rest.ends_with(']')) rest = rest.substr(1, rest.size() - 2);

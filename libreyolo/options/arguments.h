@@ -64,6 +64,9 @@ class Arguments {
   // The items of `[a, b]` or `a,b`. An item may be quoted, and then holds its commas.
   std::vector<std::string> List(std::string_view key) const;
 
+  // Takes the values that `others`, parsed with the same options, give to keys that have none here.
+  void FillFrom(const Arguments& others);
+
   const std::vector<std::string>& operands() const { return operands_; }
 
  private:

@@ -11,19 +11,6 @@
 namespace libreyolo {
 namespace {
 
-// A row holds one polygon, so each further part hangs on the first by a line without area.
-std::vector<Point> OnePolygon(const Mask& mask) {
-  const std::vector<std::vector<Point>> parts = PolygonsOf(mask);
-  if (parts.size() == 1) return parts[0];
-  std::vector<Point> joined;
-  for (const std::vector<Point>& part : parts) {
-    joined.insert(joined.end(), part.begin(), part.end());
-    joined.push_back(part[0]);
-    if (&part != parts.data()) joined.push_back(parts[0][0]);
-  }
-  return joined;
-}
-
 // The pairs of numbers that follow the class, in pixels.
 std::vector<Point> PlaceOf(const Record& record, const Box& box, bool polygons) {
   if (record.point) return {*record.point};
@@ -61,6 +48,18 @@ std::string LineOf(const Record& record, const Results& results, bool confidence
 }
 
 }  // namespace
+
+std::vector<Point> OnePolygon(const Mask& mask) {
+  const std::vector<std::vector<Point>> parts = PolygonsOf(mask);
+  if (parts.size() == 1) return parts[0];
+  std::vector<Point> joined;
+  for (const std::vector<Point>& part : parts) {
+    joined.insert(joined.end(), part.begin(), part.end());
+    joined.push_back(part[0]);
+    if (&part != parts.data()) joined.push_back(parts[0][0]);
+  }
+  return joined;
+}
 
 std::string LabelText(const Frame& frame, bool confidences, bool polygons) {
   std::string text;

@@ -88,6 +88,11 @@ absl::Status Outputs::Open(const Sources& sources, const std::string& sequence,
     if (options_.annotated && sequence.empty())
       LY_RETURN_IF_ERROR(CheckAnnotated(source, folder_is_root));
   }
+  if (options_.dataset) {
+    dataset_ = std::make_unique<DatasetWriter>(*options_.dataset, options_.folder,
+                                               options_.image_extension, sources, names);
+    if (!options_.overwrite_labels) LY_RETURN_IF_ERROR(dataset_->CheckIsNew());
+  }
   live_sources_ = std::max<int64_t>(std::ranges::count_if(sources.items, &Source::may_be_live), 1);
   return OpenTables(sources, names);
 }
@@ -119,6 +124,7 @@ absl::Status Outputs::OpenTables(const Sources& sources, const std::vector<std::
 }
 
 absl::Status Outputs::Save(Frame& frame) const {
+  if (dataset_) LY_RETURN_IF_ERROR(dataset_->Save(frame));
   LY_RETURN_IF_ERROR(SaveMap(frame));
   if (options_.labels) {
     const fs::path path = LabelPath(frame.stem);
@@ -153,6 +159,7 @@ absl::Status Outputs::Finish() {
   absl::Status status;
   for (auto& [clip, sinks] : clip_sinks_) status.Update(FinishAll(sinks));
   status.Update(FinishAll(run_sinks_));
+  if (dataset_) status.Update(dataset_->Finish());
   return status;
 }
 

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "libreyolo/base/predict_options.h"
+#include "libreyolo/pipeline/dataset_writer.h"
 #include "libreyolo/pipeline/frame.h"
 #include "libreyolo/pipeline/inputs_guard.h"
 #include "libreyolo/pipeline/tables.h"
@@ -50,9 +51,10 @@ struct OutputOptions {
   bool best_crops = false;  // Requires tracking.
   bool boxes_only = true;   // Whether the task is detection.
   std::optional<TiledRun> tiled;
+  std::optional<DatasetOptions> dataset;
 
   bool any() const {
-    return annotated || labels || crops || csv || coco || mot || counting || best_crops;
+    return annotated || labels || crops || csv || coco || mot || counting || best_crops || dataset;
   }
 };
 
@@ -90,6 +92,7 @@ class Outputs {
 
   const OutputOptions options_;
   InputsGuard guard_;
+  std::unique_ptr<DatasetWriter> dataset_;
   int64_t live_sources_ = 1;
   Sinks run_sinks_;
   std::map<std::string, Sinks> clip_sinks_;

@@ -8,17 +8,24 @@
 namespace libreyolo::train {
 
 ClassLayers::ClassLayers(const graph::Declarations& own, const graph::Declarations& with_one_more,
-                         std::span<const std::string> old_names,
-                         std::span<const std::string> new_names)
-    : old_ids_(MatchClassNames(new_names, old_names)),
-      old_count_(static_cast<int>(old_names.size())) {
-  if (old_names.size() == new_names.size()) {
-    if (FirstMovedClass(old_ids_) < 0) return;
-    const std::set<int> matched(old_ids_.begin(), old_ids_.end());
-    for (int id = 0; id < old_count_; ++id) {
-      if (old_ids_[id] < 0 && !matched.contains(id)) old_ids_[id] = id;
+                         const Classes& old, const Classes& next) {
+  std::vector<int> old_ids = MatchClassNames(next.names, old.names);
+  if (old.names.size() == next.names.size()) {
+    if (FirstMovedClass(old_ids) < 0 && old.rows == next.rows) return;
+    const std::set<int> matched(old_ids.begin(), old_ids.end());
+    for (int id = 0; id < std::ssize(old_ids); ++id) {
+      if (old_ids[id] < 0 && !matched.contains(id)) old_ids[id] = id;
     }
   }
+  for (size_t id = 0; id < old_ids.size(); ++id) {
+    if (old_ids[id] >= 0) moves_.emplace_back(old.rows[old_ids[id]], next.rows[id]);
+  }
+  if (const size_t further = next.rows.size() - next.names.size();
+      further == old.rows.size() - old.names.size()) {
+    for (size_t i = 0; i < further; ++i)
+      moves_.emplace_back(old.rows[old.names.size() + i], next.rows[next.names.size() + i]);
+  }
+
   for (size_t i = 0; i < own.parameters.size(); ++i) {
     Shape grown = own.parameters[i].shape;
     if (grown.empty()) continue;
@@ -42,16 +49,15 @@ StateDict ClassLayers::Others(const StateDict& old) const {
 
 void ClassLayers::CopyRows(const StateDict& old, const StateDict& weights) const {
   for (const graph::Parameter& layer : layers_) {
-    // A table of denoising queries has a further row, for no class.
-    Shape old_shape = layer.shape;
-    old_shape[0] += old_count_ - std::ssize(old_ids_);
     const Tensor* from = old.Find(layer.name);
-    if (!from || from->shape() != old_shape || !IsFloat(from->dtype())) continue;
+    if (!from || from->shape().empty() || !IsFloat(from->dtype()) ||
+        !std::ranges::equal(std::span(from->shape()).subspan(1), std::span(layer.shape).subspan(1)))
+      continue;
     const Tensor source = from->ToFloat32();
-    for (int id = 0; id < std::ssize(old_ids_); ++id) {
-      if (old_ids_[id] < 0) continue;
-      std::ranges::copy(source.Rows(old_ids_[id], 1).floats(),
-                        weights.Find(layer.name)->Rows(id, 1).floats().begin());
+    for (const auto& [old_row, row] : moves_) {
+      if (old_row >= source.shape()[0] || row >= layer.shape[0]) continue;
+      std::ranges::copy(source.Rows(old_row, 1).floats(),
+                        weights.Find(layer.name)->Rows(row, 1).floats().begin());
     }
   }
 }

@@ -4,20 +4,26 @@
 
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "libreyolo/base/tensor.h"
-#include "libreyolo/graph/graph.h"
+#include "libreyolo/graph/parameters.h"
 
 namespace libreyolo::train {
 
 class ClassLayers {
  public:
-  // `own` are the model's parameters for `new_names`, and `with_one_more` those for one more class.
-  // A class keeps the rows of the old class of its name. If the counts are equal, one with a new
-  // name keeps those at its own index, unless their class has moved.
+  struct Classes {
+    std::span<const std::string> names;
+    std::vector<int> rows;  // As Recipe::class_rows gives them.
+  };
+
+  // `own` are the model's parameters for the `next` classes, and `with_one_more` those for one
+  // more. A class keeps the rows of the old class of its name. If the counts are equal, one with a
+  // new name keeps those at its own index, unless their class has moved.
   ClassLayers(const graph::Declarations& own, const graph::Declarations& with_one_more,
-              std::span<const std::string> old_names, std::span<const std::string> new_names);
+              const Classes& old, const Classes& next);
 
   // `old` without the tensors that have a row for each class, unless no row has to move.
   StateDict Others(const StateDict& old) const;
@@ -26,8 +32,7 @@ class ClassLayers {
 
  private:
   std::vector<graph::Parameter> layers_;
-  std::vector<int> old_ids_;  // By new class; -1 for one that starts afresh.
-  int old_count_;
+  std::vector<std::pair<int, int>> moves_;  // From an old row to a new one.
 };
 
 }  // namespace libreyolo::train

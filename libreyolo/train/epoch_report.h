@@ -15,8 +15,11 @@ struct EpochReport {
   double seconds = 0, lr = 0;
   double loss = 0;                                    // The mean of the steps.
   std::vector<std::pair<std::string, double>> terms;  // They add up to it.
-  std::optional<DetectionMetrics> metrics;            // If it was validated.
+  std::optional<DetectionMetrics> metrics;  // If it was validated, and its task has boxes.
   bool is_best = false;
+  NamedMetrics named;           // The metrics of tasks other than detect, if it was validated.
+  std::string metric;           // The name of the one that decides which epoch is best.
+  std::optional<double> score;  // Its value, if the epoch was validated.
 
   // One line for people.
   std::string Text() const;

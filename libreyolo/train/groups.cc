@@ -3,8 +3,9 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "libreyolo/base/invalid.h"
@@ -21,10 +22,6 @@ void AppendInOrder(const Names& names, size_t depth, const Recipe& recipe, Names
   std::vector<std::pair<std::string, Names>> children;
   for (const std::string& name : names) {
     const size_t dot = name.find('.', depth);
-    if (dot == name.npos) {
-      ordered.push_back(name);
-      continue;
-    }
     const std::string child = name.substr(depth, dot - depth);
     const auto known = std::ranges::find(children, child, &decltype(children)::value_type::first);
     (known == children.end() ? children.emplace_back(child, Names()) : *known)
@@ -36,8 +33,17 @@ void AppendInOrder(const Names& names, size_t depth, const Recipe& recipe, Names
     std::ranges::sort(children, {}, rank);
     break;
   }
-  for (const auto& [child, below] : children)
-    AppendInOrder(below, depth + child.size() + 1, recipe, ordered);
+  const auto is_parameter = [&](const auto& child) {
+    return child.second[0].size() == depth + child.first.size();
+  };
+  std::ranges::stable_partition(children, is_parameter);
+  for (const auto& child : children) {
+    if (is_parameter(child)) {
+      ordered.push_back(child.second[0]);
+    } else {
+      AppendInOrder(child.second, depth + child.first.size() + 1, recipe, ordered);
+    }
+  }
 }
 
 absl::StatusOr<std::set<std::string>> Frozen(const Names& names, Names blocks, Names items) {
@@ -72,30 +78,24 @@ absl::StatusOr<std::set<std::string>> Frozen(const Names& names, Names blocks, N
 absl::StatusOr<Groups> GroupParameters(const graph::Declarations& declarations,
                                        const Recipe& recipe, const TrainSettings& settings) {
   Names declared, names;
+  std::map<std::string, models::Treatment> treatments;
   for (const graph::Parameter& parameter : declarations.parameters) {
-    if (parameter.role == graph::Parameter::Role::kTrained) declared.push_back(parameter.name);
+    if (parameter.role != graph::Parameter::Role::kTrained) continue;
+    declared.push_back(parameter.name);
+    treatments[parameter.name] = recipe.treat(parameter, settings);
   }
   AppendInOrder(declared, 0, recipe, names);
   Groups groups;
   LY_ASSIGN_OR_RETURN(groups.frozen, Frozen(names, recipe.blocks, settings.freeze));
-  const bool queries = recipe.loss.kind == Loss::Kind::kQueries;
-  const double decay = settings.weight_decay, slow = settings.backbone_lr_mult;
-  const bool splits_backbone = queries || slow != 1;
-  const std::vector<double> decays =
-      queries ? std::vector{decay, 0.0} : std::vector{0.0, decay, 0.0};
-  for (const double factor : {1.0, slow}) {
-    for (const double amount : decays) groups.trained.push_back({{}, amount, factor});
+  std::erase_if(names, [&](const std::string& name) { return groups.frozen.contains(name); });
+  std::ranges::stable_sort(names, {},
+                           [&](const std::string& name) { return treatments[name].group; });
+  for (int last = -1; const std::string& name : names) {
+    const auto [group, decays, lr_factor] = treatments[name];
+    if (std::exchange(last, group) != group || recipe.group_for_each)
+      groups.trained.push_back({{}, decays ? settings.weight_decay : 0, lr_factor});
+    groups.trained.back().names.push_back(name);
   }
-  for (const std::string& name : names) {
-    if (groups.frozen.contains(name)) continue;
-    const auto has = [&](std::string_view part) { return absl::StrContains(name, part); };
-    const size_t kind = queries ? has("norm") || has(".bn.") || has("bias") || has("lab.scale")
-                        : name.ends_with(".bias") ? 2
-                                                  : !has(".bn.");
-    const bool in_backbone = splits_backbone && name.starts_with(recipe.backbone);
-    groups.trained[in_backbone * decays.size() + kind].names.push_back(name);
-  }
-  std::erase_if(groups.trained, [](const Group& group) { return group.names.empty(); });
   if (groups.trained.empty()) return Invalid("freeze leaves nothing to train.");
   return groups;
 }

@@ -21,7 +21,7 @@ struct Key {
   double min = 0, max = 1e6;
 };
 
-// All but `imgsz` and `freeze`, which are not single values.
+// Those that are single values.
 std::span<const Key> Keys();
 
 PyDict ToConfig(const TrainSettings& settings);

@@ -7,36 +7,24 @@
 #include "libreyolo/base/cpu.h"
 #include "libreyolo/base/progress/progress_bar.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/tasks/detect/draw.h"
 
 namespace libreyolo::train {
 
-Loader::Loader(const Dataset& dataset, const Recipe& recipe, const TrainSettings& settings,
-               Preprocessing preprocessing, World world)
-    : dataset_(dataset),
+Loader::Loader(const TrainingSet& set, const Recipe& recipe, const TrainSettings& settings,
+               Preprocessing preprocessing, World world, int stride)
+    : set_(set),
       recipe_(recipe),
       settings_(settings),
       preprocessing_(preprocessing),
       world_(world),
+      stride_(stride),
       pool_(std::clamp(settings.workers, 1, DefaultThreadCount())),
-      order_(dataset.samples.size()) {}
+      order_(set.size()) {}
 
 absl::StatusOr<TrainSample> Loader::Read(int64_t index) const {
   if (!cache_.empty() && cache_[index].image.width() > 0) return Scaled(cache_[index], 1);
-  const Sample& sample = dataset_.samples[index];
-  TrainSample picture;
-  LY_ASSIGN_OR_RETURN(picture.image, ReadSample(sample));
+  LY_ASSIGN_OR_RETURN(TrainSample picture, set_.Read(index));
   const ImageSize size = picture.image.size();
-  for (const Label& label : dataset_.LabelsOf(sample, size)) {
-    const auto cut = [](double value, int limit) {
-      return static_cast<float>(std::clamp<double>(value, 0, limit));
-    };
-    const Box box = {cut(label.x, size.width), cut(label.y, size.height),
-                     cut(label.x + label.width, size.width),
-                     cut(label.y + label.height, size.height)};
-    if (!label.crowd && box.width() > 0 && box.height() > 0)
-      picture.objects.push_back({box, label.class_id});
-  }
   // An image that will be stretched keeps enough pixels along both sides.
   const auto [fits, covers] = std::minmax(
       {1.0 * settings_.imgsz.height / size.height, 1.0 * settings_.imgsz.width / size.width});
@@ -45,7 +33,7 @@ absl::StatusOr<TrainSample> Loader::Read(int64_t index) const {
 }
 
 absl::Status Loader::Inspect(const std::atomic<bool>& stop) {
-  const int64_t count = std::ssize(dataset_.samples);
+  const int64_t count = set_.size();
   std::vector<absl::Status> outcomes(count);
   std::vector<TrainSample> kept(settings_.cache ? count : 0);
   ProgressBar bar("Checking images", count);
@@ -57,7 +45,7 @@ absl::Status Loader::Inspect(const std::atomic<bool>& stop) {
       outcomes[i] = picture.status();
       if (picture.ok()) kept[i] = *std::move(picture);
     } else if (i % world_.size == world_.rank) {
-      outcomes[i] = ReadSample(dataset_.samples[i]).status();
+      outcomes[i] = set_.Check(i);
     }
     const std::lock_guard lock(mutex);
     bar.Advance();
@@ -68,28 +56,28 @@ absl::Status Loader::Inspect(const std::atomic<bool>& stop) {
   return faults.ToStatus();
 }
 
-// From three quarters of imgsz to five quarters, in strides.
 ImageSize Loader::SizeAt(const Augmentation& how, int64_t step) const {
   if (!settings_.multi_scale || recipe_.base_size_repeat == 0 || !how.crops())
     return settings_.imgsz;
   const auto [height, width] = settings_.imgsz;
-  const int reach = std::min(height, width) / 128;
+  const int reach = static_cast<int>(std::min(height, width) * recipe_.size_reach) / stride_;
   const int draw = Random(settings_.seed, Random::Use::kScale, how.epoch, step)
                        .Below(2 * reach + recipe_.base_size_repeat);
-  const int change = draw <= 2 * reach ? 32 * (draw - reach) : 0;
+  const int change = draw <= 2 * reach ? stride_ * (draw - reach) : 0;
   return {height + change, width + change};
 }
 
-absl::StatusOr<Batch> Loader::Make(int64_t step) {
-  const Augmentation how = {recipe_, settings_, static_cast<int>(step / epoch_steps())};
+absl::StatusOr<Batch> Loader::Make(int64_t step, bool plain) {
+  const Augmentation how = {recipe_, settings_, static_cast<int>(step / epoch_steps()),
+                            set_.flip_order()};
   if (std::exchange(ordered_epoch_, how.epoch) != how.epoch) {
     std::iota(order_.begin(), order_.end(), 0);
     Random(settings_.seed, Random::Use::kOrder, how.epoch).Shuffle(order_);
   }
   const int count = settings_.batch / world_.size;
-  const ImageSize size = SizeAt(how, step);
+  const ImageSize size = plain ? settings_.imgsz : SizeAt(how, step);
   Batch batch = {Tensor::Uninitialized(DType::kFloat32, {count, size.height, size.width, 3}),
-                 std::vector<Targets>(count)};
+                 std::vector<Targets>(count), std::vector<PixelMap<int32_t>>(count)};
   std::vector<absl::Status> outcomes(count);
   pool_.ParallelFor(count, [&](int64_t i) {
     const int64_t position =
@@ -102,20 +90,19 @@ absl::StatusOr<Batch> Loader::Make(int64_t step) {
     };
     const auto another = [&] {  // With objects, if they are not rare.
       int index = random.Below(std::ssize(order_));
-      for (int left = 20; left > 0 && dataset_.samples[index].labels.empty(); --left)
+      for (int left = 20; left > 0 && set_.dataset().samples[index].labels.empty(); --left)
         index = random.Below(std::ssize(order_));
       return read(index);
     };
-    const TrainSample picture = how.Apply(read(order_[position]), another, random);
+    TrainSample picture = read(order_[position]);
+    if (!plain) picture = how.Apply(std::move(picture), another, random);
     const auto [scale_x, scale_y, left, top] =
         Preprocess(picture.image, preprocessing_, size,
                    &batch.images.floats()[i * size.height * size.width * 3], pool_);
-    const auto x = static_cast<float>(left), y = static_cast<float>(top);
-    for (const auto& [box, class_id] : picture.objects) {
-      batch.objects[i].push_back(
-          {{box.x1 * scale_x + x, box.y1 * scale_y + y, box.x2 * scale_x + x, box.y2 * scale_y + y},
-           class_id});
-    }
+    const Affine placed = {scale_x, 0,       static_cast<float>(left),
+                           0,       scale_y, static_cast<float>(top)};
+    AppendMoved(picture.objects, placed, size, batch.objects[i]);
+    PaintMoved(picture.class_map, placed, size, batch.class_maps[i]);
   });
   for (const absl::Status& outcome : outcomes) LY_RETURN_IF_ERROR(outcome);
   return batch;
@@ -123,37 +110,16 @@ absl::StatusOr<Batch> Loader::Make(int64_t step) {
 
 absl::StatusOr<Batch> Loader::Take(int64_t step) {
   absl::StatusOr<Batch> batch = next_.valid() ? next_.get() : absl::UnknownError("");
-  if (next_step_ != step) batch = Make(step);
+  if (next_step_ != step) batch = Make(step, false);
   next_step_ = step + 1;
   next_ = std::async(settings_.workers > 0 ? std::launch::async : std::launch::deferred,
-                     &Loader::Make, this, next_step_);
+                     &Loader::Make, this, next_step_, false);
   return batch;
 }
 
-Image ShowBatch(const Batch& batch, const Preprocessing& preprocessing,
-                const std::vector<std::string>& names) {
-  const ImageSize size = batch.size();
-  const int count = std::min(static_cast<int>(batch.objects.size()), 9),
-            columns = std::min(count, 3);
-  TrainSample sheet = Blank({(count + 2) / 3 * size.height, columns * size.width}, 255);
-  const float* value = batch.images.floats().data();
-  for (int i = 0; i < count; ++i) {
-    TrainSample tile = {Image(size)};
-    for (int64_t at = 0; at < int64_t{3} * size.height * size.width; at += 3) {
-      for (int c = 0; c < 3; ++c, ++value) {
-        const float plain =
-            preprocessing.imagenet ? *value * kImageNetDeviations[c] + kImageNetMeans[c] : *value;
-        tile.image.row(0)[at + (preprocessing.channel_order == ChannelOrder::kBgr ? 2 - c : c)] =
-            static_cast<uint8_t>(std::lround(plain * preprocessing.divisor));
-      }
-    }
-    std::vector<LabelledBox> boxes;
-    for (const auto& [box, id] : batch.objects[i])
-      boxes.push_back({box, names[id], PaletteColour(id)});
-    DrawBoxes(boxes, tile.image);
-    Paste(tile, i % 3 * size.width, i / 3 * size.height, sheet);
-  }
-  return std::move(sheet.image);
+absl::StatusOr<Batch> Loader::TakePlain(int epoch, int64_t index) {
+  if (next_.valid()) next_.wait();  // Its thread uses the order of the images.
+  return Make(epoch * epoch_steps() + index, true);
 }
 
 }  // namespace libreyolo::train

@@ -1,10 +1,12 @@
 // The parts of training that need no LibTorch.
 #include "libreyolo/base/files.h"
+#include "libreyolo/testing/seeded_model.h"
 #include "libreyolo/testing/shapes_dataset.h"
 #include "libreyolo/testing/testing.h"
 #include "libreyolo/train/keys.h"
 #include "libreyolo/train/loader.h"
 #include "libreyolo/train/match/queries.h"
+#include "libreyolo/train/schedule.h"
 #include "libreyolo/train/trainable_model.h"
 
 namespace libreyolo::train {
@@ -13,9 +15,11 @@ namespace {
 using ::testing::ElementsAre;
 
 struct Fixture {
-  explicit Fixture(std::string_view family, std::string_view size, int images = 8, int objects = 3)
-      : dataset(*LoadDataset(WriteShapesDataset(images, objects), "train", {})),
-        recipe(*FindRecipe(family, size)),
+  explicit Fixture(std::string_view family, std::string_view size, int images = 8, int objects = 3,
+                   TaskId task = TaskId::kDetect)
+      : dataset(TrainingSet::Load(WriteShapesDataset(images, objects, task), "train", {}, task)
+                    .value()),
+        recipe(*FindRecipe(family, size, task)),
         settings(recipe.defaults) {
     settings.imgsz = {128, 128};
     settings.batch = 4;
@@ -24,7 +28,7 @@ struct Fixture {
     return *Loader(dataset, recipe, settings, {.fit = fit}, world).Take(step);
   }
 
-  Dataset dataset;
+  TrainingSet dataset;
   Recipe recipe;
   TrainSettings settings;
 };
@@ -43,7 +47,7 @@ TEST(Schedule, EqualsPythons) {
   for (const auto& [family, size, want] : kCases) {
     Recipe recipe = *FindRecipe(family, size);
     recipe.defaults.epochs = 40;
-    const Schedule schedule = recipe.schedule(recipe, recipe.defaults, 10);
+    const Schedule schedule = Schedule::Of(recipe, recipe.defaults, 10);
     for (int i = 0; const int step : {7, 60, 230, 300, 385}) {
       EXPECT_NEAR(schedule.At(step) / want[i++], 1, 1e-6) << family << " at " << step;
     }
@@ -60,7 +64,7 @@ TEST(Loader, BoxesStayOnTheirObjects) {
     for (const int step : {0, 1, 2, 3, 4, 5, 598, 599}) {
       const Batch batch = fixture.Take(step, fit);
       for (int i = 0; i < 4; ++i) {
-        for (const auto& [box, id] : batch.objects[i]) {
+        for (const auto& [box, id, mask, keypoints, corners] : batch.objects[i]) {
           if (std::min(box.width(), box.height()) < 8) continue;
           for (const auto& [x, y] : {std::pair(box.x1 + 3, box.y1 + 3), {box.x2 - 3, box.y2 - 3}}) {
             const float* pixel =
@@ -84,7 +88,7 @@ TEST(Loader, CropsKeepBoxesOnColourAndVaryTheSize) {
     const int side = *sides.insert(batch.size().width).first;
     for (int i = 0; i < 4; ++i) {
       EXPECT_FALSE(batch.objects[i].empty());
-      for (const auto& [box, id] : batch.objects[i]) {
+      for (const auto& [box, id, mask, keypoints, corners] : batch.objects[i]) {
         const int x = static_cast<int>(box.x1 + box.x2) / 2,
                   y = static_cast<int>(box.y1 + box.y2) / 2;
         const auto [least, most] =
@@ -94,6 +98,135 @@ TEST(Loader, CropsKeepBoxesOnColourAndVaryTheSize) {
     }
   }
   EXPECT_THAT(sides, ElementsAre(96, 128, 160));
+}
+
+// The channel that is bright at a place, or 3 for the background and the padding. Near an edge,
+// where colours blend, it is -1.
+int ColourAt(const Batch& batch, int image, double x, double y) {
+  const int side = batch.size().width;
+  std::set<int> colours;
+  for (const auto& [dx, dy] : {std::pair(-3, -3), {3, -3}, {-3, 3}, {3, 3}, {0, 0}}) {
+    const int column = std::clamp(static_cast<int>(x) + dx, 0, side - 1),
+              row = std::clamp(static_cast<int>(y) + dy, 0, side - 1);
+    const std::span<const float> pixel =
+        batch.images.floats().subspan(((image * side + row) * side + column) * 3, 3);
+    const auto [least, most] = std::ranges::minmax_element(pixel);
+    colours.insert(*most - *least > 100 ? static_cast<int>(most - pixel.begin()) : 3);
+  }
+  return colours.size() == 1 ? *colours.begin() : -1;
+}
+
+// Calls `check` on each image of some batches, with mosaics, turns, zooms and flips.
+void ForAugmentedImages(std::string_view family, std::string_view size, TaskId task,
+                        const std::function<void(const Batch&, int)>& check) {
+  Fixture fixture(family, size, 8, 3, task);
+  fixture.recipe.base_size_repeat = 0;
+  fixture.settings.mosaic_prob = fixture.settings.flipud = 0.5;
+  fixture.settings.degrees = 30;
+  fixture.settings.hsv_prob = 0;
+  fixture.settings.mosaic_scale = {0.8, 1.5};
+  for (int step = 0; step < 8; ++step) {
+    const Batch batch = fixture.Take(step, step % 2 ? Fit::kStretch : Fit::kCentre);
+    for (int image = 0; image < 4; ++image) check(batch, image);
+  }
+}
+
+TEST(Loader, MasksAndMapsStayOnTheirPixels) {
+  for (const TaskId task : {TaskId::kSegment, TaskId::kSemantic}) {
+    int coloured = 0, wrong = 0;
+    const bool masks = task == TaskId::kSegment;
+    ForAugmentedImages(masks ? "rfdetr" : "segformer", masks ? "n" : "b0", task,
+                       [&](const Batch& batch, int image) {
+                         for (int at = 0; at < 128 * 128; at += 5) {
+                           const auto [y, x] = std::div(at, 128);
+                           int label = masks ? 3 : batch.class_maps[image].values[at];
+                           for (const Target& one : batch.objects[image])
+                             label = one.mask.At(x, y) ? one.class_id : label;
+                           const int colour = ColourAt(batch, image, x, y);
+                           coloured += colour >= 0 && colour < 3;
+                           wrong += colour >= 0 && colour != (label == kUnlabelled ? 3 : label);
+                         }
+                       });
+    EXPECT_GT(coloured, 5000);
+    EXPECT_EQ(wrong, 0);
+  }
+}
+
+TEST(Loader, RotatedBoxesStayOnTheirObjects) {
+  int checked = 0;
+  ForAugmentedImages("yolonas", "s", TaskId::kObb, [&](const Batch& batch, int image) {
+    for (const Target& one : batch.objects[image]) {
+      const Corners& c = *one.corners;
+      // Near each end of the longer axis, unless it has left the picture or a mosaic's canvas.
+      const RotatedBox box = SmallestBox({c.begin(), c.end()});
+      for (const float along : {-0.3f * box.width, 0.3f * box.width}) {
+        const float x = box.x + along * std::cos(box.angle),
+                    y = box.y + along * std::sin(box.angle);
+        const int colour = ColourAt(batch, image, x, y);
+        if (colour < 0 || std::min(x, y) < 0 || std::max(x, y) > 128) continue;
+        checked += colour == one.class_id ? 1 : -10;
+      }
+    }
+  });
+  EXPECT_GT(checked, 100);
+}
+
+TEST(Loader, KeypointsKeepTheirSidesInAMirror) {
+  Fixture fixture("yolonas", "n", 8, 3, TaskId::kPose);
+  fixture.recipe.crop = Cropping::kNone;
+  fixture.settings.flip_prob = 0;
+  const Batch plain = fixture.Take(0);
+  fixture.settings.flip_prob = 1;
+  const Batch mirrored = fixture.Take(0);
+  for (int image = 0; image < 4; ++image) {
+    for (int i = 0; i < 3; ++i) {
+      const Target& one = mirrored.objects[image][i];
+      EXPECT_NEAR(one.box.x1, 128 - plain.objects[image][i].box.x2, 1e-3);
+      EXPECT_NEAR(one.keypoints[0].x, one.box.x1, 1e-2);
+      EXPECT_NEAR(one.keypoints[1].x, one.box.x2, 1e-2);
+      EXPECT_NEAR(one.keypoints[1].y, one.box.y1, 1e-2);
+      EXPECT_EQ(one.keypoints[2].confidence, 0.5);
+    }
+  }
+}
+
+TEST(TrainingSet, SelectsAndWeighsClasses) {
+  Fixture boxes("yolox", "n");
+  ASSERT_OK(boxes.dataset.Select({.classes = {2}, .single_cls = true}));
+  EXPECT_THAT(boxes.dataset.dataset().names, ElementsAre("object"));
+  boxes.settings.epochs = 1;
+  boxes.settings.hsv_prob = 0;
+  const Batch batch = boxes.Take(0);
+  int kept = 0;
+  for (int image = 0; image < 4; ++image) {
+    for (const Target& one : batch.objects[image]) {
+      EXPECT_EQ(one.class_id, 0);
+      EXPECT_EQ(
+          ColourAt(batch, image, (one.box.x1 + one.box.x2) / 2, (one.box.y1 + one.box.y2) / 2), 2);
+      ++kept;
+    }
+  }
+  EXPECT_GT(kept, 0);
+  EXPECT_THAT(boxes.dataset.Select({.classes = {7}}), FailsWith("classes has 7"));
+
+  // In the order of their names, there is one blue image, and one green, and two red.
+  using ::testing::FloatEq;
+  EXPECT_THAT(Fixture("resnet", "18", 4, 1, TaskId::kClassify).dataset.ClassWeights(),
+              ElementsAre(FloatEq(4 / 3.0f), FloatEq(4 / 3.0f), FloatEq(2 / 3.0f)));
+}
+
+// COCO's category id 3 is a car, and 18 a dog.
+TEST(ClassLayers, KeepTheColumnsOfCocosCategoriesAndThatOfNoObject) {
+  Checkpoint source = SeededCheckpoint({"detr", {"r50", 80}});
+  source.names = DefaultClassNames(80);
+  const Recipe recipe = *FindRecipe("detr", "r50");
+  TrainSettings settings = recipe.defaults;
+  settings.imgsz = {64, 64};
+  const TrainableModel trainable =
+      *TrainableModel::Make(source, {}, {"dog", "car"}, recipe, settings);
+  const std::span<const float> old = source.tensors.Find("class_embed.bias")->floats(),
+                               kept = trainable.first_weights().Find("class_embed.bias")->floats();
+  EXPECT_THAT(std::vector(kept.begin(), kept.end()), ElementsAre(old[18], old[3], old[91]));
 }
 
 TEST(TrainSample, AThirdOfATurnOfHueMovesTheChannelsOn) {
@@ -107,7 +240,7 @@ TEST(Loader, KeepsEveryLabel) {
   Fixture fixture("yolox", "n", 4, 400);
   fixture.settings.epochs = 1;
   size_t labels = 0, kept = 0;
-  for (const Sample& sample : fixture.dataset.samples) labels += sample.labels.size();
+  for (const Sample& sample : fixture.dataset.dataset().samples) labels += sample.labels.size();
   for (const Targets& objects : fixture.Take(0).objects) kept += objects.size();
   EXPECT_GT(labels, 1500u);
   EXPECT_EQ(kept, labels);

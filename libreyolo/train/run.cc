@@ -7,11 +7,14 @@
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/stopwatch.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/eval/headline.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/image/encode.h"
 #include "libreyolo/loader/loader.h"
 #include "libreyolo/train/loader.h"
 #include "libreyolo/train/run_log.h"
+#include "libreyolo/train/schedule.h"
+#include "libreyolo/train/show_batch.h"
 #include "libreyolo/train/start.h"
 #include "libreyolo/validate.h"
 
@@ -24,7 +27,7 @@ class Training::Job {
         settings_(std::move(settings)),
         options_(options),
         stop_(options.stop ? *options.stop : never_),
-        progress_(start.resumed.value_or(train::Progress())),
+        progress_(start.resumed.value_or(train::Progress::Before(start.task()))),
         run_log_(options.folder, progress_.epochs) {}
 
   absl::StatusOr<TrainResult> Run() {
@@ -51,13 +54,16 @@ class Training::Job {
     return TrainResult{progress_.epochs - first,
                        progress_.best_epoch,
                        progress_.best_map50,
-                       progress_.best_map50_95,
+                       FindsBoxes(start_.task()) ? progress_.best_score : 0,
                        progress_.best_epoch > 0 ? existing("best.pt") : "",
                        Weights("last.pt"),
-                       interrupted_};
+                       interrupted_,
+                       std::string(HeadlineMetric(start_.task())),
+                       progress_.best_score};
   }
 
  private:
+  const std::vector<std::string>& names() const { return sets_.train.dataset().names; }
   bool leads() const { return world_.rank == 0; }
   std::filesystem::path Weights(std::string_view name) const {
     return options_.folder / "weights" / name;
@@ -72,30 +78,37 @@ class Training::Job {
   absl::Status Prepare() {
     LY_ASSIGN_OR_RETURN(world_, train::World::FromEnvironment());
     LY_ASSIGN_OR_RETURN(sets_, start_.ReadDatasets(settings_));
-    if (leads() && settings_.eval_interval > 0 && sets_.val.samples.empty())
+    if (leads() && settings_.eval_interval > 0 && sets_.val.size() == 0)
       Warn(absl::StrCat(settings_.data, " has no val split, so there will be no best.pt."));
-    if (const int images = static_cast<int>(sets_.train.samples.size()); images < settings_.batch) {
+    if (leads() && !sets_.train.flip_order() && settings_.flip_prob + settings_.flipud > 0)
+      Warn(absl::StrCat(
+          settings_.data,
+          " has no flip_idx to swap left and right keypoints by, so no image is flipped."));
+    if (const int images = static_cast<int>(sets_.train.size()); images < settings_.batch) {
       if (images < world_.size)
         return Invalid(settings_.data, " has fewer images than there are processes.");
       settings_.batch = images / world_.size * world_.size;
     }
-    LY_ASSIGN_OR_RETURN(trainable_,
-                        train::TrainableModel::Make(start_.checkpoint, start_.quantized,
-                                                    sets_.train.names, start_.recipe, settings_));
-    loader_.emplace(sets_.train, start_.recipe, settings_, trainable_.preprocessing(), world_);
+    LY_ASSIGN_OR_RETURN(
+        trainable_, train::TrainableModel::Make(start_.checkpoint, start_.quantized, names(),
+                                                start_.recipe, settings_, sets_.train.keypoints()));
+    loader_.emplace(sets_.train, start_.recipe, settings_, trainable_.preprocessing(), world_,
+                    trainable_.definition().stride);
     progress_.next_step = std::min(progress_.next_step, loader_->epoch_steps() - 1);
-    schedule_ = start_.recipe.schedule(start_.recipe, settings_, loader_->epoch_steps());
+    schedule_ = train::Schedule::Of(start_.recipe, settings_, loader_->epoch_steps());
 
     LY_ASSIGN_OR_RETURN(const Device device, ParseDevice(settings_.device));
     StateDict average = settings_.ema ? trainable_.first_weights() : StateDict();
     if (const auto saved = LoadParameters(trainable_.declarations(), start_.average);
         settings_.ema && saved.ok())
       average = trainable_.ForTrainer(*saved);
-    LY_ASSIGN_OR_RETURN(
-        trainer_, train::TheTrainerFactory()(
-                      {std::bind_front(&train::TrainableModel::Build, &trainable_),
-                       trainable_.first_weights(), std::move(average), trainable_.groups().trained,
-                       start_.recipe.loss, settings_, device, settings_.amp, world_}));
+    LY_ASSIGN_OR_RETURN(trainer_, train::TheTrainerFactory()(
+                                      {std::bind_front(&train::TrainableModel::Build, &trainable_),
+                                       trainable_.first_weights(), std::move(average),
+                                       trainable_.groups().trained, start_.recipe.loss, settings_,
+                                       device, settings_.amp, world_, false, trainable_.Sigmas(),
+                                       settings_.class_weights ? sets_.train.ClassWeights()
+                                                               : std::vector<float>()}));
     if (start_.resumed)
       LY_RETURN_IF_ERROR(RestoreOptimizer(start_.checkpoint.extras["optimizer"], trainable_,
                                           settings_, *trainer_));
@@ -109,14 +122,16 @@ class Training::Job {
   }
 
   absl::Status Learn() {
-    if (leads()) LY_RETURN_IF_ERROR(Written(run_log_.Begin(settings_)));
+    if (leads()) LY_RETURN_IF_ERROR(Written(run_log_.Begin(settings_, start_.task())));
     for (bool done = false; !done && progress_.epochs < settings_.epochs;) {
       if (leads())
         LY_RETURN_IF_ERROR(Written(run_log_.SetState("running", progress_, settings_.epochs)));
       Stopwatch watch;
-      EpochReport report = {progress_.epochs + 1, settings_.epochs};
+      EpochReport report = {.epoch = progress_.epochs + 1,
+                            .epochs = settings_.epochs,
+                            .metric = std::string(HeadlineMetric(start_.task()))};
       LY_RETURN_IF_ERROR(Steps(report));
-      LY_RETURN_IF_ERROR(trainer_->ShareStatistics());
+      LY_RETURN_IF_ERROR(SettleStatistics());
       if (interrupted_) return leads() ? Save(progress_, "last.pt") : absl::OkStatus();
       train::Progress after = progress_;
       after.epochs = report.epoch;
@@ -124,7 +139,7 @@ class Training::Job {
       after.loss = report.loss;
       if (leads()) LY_RETURN_IF_ERROR(Record(report, after, watch));
       progress_ = after;
-      const bool stale = report.metrics && settings_.patience > 0 &&
+      const bool stale = report.score && settings_.patience > 0 &&
                          after.epochs - after.best_epoch >= settings_.patience;
       LY_ASSIGN_OR_RETURN(done, trainer_->Any(stale));
     }
@@ -140,9 +155,9 @@ class Training::Job {
       if (interrupted_) break;
       LY_ASSIGN_OR_RETURN(const train::Batch batch, loader_->Take(step()));
       if (leads() && step() == 0)
-        LY_RETURN_IF_ERROR(
-            Written(WriteImage(options_.folder / "train_batch.jpg",
-                               ShowBatch(batch, trainable_.preprocessing(), sets_.train.names))));
+        LY_RETURN_IF_ERROR(Written(
+            WriteImage(options_.folder / "train_batch.jpg",
+                       ShowBatch(batch, trainable_.preprocessing(), names(), start_.task()))));
       LY_ASSIGN_OR_RETURN(const train::Losses losses, Step(batch));
       report.terms.resize(losses.size());
       for (size_t i = 0; i < losses.size(); ++i) {
@@ -158,16 +173,21 @@ class Training::Job {
 
   absl::StatusOr<train::Losses> Step(const train::Batch& batch) {
     const train::Recipe& recipe = start_.recipe;
+    train::Random random(settings_.seed, train::Random::Use::kStep, progress_.epochs,
+                         progress_.next_step * world_.size + world_.rank);
     std::optional<train::Denoising> denoising;
-    if (recipe.loss.kind == train::Loss::Kind::kQueries) {
-      train::Random random(settings_.seed, train::Random::Use::kDenoising, progress_.epochs,
-                           progress_.next_step * world_.size + world_.rank);
-      denoising.emplace(batch, sets_.train.names.size(), [&] { return random.Unit(); });
-    }
+    if (recipe.loss.kind == train::Loss::Kind::kQueries)
+      denoising.emplace(batch, names().size(), [&] { return random.Unit(); });
+    const auto draw = [&](Shape shape) {
+      const Tensor numbers = Tensor::Uninitialized(DType::kFloat32, std::move(shape));
+      for (float& number : numbers.floats()) number = random.Unit();
+      return numbers;
+    };
     LY_ASSIGN_OR_RETURN(
         train::Losses losses,
         trainer_->Differentiate({batch, denoising ? &*denoising : nullptr, progress_.epochs,
-                                 train::Augmentation{recipe, settings_, progress_.epochs}.late()}));
+                                 train::Augmentation{recipe, settings_, progress_.epochs}.late(),
+                                 draw}));
     const double momentum =
         recipe.warmup_momentum > 0 && step() < schedule_.warmup_end
             ? std::lerp(recipe.warmup_momentum, settings_.momentum,
@@ -175,37 +195,59 @@ class Training::Job {
             : settings_.momentum;
     ++progress_.ema_updates;
     const double decay =
-        settings_.ema_decay * -std::expm1(static_cast<double>(progress_.ema_updates) / -2000);
+        settings_.ema_decay *
+        -std::expm1(static_cast<double>(progress_.ema_updates) / -recipe.ema_steps);
     LY_RETURN_IF_ERROR(trainer_->Update(schedule_.At(step()), momentum, decay));
     return losses;
   }
 
+  // A running average lags behind weights that change fast, as they do in a short run. It also
+  // describes augmented images and other weights than the averaged ones.
+  absl::Status SettleStatistics() {
+    const int64_t batches = std::min<int64_t>(
+        (settings_.precise_bn + settings_.batch - 1) / settings_.batch, loader_->epoch_steps());
+    for (int i = 0; i < batches; ++i) {
+      LY_ASSIGN_OR_RETURN(const train::Batch batch, loader_->TakePlain(progress_.epochs, i));
+      LY_RETURN_IF_ERROR(trainer_->MeasureStatistics(batch, i));
+    }
+    return trainer_->ShareStatistics();
+  }
+
+  absl::Status Score(EpochReport& report, train::Progress& after) {
+    LY_ASSIGN_OR_RETURN(const StateDict weights,
+                        PublishedWeights(trainable_, *trainer_, settings_));
+    const Checkpoint lean = trainable_.CheckpointOf(weights, false);
+    LY_ASSIGN_OR_RETURN(
+        const Model model,
+        ModelFromCheckpoint(lean, {}, {.threads = settings_.threads, .device = settings_.device}));
+    ValidateOptions options = {.eval_max_det = settings_.eval_max_det,
+                               .single_cls = settings_.single_cls};
+    options.predict.max_det = settings_.max_det;
+    options.predict.classes = settings_.classes;
+    const absl::StatusOr<Validation> validation = Validate(model, settings_.data, options);
+    if (absl::IsDataLoss(validation.status()))
+      return absl::AbortedError("the network's output is not finite.");
+    LY_RETURN_IF_ERROR(validation.status());
+
+    if (FindsBoxes(start_.task())) report.metrics = validation->metrics;
+    report.named = validation->named;
+    report.score = validation->metrics.map50_95;
+    for (const auto& [name, value] : report.named) {
+      if (name == report.metric) report.score = value;
+    }
+    report.is_best = after.best_epoch == 0 || *report.score > after.best_score;
+    if (!report.is_best) return absl::OkStatus();
+    after.best_epoch = report.epoch;
+    after.best_map50 = report.metrics ? validation->shapes.value_or(*report.metrics).map50 : 0;
+    after.best_score = *report.score;
+    return Written(WriteCheckpoint(Weights("best.pt"), lean));
+  }
+
   // last.pt comes last: a run that is killed before it repeats the epoch, and writes all again.
   absl::Status Record(EpochReport& report, train::Progress& after, Stopwatch& watch) {
-    const int interval = settings_.eval_interval;
-    if (!sets_.val.samples.empty() &&
-        (report.epoch % interval == 0 || report.epoch == report.epochs)) {
-      LY_ASSIGN_OR_RETURN(const Checkpoint whole,
-                          SaveRun(trainable_, *trainer_, settings_, after, report.lr));
-      const Checkpoint lean = trainable_.CheckpointOf(whole.tensors, false);
-      LY_ASSIGN_OR_RETURN(const Model model, ModelFromCheckpoint(lean, {},
-                                                                 {.threads = settings_.threads,
-                                                                  .device = settings_.device}));
-      ValidateOptions options = {.eval_max_det = settings_.eval_max_det};
-      options.predict.max_det = settings_.max_det;
-      const absl::StatusOr<Validation> validation = Validate(model, settings_.data, options);
-      if (absl::IsDataLoss(validation.status()))
-        return absl::AbortedError("the network's output is not finite.");
-      LY_RETURN_IF_ERROR(validation.status());
-      report.metrics = validation->metrics;
-      report.is_best = after.best_epoch == 0 || report.metrics->map50_95 > after.best_map50_95;
-      if (report.is_best) {
-        LY_RETURN_IF_ERROR(Written(WriteCheckpoint(Weights("best.pt"), lean)));
-        after.best_epoch = report.epoch;
-        after.best_map50 = report.metrics->map50;
-        after.best_map50_95 = report.metrics->map50_95;
-      }
-    }
+    if (sets_.val.size() > 0 &&
+        (report.epoch % settings_.eval_interval == 0 || report.epoch == report.epochs))
+      LY_RETURN_IF_ERROR(Score(report, after));
     report.seconds = watch.LapMs() / 1000;
     LY_RETURN_IF_ERROR(Written(run_log_.Add(report)));
     if (settings_.save_period > 0 && report.epoch % settings_.save_period == 0)

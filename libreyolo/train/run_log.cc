@@ -1,6 +1,7 @@
 #include "libreyolo/train/run_log.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -19,8 +20,9 @@ std::string EpochReport::Text() const {
   for (const auto& [name, value] : terms) absl::StrAppendFormat(&text, "  %s %.3f", name, value);
   absl::StrAppendFormat(&text, "  lr %.2g  %.1f s", lr, seconds);
   if (metrics)
-    absl::StrAppendFormat(&text, "  mAP50 %.4f  mAP50-95 %.4f%s", metrics->map50, metrics->map50_95,
-                          is_best ? "  (best)" : "");
+    absl::StrAppendFormat(&text, "  mAP50 %.4f  mAP50-95 %.4f", metrics->map50, metrics->map50_95);
+  if (score && !named.empty()) absl::StrAppendFormat(&text, "  %s %.4f", metric, *score);
+  if (is_best) text += "  (best)";
   return text;
 }
 
@@ -50,20 +52,35 @@ std::vector<std::string> Columns(const std::vector<Json>& rows) {
   return columns;
 }
 
+// The least of 1, 2, 5, 10, 20 and so on, or of their tenths and hundredths, that reaches `least`.
+double RoundStep(double least) {
+  const double unit = std::pow(10, std::floor(std::log10(least)));
+  return unit * (least <= unit ? 1 : least <= 2 * unit ? 2 : least <= 5 * unit ? 5 : 10);
+}
+
 void DrawCurve(Canvas& canvas, const Rect& frame, const std::string& title,
                std::vector<Point> points, int epochs) {
   const auto [lowest, highest] = std::ranges::minmax(points, {}, &Point::y);
-  const double margin = std::max((highest.y - lowest.y) / 20, 1e-3 * std::abs(highest.y) + 1e-9),
-               low = lowest.y - margin, high = highest.y + margin;
+  // The ticks are round numbers, with as many decimals as tell them apart.
+  const double step =
+      RoundStep(std::max(highest.y - lowest.y, 1e-2 * std::abs(highest.y) + 1e-8) / 4);
+  const double low = std::floor(lowest.y / step) * step;
+  const int steps = static_cast<int>((highest.y - low) / step) + 1;
+  const double high = low + steps * step;
+  const int decimals = std::max(0, -static_cast<int>(std::floor(std::log10(step) + 1e-6)));
   canvas.DrawText(title, frame.left, frame.top - 26, {16});
-  for (int i = 0; i <= 4; ++i) {
-    const int y = frame.bottom - i * (frame.bottom - frame.top) / 4;
+  for (int i = 0; i <= steps; ++i) {
+    const int y = frame.bottom - i * (frame.bottom - frame.top) / steps;
     canvas.FillRect({frame.left, y, frame.right, y + 1}, {222, 222, 222});
-    canvas.DrawText(absl::StrFormat("%.3g", std::lerp(low, high, i / 4.0)), frame.left - 62, y - 7,
-                    {12});
+    canvas.DrawText(absl::StrFormat("%.*f", decimals, low + i * step), frame.left - 70, y - 8,
+                    {13});
   }
-  canvas.DrawText("0", frame.left, frame.bottom + 4, {12});
-  canvas.DrawText(absl::StrCat("epoch ", epochs), frame.right - 60, frame.bottom + 4, {12});
+  const int stride = std::max(1, static_cast<int>(RoundStep(epochs / 5.0)));
+  for (int epoch = 0; epoch <= epochs; epoch += stride) {
+    const int x = frame.left + (frame.right - frame.left) * epoch / epochs;
+    canvas.DrawText(epoch == 0 ? "epoch" : absl::StrCat(epoch), x - (epoch == 0 ? 20 : 5),
+                    frame.bottom + 6, {13});
+  }
   for (size_t i = 0; i < points.size(); ++i) {
     points[i] = {std::lerp(frame.left, frame.right, points[i].x / epochs),
                  std::lerp(frame.bottom, frame.top, (points[i].y - low) / (high - low))};
@@ -72,11 +89,11 @@ void DrawCurve(Canvas& canvas, const Rect& frame, const std::string& title,
   }
 }
 
-Image Curves(const std::vector<Json>& rows) {
+Image Curves(const std::vector<Json>& rows, const std::string& metric) {
   std::vector<std::string> keys = Columns(rows);
-  std::erase_if(keys, [](const std::string& key) {
+  std::erase_if(keys, [&](const std::string& key) {
     return !key.starts_with("train/") && key != "metrics/mAP50" && key != "metrics/mAP50-95" &&
-           key != "lr/group0";
+           key != "metrics/" + metric && key != "lr/group0";
   });
   const int count = static_cast<int>(keys.size());
   Image image({(count + 2) / 3 * 280, 3 * 380});
@@ -97,10 +114,14 @@ Image Curves(const std::vector<Json>& rows) {
 
 }  // namespace
 
-Json JsonOf(const TrainSettings& settings) {
+Json JsonOf(const TrainSettings& settings, TaskId task) {
   Json json = {{"imgsz", {settings.imgsz.height, settings.imgsz.width}},
                {"freeze", settings.freeze}};
   if (settings.imgsz.height == settings.imgsz.width) json["imgsz"] = settings.imgsz.height;
+  json["classes"] = settings.classes;
+  // The command takes `scale` for `mosaic_scale` too, so only the one that applies is shown.
+  json[task == TaskId::kClassify ? "scale" : "mosaic_scale"] =
+      task == TaskId::kClassify ? settings.scale : settings.mosaic_scale;
   for (const Key& key : Keys())
     std::visit([&](auto member) { json[std::string(key.name)] = settings.*member; }, key.member);
   return json;
@@ -119,9 +140,9 @@ RunLog::RunLog(std::filesystem::path folder, int epochs) : folder_(std::move(fol
   }
 }
 
-absl::Status RunLog::Begin(const TrainSettings& settings) const {
+absl::Status RunLog::Begin(const TrainSettings& settings, TaskId task) const {
   std::string yaml;
-  const Json json = JsonOf(settings);
+  const Json json = JsonOf(settings, task);
   for (const auto& [key, value] : json.items()) {
     // YAML 1.1 reads 1e-06 as text.
     absl::StrAppend(
@@ -136,7 +157,7 @@ absl::Status RunLog::Add(const EpochReport& report) {
   Json& row = rows_.emplace_back(Json{{"epoch", report.epoch},
                                       {"time", report.seconds},
                                       {"train/loss", report.loss},
-                                      {"validated", report.metrics.has_value()},
+                                      {"validated", report.score.has_value()},
                                       {"is_best", report.is_best}});
   for (const auto& [name, value] : report.terms) row["train/" + name + "_loss"] = value;
   row["lr/group0"] = report.lr;
@@ -145,6 +166,7 @@ absl::Status RunLog::Add(const EpochReport& report) {
                 {"metrics/mAP50-95", m->map50_95},
                 {"metrics/precision", m->best.precision},
                 {"metrics/recall", m->best.recall}});
+  for (const auto& [name, value] : report.named) row["metrics/" + name] = value;
   const std::vector<std::string> columns = Columns(rows_);
   std::string lines, table = absl::StrJoin(columns, ",") + "\n";
   for (const Json& one : rows_) {
@@ -156,7 +178,7 @@ absl::Status RunLog::Add(const EpochReport& report) {
   LY_RETURN_IF_ERROR(WriteFile(folder_ / "metrics.jsonl", lines));
   LY_RETURN_IF_ERROR(WriteFile(folder_ / "results.csv", table));
   LY_RETURN_IF_ERROR(WriteFile(folder_ / "train.log", log_ += report.Text() + "\n"));
-  return WriteImage(folder_ / "results.png", Curves(rows_));
+  return WriteImage(folder_ / "results.png", Curves(rows_, report.metric));
 }
 
 absl::Status RunLog::SetState(std::string_view state, const Progress& progress, int epochs) const {
@@ -167,8 +189,8 @@ absl::Status RunLog::SetState(std::string_view state, const Progress& progress, 
                                    {"total_epochs", epochs},
                                    {"train_loss", progress.loss},
                                    {"best_epoch", scored ? Json(progress.best_epoch) : Json()},
-                                   {"best_metric", scored ? Json(progress.best_map50_95) : Json()},
-                                   {"best_metric_name", "metrics/mAP50-95"}}) +
+                                   {"best_metric", scored ? Json(progress.best_score) : Json()},
+                                   {"best_metric_name", progress.metric}}) +
                            "\n";
   if (state == "complete") LY_RETURN_IF_ERROR(WriteFile(folder_ / "summary.json", text));
   return WriteFile(folder_ / "status.json", text);

@@ -17,7 +17,7 @@ class RunLog {
   RunLog(std::filesystem::path folder, int epochs);
 
   // train_config.yaml
-  absl::Status Begin(const TrainSettings& settings) const;
+  absl::Status Begin(const TrainSettings& settings, TaskId task) const;
   // metrics.jsonl, results.csv, results.png and train.log
   absl::Status Add(const EpochReport& report);
   // status.json, and once the state is "complete", summary.json
@@ -29,7 +29,7 @@ class RunLog {
   std::string log_;
 };
 
-nlohmann::ordered_json JsonOf(const TrainSettings& settings);
+nlohmann::ordered_json JsonOf(const TrainSettings& settings, TaskId task);
 
 }  // namespace libreyolo::train
 

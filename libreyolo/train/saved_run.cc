@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
+#include "libreyolo/eval/headline.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/train/keys.h"
 
@@ -13,8 +15,6 @@ namespace libreyolo::train {
 namespace {
 
 using Part = Trainer::Part;
-
-constexpr char kMetric[] = "metrics/mAP50-95";
 
 double Number(const PyValue& value) {
   if (const Tensor* one = value.As<Tensor>(); one && one->size() == 1 && IsFloat(one->dtype()))
@@ -53,6 +53,7 @@ absl::StatusOr<PyDict> OptimizerState(const TrainableModel& trainable, const Tra
                      {"decoupled_weight_decay", settings.optimizer == "adamw"}};
     for (const auto& [key, value] : PyDict{{"lr", lr * group.lr_factor},
                                            {"lr_mult", group.lr_factor},
+                                           {"lr_ratio", group.lr_factor},
                                            {"weight_decay", group.weight_decay},
                                            {"maximize", false},
                                            {"params", indices}})
@@ -62,9 +63,22 @@ absl::StatusOr<PyDict> OptimizerState(const TrainableModel& trainable, const Tra
   return PyDict{{"state", state}, {"param_groups", groups}};
 }
 
+absl::StatusOr<StateDict> WeightsOf(const TrainableModel& trainable, const Trainer& trainer,
+                                    Part part) {
+  LY_ASSIGN_OR_RETURN(const StateDict learned, trainer.Copy(part));
+  StateDict weights = trainable.Complete(learned, trainer.steps());
+  if (!LoadParameters(trainable.declarations(), weights).ok())
+    return absl::AbortedError("a weight is not finite.");
+  return weights;
+}
+
 }  // namespace
 
-absl::StatusOr<Progress> Progress::Of(const PyDict& extras) {
+Progress Progress::Before(TaskId task) {
+  return {.metric = absl::StrCat("metrics/", HeadlineMetric(task))};
+}
+
+absl::StatusOr<Progress> Progress::Of(const PyDict& extras, TaskId task) {
   if (!extras["epoch"].As<int64_t>() || !extras["config"].As<PyDict>() ||
       !extras["optimizer"].As<PyDict>())
     return Invalid(
@@ -72,12 +86,14 @@ absl::StatusOr<Progress> Progress::Of(const PyDict& extras) {
         "leave out resume.");
   Progress progress = {Count(Number(extras["epoch"]) + 1), Count(extras["next_step"]),
                        Count(extras["ema_updates"]), Number(extras["loss"])};
-  if (extras.GetString("best_metric_key", extras.GetString("best_metric_name", kMetric)) != kMetric)
+  progress.metric = Before(task).metric;
+  if (extras.GetString("best_metric_key", extras.GetString("best_metric_name", progress.metric)) !=
+      progress.metric)
     return progress;
   progress.best_epoch = Count(extras["best_epoch"]);
   progress.best_map50 = Number(extras["best_mAP50"]);
   for (const char* key : {"best_metric", "best_mAP50_95", "best_metric_value"}) {
-    if (extras.Find(key)) progress.best_map50_95 = Number(extras[key]);
+    if (extras.Find(key)) progress.best_score = Number(extras[key]);
   }
   return progress;
 }
@@ -89,29 +105,30 @@ bool IsTrainerKey(std::string_view key) {
   return key.starts_with("best_") || std::ranges::count(kKeys, key) > 0;
 }
 
+absl::StatusOr<StateDict> PublishedWeights(const TrainableModel& trainable, const Trainer& trainer,
+                                           const TrainSettings& settings) {
+  return WeightsOf(trainable, trainer, settings.ema ? Part::kAverage : Part::kWeights);
+}
+
 absl::StatusOr<Checkpoint> SaveRun(const TrainableModel& trainable, const Trainer& trainer,
                                    const TrainSettings& settings, const Progress& progress,
                                    double lr) {
-  LY_ASSIGN_OR_RETURN(const StateDict learned, trainer.Copy(Part::kWeights));
-  LY_ASSIGN_OR_RETURN(const StateDict averaged, trainer.Copy(Part::kAverage));
-  const StateDict raw = trainable.Complete(learned, trainer.steps());
-  if (!LoadParameters(trainable.declarations(), raw).ok())
-    return absl::AbortedError("a weight is not finite.");
-  Checkpoint checkpoint = trainable.CheckpointOf(
-      settings.ema ? trainable.Complete(averaged, trainer.steps()) : raw, true);
+  LY_ASSIGN_OR_RETURN(const StateDict published, PublishedWeights(trainable, trainer, settings));
+  Checkpoint checkpoint = trainable.CheckpointOf(published, true);
   LY_ASSIGN_OR_RETURN(const PyDict optimizer, OptimizerState(trainable, trainer, settings, lr));
   for (const auto& [key, value] : PyDict{{"epoch", progress.epochs - 1},
                                          {"next_step", progress.next_step},
                                          {"optimizer", optimizer},
                                          {"config", ToConfig(settings)},
                                          {"loss", progress.loss},
-                                         {"best_metric_key", kMetric},
-                                         {"best_metric_value", progress.best_map50_95},
+                                         {"best_metric_key", progress.metric},
+                                         {"best_metric_value", progress.best_score},
                                          {"best_mAP50", progress.best_map50},
                                          {"best_epoch", progress.best_epoch},
                                          {"is_ema_weights", settings.ema}})
     checkpoint.extras.Append(key, value);
   if (settings.ema) {
+    LY_ASSIGN_OR_RETURN(const StateDict raw, WeightsOf(trainable, trainer, Part::kWeights));
     checkpoint.extras.Append("train_model", ToPyDict(raw));
     checkpoint.extras.Append("ema", ToPyDict(checkpoint.tensors));
     checkpoint.extras.Append("ema_updates", progress.ema_updates);

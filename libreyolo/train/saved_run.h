@@ -14,15 +14,22 @@ struct Progress {
   int64_t ema_updates = 0;
   double loss = 0;
   int best_epoch = 0;  // From 1; 0 for none.
-  double best_map50 = 0, best_map50_95 = 0;
+  double best_map50 = 0, best_score = 0;
+  std::string metric;  // The name of the score, as in "metrics/mAP50-95".
 
+  static Progress Before(TaskId task);
   // Fails if these are not the extras of a trainer's checkpoint.
-  static absl::StatusOr<Progress> Of(const PyDict& extras);
+  static absl::StatusOr<Progress> Of(const PyDict& extras, TaskId task);
 };
 
 bool IsTrainerKey(std::string_view key);
 
-// Fails with Aborted if a weight is not finite.
+// The averaged weights if there are any, and otherwise the current ones, with all that a checkpoint
+// holds. Fails with Aborted if a weight is not finite.
+absl::StatusOr<StateDict> PublishedWeights(const TrainableModel& trainable, const Trainer& trainer,
+                                           const TrainSettings& settings);
+
+// Fails in the same way.
 absl::StatusOr<Checkpoint> SaveRun(const TrainableModel& trainable, const Trainer& trainer,
                                    const TrainSettings& settings, const Progress& progress,
                                    double lr);

@@ -2,6 +2,7 @@
 #ifndef LIBREYOLO_TRAIN_SETTINGS_H_
 #define LIBREYOLO_TRAIN_SETTINGS_H_
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct TrainSettings {
   std::vector<std::string> freeze;
 
   int eval_interval = 10;  // In epochs; the last is always validated. 0 for never.
-  int patience = 50;       // Stops after so many epochs without a better mAP50-95. 0 for never.
+  int patience = 50;       // Stops after so many epochs without a better score. 0 for never.
   int save_period = 10;    // Also keeps epoch_N.pt. 0 for never.
 
   std::string optimizer = "sgd";  // Or adam or adamw.
@@ -44,6 +45,18 @@ struct TrainSettings {
   int workers = 4;                        // Threads that load images.
   bool cache = false;                     // Keeps the images in memory, scaled to `imgsz`.
   int max_det = 300, eval_max_det = 100;  // For validation, as in ValidateOptions.
+
+  // Or linear, cos, flat_cosine, constant or step.
+  std::string scheduler = "yoloxwarmcos";
+  // Shortens warmup_epochs and no_aug_epochs for a short run, if both are still the family's.
+  bool fit_schedule = true;
+  // BatchNorm's statistics are measured anew on so many images after each epoch. 0 for never.
+  int precise_bn = 64;
+  std::vector<int> classes;    // If not empty, objects of other classes count as background.
+  bool single_cls = false;     // Trains every object as one class.
+  bool class_weights = false;  // A classifier's rare classes count as much as its common ones.
+  std::array<double, 2> scale = {0.5, 1};  // The share of an image that a classifier's crop takes.
+  std::array<double, 2> mosaic_scale = {0.5, 1.5};  // How much a mosaic or a zoom enlarges.
 };
 
 }  // namespace libreyolo

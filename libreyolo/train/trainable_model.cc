@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/base/warning.h"
 #include "libreyolo/graph/parameters.h"
 #include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/models/families.h"
+#include "libreyolo/tasks/pose/keypoints.h"
 #include "libreyolo/train/class_layers.h"
 #include "libreyolo/train/saved_run.h"
 
@@ -30,36 +34,71 @@ StateDict TablesOf(const models::Definition& definition, int imgsz) {
   return tables;
 }
 
+std::vector<int> ClassRowsOf(const Recipe& recipe, const models::Config& config) {
+  if (recipe.class_rows) return recipe.class_rows(config);
+  std::vector<int> rows(config.classes);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
+models::Config WithClasses(models::Config config, int classes, const Recipe& recipe) {
+  config.classes = classes;
+  if (recipe.for_new_classes) recipe.for_new_classes(config);
+  return config;
+}
+
+void WarnOfMisfits(const graph::Declarations& declarations, const StateDict& given) {
+  std::vector<std::string_view> misfits;
+  for (const graph::Parameter& parameter : declarations.parameters) {
+    const Tensor* tensor = given.Find(parameter.name);
+    if (tensor && !IsCounter(parameter) && tensor->shape() != parameter.shape)
+      misfits.push_back(parameter.name);
+  }
+  if (misfits.empty()) return;
+  Warn(absl::StrCat(misfits.size(), " of the model's tensors, such as ", misfits[0],
+                    ", do not fit this task or dataset, and start afresh."));
+}
+
 }  // namespace
 
 absl::StatusOr<TrainableModel> TrainableModel::Make(Checkpoint source,
                                                     graph::QuantizedModules quantized,
                                                     std::vector<std::string> names,
                                                     const Recipe& recipe,
-                                                    const TrainSettings& settings) {
+                                                    const TrainSettings& settings, int keypoints) {
   TrainableModel trainable;
   LY_ASSIGN_OR_RETURN(trainable.family_, models::FindFamily(source.family, source.size));
   trainable.quantized_ = std::move(quantized);
-  trainable.config_ = {source.size, static_cast<int>(names.size())};
-  if (trainable.family_->infer_config) trainable.family_->infer_config(source, trainable.config_);
-  trainable.config_.settings["auxiliary"] = settings.aux_weight > 0;
-  LY_ASSIGN_OR_RETURN(const models::Definition definition,
-                      trainable.family_->define(trainable.config_));
-  trainable.preprocessing_ = definition.preprocessing;
-  trainable.declarations_ =
-      definition.networks[0].build(settings.imgsz, graph::Mode::kTrain).declarations();
+  models::Config old = {
+      source.size, static_cast<int>(source.names.size()), {}, TaskIdOf(source.task), source.extras};
+  if (trainable.family_->infer_config) trainable.family_->infer_config(source, old);
+  const std::vector<int> old_rows = ClassRowsOf(recipe, old);
+  old.settings["auxiliary"] = settings.aux_weight > 0;
+  if (keypoints > 0) old.settings["keypoints"] = keypoints;
+  const int classes = static_cast<int>(names.size());
+  trainable.config_ = WithClasses(old, classes, recipe);
+  LY_ASSIGN_OR_RETURN(trainable.definition_, trainable.family_->define(trainable.config_));
+  const models::Definition& definition = trainable.definition_;
+  const ImageSize size = definition.Allowed(settings.imgsz);
+  const graph::Graph graph = definition.networks[0].build(size, graph::Mode::kTrain);
+  trainable.declarations_ = graph.declarations();
   LY_ASSIGN_OR_RETURN(trainable.groups_,
                       GroupParameters(trainable.declarations_, recipe, settings));
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    trainable.learns_statistics_ |=
+        graph[id].op == graph::Op::kBatchNorm &&
+        graph[id].get<graph::BatchNormOptions>().training &&
+        !trainable.groups_.frozen.contains(graph[graph[id].inputs[1]].name);
+  }
 
-  models::Config one_more = trainable.config_;
-  ++one_more.classes;
-  LY_ASSIGN_OR_RETURN(const models::Definition larger, trainable.family_->define(one_more));
+  LY_ASSIGN_OR_RETURN(const models::Definition larger,
+                      trainable.family_->define(WithClasses(old, classes + 1, recipe)));
   const ClassLayers class_layers(
-      trainable.declarations_,
-      larger.networks[0].build(settings.imgsz, graph::Mode::kTrain).declarations(), source.names,
-      names);
-  const StateDict weights = TransferParameters(trainable.declarations_,
-                                               class_layers.Others(source.tensors), settings.seed);
+      trainable.declarations_, larger.networks[0].build(size, graph::Mode::kTrain).declarations(),
+      {source.names, old_rows}, {names, ClassRowsOf(recipe, trainable.config_)});
+  const StateDict others = class_layers.Others(source.tensors);
+  WarnOfMisfits(trainable.declarations_, others);
+  const StateDict weights = TransferParameters(trainable.declarations_, others, settings.seed);
   for (const graph::Parameter& parameter : trainable.declarations_.parameters) {
     const std::byte* own = weights.Find(parameter.name)->bytes().data();
     const auto is_source = [&](const std::string& name) {
@@ -90,9 +129,27 @@ absl::StatusOr<TrainableModel> TrainableModel::Make(Checkpoint source,
     if (absl::StrContains(name, "._q_")) trainable.checkpoint_.tensors.Set(name, tensor);
   }
   for (const auto& [key, value] : source.extras) {
-    if (!IsTrainerKey(key.Str())) trainable.checkpoint_.extras.Append(key, value);
+    const bool outdated =
+        key.Str() == "oks_sigmas" &&
+        source.extras["num_keypoints"].Str() != definition.additions["num_keypoints"].Str();
+    if (!IsTrainerKey(key.Str()) && !outdated) trainable.checkpoint_.extras.Append(key, value);
   }
+  for (const auto& [key, value] : definition.additions)
+    trainable.checkpoint_.extras.Set(key.Str(), value);
+  for (const auto& [name, tensor] :
+       recipe.tables ? recipe.tables(trainable.config_, trainable.declarations_) : StateDict())
+    trainable.checkpoint_.tensors.Set(name, tensor);
   return trainable;
+}
+
+std::vector<double> TrainableModel::Sigmas() const {
+  const auto* count = definition_.additions["num_keypoints"].As<int64_t>();
+  std::vector<double> sigmas = DefaultSigmas(count ? *count : 0);
+  const auto* stated = checkpoint_.extras["oks_sigmas"].As<PySequence>();
+  for (size_t i = 0; stated && i < std::min(sigmas.size(), stated->items.size()); ++i) {
+    if (const auto* sigma = stated->items[i].As<double>()) sigmas[i] = *sigma;
+  }
+  return sigmas;
 }
 
 graph::Graph TrainableModel::Build(const StepInput& step_input) const {

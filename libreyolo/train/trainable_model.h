@@ -15,12 +15,18 @@ namespace libreyolo::train {
 class TrainableModel {
  public:
   // Takes from `source`, which may have no tensors, those that fit the new `names`. If it is
-  // quantized, it is in the prepared state, and `quantized` is of its modules.
+  // quantized, it is in the prepared state, and `quantized` is of its modules. `keypoints` is their
+  // number in each object, or 0 for the source's.
   static absl::StatusOr<TrainableModel> Make(Checkpoint source, graph::QuantizedModules quantized,
                                              std::vector<std::string> names, const Recipe& recipe,
-                                             const TrainSettings& settings);
+                                             const TrainSettings& settings, int keypoints = 0);
 
-  const Preprocessing& preprocessing() const { return preprocessing_; }
+  const Preprocessing& preprocessing() const { return definition_.preprocessing; }
+  const models::Definition& definition() const { return definition_; }
+  // Whether any BatchNorm follows the batches.
+  bool learns_statistics() const { return learns_statistics_; }
+  // For poses: how far each keypoint may be off, as for Similarity.
+  std::vector<double> Sigmas() const;
   const Groups& groups() const { return groups_; }
   const graph::Declarations& declarations() const { return declarations_; }
   const StateDict& first_weights() const { return first_weights_; }
@@ -41,7 +47,8 @@ class TrainableModel {
   const models::Family* family_ = nullptr;
   models::Config config_;
   graph::QuantizedModules quantized_;
-  Preprocessing preprocessing_;
+  models::Definition definition_;
+  bool learns_statistics_ = false;
   graph::Declarations declarations_;
   Groups groups_;
   StateDict first_weights_;

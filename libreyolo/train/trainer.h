@@ -25,6 +25,9 @@ struct StepInput {
   const Denoising* denoising = nullptr;  // For a loss on queries.
   int epoch = 0;
   bool late = false;  // True in the last epochs, which have no strong augmentation.
+  // Gives random numbers from 0 to 1, for dropout and for the points at which masks are compared.
+  // Without it, nothing is dropped.
+  std::function<Tensor(Shape)> draw;
 };
 
 struct TrainerOptions {
@@ -39,6 +42,8 @@ struct TrainerOptions {
   World world;
   // For comparisons. In float32, rounding decides some ReLUs and maxima, and so moves gradients.
   bool float64 = false;
+  std::vector<double> sigmas;        // For keypoints.
+  std::vector<float> class_weights;  // For a classifier. Empty for equal ones.
 };
 
 // With several processes, all must make the same calls, apart from those that are const.
@@ -52,6 +57,9 @@ class Trainer {
   // Follows that gradient, and moves the average by 1 - `decay`.
   virtual absl::Status Update(double lr, double momentum, double decay) = 0;
 
+  // Measures BatchNorm's statistics for the weights that are published, which are the averaged ones
+  // if there are any. `index` counts the batches from 0, and the statistics become their mean.
+  virtual absl::Status MeasureStatistics(const Batch& batch, int index) = 0;
   // Whether `flag` is set in any process.
   virtual absl::StatusOr<bool> Any(bool flag) = 0;
   // Gives each process the mean of their BatchNorm statistics.

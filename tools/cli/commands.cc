@@ -13,11 +13,11 @@ int Main(int argc, char** argv) {
   EnableVideoCodecsForImages();
   // In the order of --help.
   const Command commands[] = {
-      PredictCommand(),  TrackCommand(),    ServeCommand(),      ValCommand(),
-      TrainCommand(),    QuantizeCommand(), DequantizeCommand(), ExportCommand(),
-      FormatsCommand(),  BenchCommand(),    RunNetworkCommand(), InfoCommand(),
-      MetadataCommand(), ConvertCommand(),  ModelsCommand(),     DownloadCommand(),
-      KernelsCommand(),  ChecksCommand(),   VersionCommand(),
+      PredictCommand(),  TrackCommand(),    ServeCommand(),    ValCommand(),
+      TrainCommand(),    DoctorCommand(),   QuantizeCommand(), DequantizeCommand(),
+      ExportCommand(),   FormatsCommand(),  BenchCommand(),    RunNetworkCommand(),
+      InfoCommand(),     MetadataCommand(), ConvertCommand(),  ModelsCommand(),
+      DownloadCommand(), KernelsCommand(),  ChecksCommand(),   VersionCommand(),
   };
   return RunCommand(commands, std::vector<std::string>(argv + 1, argv + argc));
 }

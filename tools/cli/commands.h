@@ -15,6 +15,7 @@ Command KernelsCommand();
 Command MetadataCommand();
 Command ConvertCommand();
 Command ModelsCommand();
+Command DoctorCommand();
 Command DownloadCommand();
 Command ExportCommand();
 Command FormatsCommand();

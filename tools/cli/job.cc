@@ -138,6 +138,19 @@ absl::Status Process(const Model& model, const PredictOptions& options, const Si
   return status;
 }
 
+absl::Status AskForDataset(const Arguments& arguments, TaskId task, Job& job) {
+  if (!FindsBoxes(task) && task != TaskId::kClassify)
+    return Fail(kConfigUnsupported,
+                absl::StrCat("save_dataset cannot save the task ", NameOf(task), "."),
+                "Use a model for detect, segment, pose, obb or classify.");
+  if (arguments.Has("blur"))
+    return Fail(kConfigConflict,
+                "A dataset links to the original images, which blur does not change.",
+                "Leave out blur or save_dataset.");
+  job.outputs.dataset = {task, fs::path(arguments.Text("model")).filename()};
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status RunJob(Job job, const Arguments& arguments, Console& console) {
@@ -155,6 +168,7 @@ absl::Status RunJob(Job job, const Arguments& arguments, Console& console) {
         "Use predict.");
   if (job.following) job.following->trails = job.outputs.annotated;
   LY_ASSIGN_OR_RETURN(const Sieve sieve, ReadSieve(arguments, model, options));
+  if (arguments.Flag("save_dataset")) LY_RETURN_IF_ERROR(AskForDataset(arguments, task, job));
   job.outputs.boxes_only = task == TaskId::kDetect;
   if (task == TaskId::kRestore && !arguments.Has("output_file_format"))
     job.outputs.image_extension = ".png";

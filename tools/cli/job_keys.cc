@@ -131,6 +131,7 @@ Options JobKeys() {
       {"save_crop", Type::kFlag, "", "Save each detection as an image."},
       {"save_csv", Type::kFlag, "", "Save a table of the results."},
       {"save_json", Type::kFlag, "", "Save the results as a COCO dataset."},
+      {"save_dataset", Type::kFlag, "", "Save a model-labelled dataset for train and val."},
       {"line_width", Type::kInteger, "0", "Pixels of a box's outline; 0 grows with the image.", 0,
        50},
       {"show_labels", Type::kFlag, "true", "Draw a label by each box."},

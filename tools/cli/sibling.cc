@@ -24,8 +24,11 @@ absl::Status RequireTorch() {
       std::filesystem::read_symlink("/proc/self/exe", reported_by_exec)
           .replace_filename("libreyolo-torch");
   execv(sibling.c_str(), command_line);
-  return Fail(kDeviceNotAvailable, FileError(sibling, "start it").message(),
-              "This needs LibTorch. Build it with: ./bazelw build //tools:libreyolo-torch");
+  const absl::Status not_beside = FileError(sibling, "start it");
+  execvp("libreyolo-torch", command_line);  // A wheel's command has none beside it.
+  return Fail(kDeviceNotAvailable, not_beside.message(),
+              "This needs LibTorch: unpack libreyolo-torch.tar.gz over the archive and put its bin "
+              "folder on PATH, or in a checkout run ./bazelw build //tools:libreyolo-torch.");
 }
 
 }  // namespace libreyolo::cli

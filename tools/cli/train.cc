@@ -3,14 +3,14 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/stopwatch.h"
 #include "libreyolo/base/warning.h"
-#include "libreyolo/train/keys.h"
+#include "libreyolo/checkpoint/task_names.h"
+#include "libreyolo/eval/headline.h"
 #include "libreyolo/train/run_log.h"
 #include "libreyolo/weights/catalog.h"
 #include "tools/cli/commands.h"
@@ -18,32 +18,12 @@
 #include "tools/cli/model_keys.h"
 #include "tools/cli/run_folder.h"
 #include "tools/cli/sibling.h"
+#include "tools/cli/train_keys.h"
 
 namespace libreyolo::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-Options Keys() {
-  Options keys = {
-      {"model", Type::kText, "yolox-s", "A checkpoint's path, or a model's name."},
-      {"pretrained", Type::kFlag, "true",
-       "Start from the model's weights; otherwise from random ones."},
-      {.key = "resume",
-       .type = Type::kFlag,
-       .help = "Resume the run whose last.pt is given as model, or as resume=PATH.",
-       .path_key = "model"},
-      {"dry_run", Type::kFlag, "", "Check the labels, show the settings and stop."},
-      {"imgsz", Type::kText, "", "Input size, 640 or 480x640 (HxW); the model's by default."},
-      {"freeze", Type::kText, "", "Freeze the first N blocks, or modules: backbone,'*.bn'."},
-      {"val", Type::kFlag, "true", "Validate, and keep best.pt."},
-      {"mosaic", Type::kNumber, "", "The same as mosaic_prob.", 0, 1},
-      {"mixup", Type::kNumber, "", "The same as mixup_prob.", 0, 1}};
-  for (const train::Key& key : train::Keys()) {
-    keys.push_back({key.name, kTypeOfMember[key.member.index()], "", key.help, key.min, key.max});
-  }
-  return Joined({keys, RunFolderKeys("runs/train", "")});
-}
 
 absl::StatusOr<Training> Open(const Arguments& arguments) {
   const std::string& name = arguments.Text("model");
@@ -55,40 +35,28 @@ absl::StatusOr<Training> Open(const Arguments& arguments) {
                 "Write resume=runs/train/exp/weights/last.pt.");
   }
   std::error_code absent;
+  const bool is_file = fs::is_regular_file(name, absent);
+  // Otherwise a name that is in the catalog would be downloaded, only to be refused.
+  if (resume && !is_file)
+    return Fail(kModelNotFound, absl::StrCat(name, ": there is no such file to resume."),
+                "Give a run's weights/last.pt.");
+  const auto task_or = [&](std::string_view own) {
+    return arguments.Has("task") ? std::string_view(arguments.Text("task")) : own;
+  };
   if (const auto known = ParseAlias(name) ? ParseAlias(name) : ParseWeightName(name);
-      known && !pretrained && !fs::is_regular_file(name, absent))
-    return WithCode(kConfigUnsupported, Training::FromScratch(known->family->name, known->size));
+      known && !pretrained && !is_file)
+    return WithCode(kConfigUnsupported, Training::FromScratchFor(known->family->name, known->size,
+                                                                 task_or(known->task)));
   LY_ASSIGN_OR_RETURN(const Model model, LoadNamedModel(arguments, {.threads = 1}));
-  return WithCode(kConfigUnsupported,
-                  resume       ? Training::Resume(model)
-                  : pretrained ? Training::FineTune(model)
-                               : Training::FromScratch(model.info().family, model.info().size));
-}
-
-absl::Status Apply(const Arguments& arguments, TrainSettings& settings) {
-  for (const train::Key& key : train::Keys()) {
-    if (!arguments.Has(key.name)) continue;
-    std::visit(
-        [&]<class T>(T TrainSettings::* member) {
-          if constexpr (std::is_same_v<T, std::string>) {
-            settings.*member = arguments.Text(key.name);
-          } else {
-            settings.*member = static_cast<T>(arguments.Number(key.name));
-          }
-        },
-        key.member);
-  }
-  absl::AsciiStrToLower(&settings.optimizer);
-  if (arguments.Has("mosaic")) settings.mosaic_prob = arguments.Number("mosaic");
-  if (arguments.Has("mixup")) settings.mixup_prob = arguments.Number("mixup");
-  if (arguments.Has("freeze")) settings.freeze = arguments.List("freeze");
-  if (!arguments.Flag("val")) settings.eval_interval = 0;
-  if (arguments.Has("imgsz")) {
-    LY_ASSIGN_OR_RETURN(settings.imgsz, ReadSize(arguments.Text("imgsz")));
-  }
-  if (settings.data.empty())
-    return Fail(kConfigRequiredKey, "The key 'data' is required.", "Add data=data.yaml.");
-  return absl::OkStatus();
+  const ModelInfo& info = model.info();
+  const std::string_view task = task_or(info.task);
+  if (resume && FindTask(task) != FindTask(info.task))
+    return Fail(kConfigConflict, absl::StrCat("This run's task is ", info.task, "."),
+                "Leave out task or resume.");
+  return WithCode(kConfigUnsupported, resume ? Training::Resume(model)
+                                      : pretrained
+                                          ? Training::FineTuneFor(model, task)
+                                          : Training::FromScratchFor(info.family, info.size, task));
 }
 
 absl::StatusOr<fs::path> FolderOf(const Arguments& arguments, const std::string& family) {
@@ -99,10 +67,20 @@ absl::StatusOr<fs::path> FolderOf(const Arguments& arguments, const std::string&
   return NewRunFolder(arguments, family == "yolox" ? "exp" : family + "_exp");
 }
 
+// A checkpoint leaves out the keys that depend on the machine, so the command repeats them.
+std::string ResumeCommand(const Arguments& arguments, const fs::path& last) {
+  std::string command = absl::StrCat("libreyolo train resume=true model='",
+                                     absl::StrReplaceAll(last.string(), {{"'", "'\\''"}}), "'");
+  for (const char* key : {"threads", "device"}) {
+    if (arguments.Has(key)) absl::StrAppend(&command, " ", key, "=", arguments.Text(key));
+  }
+  return command;
+}
+
 absl::Status DryRun(const Training& training, const TrainSettings& settings, Console& console) {
   const absl::Status labels = training.CheckLabels();
   LY_RETURN_IF_ERROR(WithCode(CodeOfDataError(labels), labels));
-  const Json config = train::JsonOf(settings);
+  const Json config = train::JsonOf(settings, TaskIdOf(training.task()));
   for (const auto& [key, value] : config.items())
     console.Say(absl::StrCat(key, ": ",
                              value.is_string()
@@ -111,21 +89,24 @@ absl::Status DryRun(const Training& training, const TrainSettings& settings, Con
   console.Print({{"valid", true},
                  {"mode", "train"},
                  {"model_family", training.family()},
+                 {"task", training.task()},
                  {"resolved_config", config}});
   return absl::OkStatus();
 }
 
-absl::Status RunTrain(const Arguments& arguments, Console& console) {
+absl::Status RunTrain(const Arguments& typed, Console& console) {
+  LY_ASSIGN_OR_RETURN(const Arguments arguments, WithConfigFile(typed));
   if (!arguments.Flag("dry_run") || WantsGpu(arguments)) LY_RETURN_IF_ERROR(RequireTorch());
   LY_RETURN_IF_ERROR(CheckDevice(arguments));
   LY_ASSIGN_OR_RETURN(Training training, Open(arguments));
-  LY_RETURN_IF_ERROR(Apply(arguments, training.settings));
+  LY_RETURN_IF_ERROR(ApplyTrainKeys(arguments, training));
   const absl::StatusOr<TrainSettings> settings = training.Resolved();
   LY_RETURN_IF_ERROR(WithCode(
       absl::IsFailedPrecondition(settings.status()) ? kDeviceNotAvailable : kConfigRangeError,
       settings.status()));
   if (const ImageSize size = settings->imgsz; size != training.settings.imgsz)
-    Warn(absl::StrCat("imgsz must be a multiple of 32; using ", size.height, "x", size.width, "."));
+    Warn(absl::StrCat("This model cannot take that imgsz; using ", size.height, "x", size.width,
+                      "."));
   if (arguments.Flag("dry_run")) return DryRun(training, *settings, console);
 
   // Each step frees and allocates the same gigabytes. Keeping them spares the page faults.
@@ -151,26 +132,30 @@ absl::Status RunTrain(const Arguments& arguments, Console& console) {
     return Fail(
         kInterrupted,
         absl::StrCat("Interrupted. The run is saved in ", result->last_weights.string(), "."),
-        absl::StrCat("Go on with: libreyolo train resume=true model='",
-                     absl::StrReplaceAll(result->last_weights.string(), {{"'", "'\\''"}}), "'"));
+        absl::StrCat("Go on with: ", ResumeCommand(arguments, result->last_weights)));
   }
-  const bool scored = result->best_epoch > 0;
+
+  const bool scored = result->best_epoch > 0, has_boxes = FindsBoxes(TaskIdOf(training.task()));
+  Json best = {{"mAP50", scored && has_boxes ? Json(result->best_map50) : Json()},
+               {"mAP50_95", scored && has_boxes ? Json(result->best_map50_95) : Json()}};
+  if (result->metric != kBoxMetric)
+    best[result->metric] = scored ? Json(result->best_score) : Json();
   if (scored) {
-    console.Say(absl::StrFormat("Best: epoch %d, mAP50 %.4f, mAP50-95 %.4f  %s", result->best_epoch,
-                                result->best_map50, result->best_map50_95,
-                                result->best_weights.string()));
+    console.Say(
+        absl::StrFormat("Best: epoch %d, %s%s %.4f  %s", result->best_epoch,
+                        has_boxes ? absl::StrFormat("mAP50 %.4f, ", result->best_map50) : "",
+                        result->metric, result->best_score, result->best_weights.string()));
   }
   console.Say(absl::StrCat("Saved to ", options.folder.string()));
   console.Print({{"status", "complete"},
                  {"model", arguments.Text("model")},
                  {"model_family", training.family()},
+                 {"task", training.task()},
                  {"data", training.settings.data},
                  {"device", settings->device},
                  {"epochs_completed", result->epochs_completed},
                  {"best_epoch", scored ? Json(result->best_epoch) : Json()},
-                 {"best_metrics",
-                  {{"mAP50", scored ? Json(result->best_map50) : Json()},
-                   {"mAP50_95", scored ? Json(result->best_map50_95) : Json()}}},
+                 {"best_metrics", best},
                  {"best_weights",
                   result->best_weights.empty() ? Json() : Json(result->best_weights.string())},
                  {"last_weights", result->last_weights.string()},
@@ -182,12 +167,11 @@ absl::Status RunTrain(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command TrainCommand() {
-  return {
-      .name = "train",
-      .summary = "Train a detector. Keys without a default take the family's; dry_run shows them.",
-      .example = "model=LibreYOLOXn.pt data=data.yaml epochs=10",
-      .options = Keys(),
-      .run = RunTrain};
+  return {.name = "train",
+          .summary = "Train a model. Keys without a default take the family's; dry_run shows them.",
+          .example = "model=LibreYOLOXn.pt data=data.yaml epochs=10",
+          .options = TrainKeys(),
+          .run = RunTrain};
 }
 
 }  // namespace libreyolo::cli

@@ -192,7 +192,9 @@ class Wheel(unittest.TestCase):
 
     def test_the_calls(self):
         write_stand_ins(WORK)
-        run(self.bin / "python", "-I", ROOT / "tools/python/package_test.py")  # Not the sources beside it.
+        trainers = ROOT / "bazel-bin/tools"
+        with mock.patch.dict(os.environ, PATH=f"{os.environ['PATH']}:{trainers}"):
+            run(self.bin / "python", "-I", ROOT / "tools/python/package_test.py")  # Not the sources beside it.
 
     @unittest.skipUnless(os.environ.get("LIBREYOLO_ORACLE"), "LIBREYOLO_ORACLE is not set")
     def test_beside_torch_a_script_changes_only_its_import(self):

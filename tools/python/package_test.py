@@ -1,5 +1,6 @@
 """The installed package's calls. outside_test.py runs this in a folder that has model.pt, image.png and weights/."""
 
+import contextlib
 import io
 import json
 import multiprocessing
@@ -25,6 +26,31 @@ class Package(unittest.TestCase):
         Path("set/images").mkdir(parents=True)
         for name in ("1", "2", "写真 10"):
             shutil.copyfile("image.png", f"set/images/{name}.png")
+
+    def test_training_runs_in_another_process_and_can_be_interrupted(self):
+        Path("learn/labels").mkdir(parents=True)
+        shutil.copytree("set/images", "learn/images")
+        Path("learn/labels/1.txt").write_text("0 0.5 0.5 0.4 0.4\n")
+        Path("learn/data.yaml").write_text("train: images\nval: images\nnames: [thing]\n")
+        model, keys = LibreYOLO("./model.pt"), {"data": "learn/data.yaml", "imgsz": (64, 96), "threads": 1}
+        with mock.patch.dict(os.environ, PATH=""), self.assertRaisesRegex(RuntimeError, "needs LibTorch"):
+            model.train(**keys)
+        with self.assertRaisesRegex(TypeError, "epochs"):
+            model.train(epoch=1, **keys)
+
+        with contextlib.redirect_stderr(io.StringIO()) as shown:
+            result = model.train(epochs=2, **keys)
+        self.assertIn("Epoch 2/2", shown.getvalue())
+        self.assertEqual((model.names, len(result["epoch_losses"])), ({0: "thing"}, 2))
+        self.assertTrue(os.path.samefile(model.model_path, result["best_checkpoint"]))
+
+        class Interrupting(io.StringIO):
+            def write(self, text):
+                if text.startswith("Epoch 1/"):
+                    raise KeyboardInterrupt
+
+        with contextlib.redirect_stderr(Interrupting()), self.assertRaisesRegex(KeyboardInterrupt, "resume=true"):
+            model.train(epochs=1000, **keys)
 
     def test_every_kind_of_image_gives_the_same_boxes(self):
         rgb, content = np.asarray(self.pillow), Path("image.png").read_bytes()

@@ -202,7 +202,8 @@ at::Device ToAten(Device device) {
                          : at::kCPU;
 }
 
-Interpreter::Interpreter(graph::Graph graph, const Parameters& parameters, at::Device device)
+Interpreter::Interpreter(graph::Graph graph, const Parameters& parameters, at::Device device,
+                         at::ScalarType floats)
     : graph_(std::move(graph)), constants_(graph_.size()), steps_(graph_.size()) {
   for (NodeId id = 0; id < graph_.size(); ++id) {
     const Node& node = graph_[id];
@@ -210,7 +211,8 @@ Interpreter::Interpreter(graph::Graph graph, const Parameters& parameters, at::D
     if (node.op == Op::kParameter) {
       constants_[id] = parameters(node.name);
     } else if (node.op == Op::kConstant) {
-      constants_[id] = ToAten(node.get<Tensor>()).to(device);
+      const at::Tensor table = ToAten(node.get<Tensor>());
+      constants_[id] = table.to(device, table.is_floating_point() ? floats : at::kLong);
     } else if (node.op == Op::kPacked) {
       constants_[id] = ToAten(node.get<graph::Packed>()->Unpacked()).to(device);
     } else if (node.constant) {

@@ -33,8 +33,9 @@ class Interpreter {
   };
 
   // Computes at once whatever depends on no input, on the device of the parameters, which is
-  // `device`. After parameters change, make a new one.
-  Interpreter(graph::Graph graph, const Parameters& parameters, at::Device device = at::kCPU);
+  // `device`, and in their type, which is `floats`. After parameters change, make a new one.
+  Interpreter(graph::Graph graph, const Parameters& parameters, at::Device device = at::kCPU,
+              at::ScalarType floats = at::kFloat);
 
   const graph::Graph& graph() const { return graph_; }
   // By node; undefined unless a run reads it.

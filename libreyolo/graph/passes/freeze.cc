@@ -14,4 +14,14 @@ Graph FreezeStatistics(const Graph& graph, absl::FunctionRef<bool(const std::str
   });
 }
 
+Graph WithMomentum(const Graph& graph, float momentum) {
+  return Rewriter::Apply(graph, [&](Rewriter& rewriter, NodeId id) -> std::optional<Value> {
+    if (graph[id].op != Op::kBatchNorm) return std::nullopt;
+    Node norm = graph[id];
+    std::get<BatchNormOptions>(norm.options).momentum = momentum;
+    for (NodeId& input : norm.inputs) input = rewriter.Map(input).id();
+    return rewriter.graph().Add(std::move(norm));
+  });
+}
+
 }  // namespace libreyolo::graph

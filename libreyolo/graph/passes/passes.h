@@ -37,6 +37,8 @@ Graph DecomposeDeform(const Graph& graph);
 
 // For training: each BatchNorm whose weight is `frozen` uses its stored statistics, and keeps them.
 Graph FreezeStatistics(const Graph& graph, absl::FunctionRef<bool(const std::string&)> frozen);
+// Each batch then moves every BatchNorm's running statistics by this share of the way.
+Graph WithMomentum(const Graph& graph, float momentum);
 
 // Sets the flag of every attention node.
 Graph WithFusedAttention(const Graph& graph, bool fused);

@@ -75,22 +75,6 @@ Value Layer(const Scope& s, Value x, Value positions, Value boxes, const Memory&
                          Silu(Features(both, 0, half)) * Features(both, half, 2 * half), width));
 }
 
-// Puts the noisy labels before the queries, and returns the mask for their attention.
-Value AddNoisyQueries(Value class_embedding, DenoisingShape shape, Value& x, Value& boxes) {
-  Graph& graph = x.graph();
-  const int noisy = shape.groups * shape.group_size, all = noisy + x.dim(1),
-            classes = class_embedding.dim(0) - 1;
-  const Value rows = Reshape(class_embedding, {1, classes + 1, x.features()});
-  const Value table =  // The last row is for padding, and never learns.
-      Concat({Slice(rows, 1, 0, classes), Detach(Slice(rows, 1, classes, classes + 1))});
-  x = Concat({Gather(table, Input(graph, "noisy_classes", {x.batch(), noisy}, DType::kInt64)), x});
-  boxes = Concat({Input(graph, "noisy_boxes", {x.batch(), noisy, 4}), boxes});
-  return Table(graph, {all, all}, [&](int i) {
-    const int query = i / all, key = i % all;
-    return key >= noisy || key / shape.group_size == query / shape.group_size ? 0 : -INFINITY;
-  });
-}
-
 }  // namespace
 
 Value DeclareBinDistances(const Scope& s, float reg_scale) {
@@ -106,7 +90,8 @@ Value Gated(const Scope& s, Value x, Value seen) {
   return Features(gates, 0, width) * x + Features(gates, width, 2 * width) * seen;
 }
 
-Value DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options& options) {
+std::vector<Value> DistributionDecoder(const Scope& s, std::vector<Value> maps,
+                                       const Options& options) {
   const int width = options.width;
   const auto mlp = [&](const Scope& at, Value in, const std::vector<int>& widths) {
     return Mlp(at, in, widths, {options.activation});
@@ -125,25 +110,20 @@ Value DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options
   Value candidates = memory.tokens * anchors.valid;
   if (!direct)
     candidates = LayerNorm(s / "enc_output.norm", Linear(s / "enc_output.proj", candidates, width));
-  const auto report = [&](std::string_view stage, Value scores, Value found) {
-    s.graph().AddOutput(absl::StrCat("logits.", stage), scores);
-    s.graph().AddOutput(absl::StrCat("boxes.", stage), found);
-  };
   const Value token_scores = ClassScores(s / "enc_score_head", candidates, options.classes);
   const Value chosen = BestTokens(token_scores, options.queries);
   Value x = Gather(candidates, chosen);
   Value boxes =
       Sigmoid(mlp(s / "enc_bbox_head", x, {width, width, 4}) + Gather(anchors.logits, chosen));
-  if (s.training()) report("encoder", Gather(token_scores, chosen), boxes);
+  if (s.training()) AddStageOutputs("encoder", Gather(token_scores, chosen), boxes);
   x = Detach(x);
   boxes = Detach(boxes);
-  std::optional<Value> mask;
-  if (s.training() && options.denoising.groups > 0)
-    mask = AddNoisyQueries(class_embedding, options.denoising, x, boxes);
+  const std::optional<Value> mask = AddNoisyQueries(class_embedding, options.denoising, x, boxes);
 
   Scope shared_head = s / "dec_bbox_head" / 0;
   for (int i = 1; i < options.layers; ++i)
     shared_head = shared_head.TiedTo(s / "dec_bbox_head" / i);
+  std::vector<Value> layers;
   std::optional<Value> positions, first_boxes, bins, logits;
   for (int i = 0; i < options.layers; ++i) {
     if (i == 0 || !direct) {
@@ -152,6 +132,7 @@ Value DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options
     }
     const Value previous = Detach(x);
     x = Layer(s / "decoder.layers" / i, x, *positions, boxes, memory, mask, options);
+    layers.push_back(x);
     if (i == 0)
       first_boxes = Sigmoid(mlp(s / "pre_bbox_head", x, {width, width, 4}) + InverseSigmoid(boxes));
     const Value change = mlp(options.tiny ? shared_head.Again(i > 0) : s / "dec_bbox_head" / i,
@@ -165,8 +146,8 @@ Value DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options
     const Value scores = ClassScores(s / "dec_score_head" / i, x, options.classes);
     logits = scores + Quality(s / "decoder.lqe_layers" / i, shares, options);
     if (!s.training()) continue;
-    if (i == 0) report("first", scores, *first_boxes);
-    report(absl::StrCat(i), *logits, boxes);
+    if (i == 0) AddStageOutputs("first", scores, *first_boxes);
+    AddStageOutputs(absl::StrCat(i), *logits, boxes);
     s.graph().AddOutput(absl::StrCat("bins.", i), *bins);
     boxes = Detach(boxes);
   }
@@ -175,7 +156,7 @@ Value DistributionDecoder(const Scope& s, std::vector<Value> maps, const Options
   } else {
     AddQueryOutputs(*logits, boxes);
   }
-  return x;
+  return layers;
 }
 
 }  // namespace libreyolo::models

@@ -6,19 +6,10 @@
 #include <vector>
 
 #include "libreyolo/graph/layers.h"
+#include "libreyolo/models/blocks/denoising.h"
 #include "libreyolo/models/family.h"
 
 namespace libreyolo::models {
-
-// In training, groups of noisy copies of the labels come before the queries, as the inputs
-// "noisy_classes" and "noisy_boxes". No query sees a group other than its own.
-struct DenoisingShape {
-  int groups = 0, group_size = 0;
-
-  static DenoisingShape Of(const Config& config) {
-    return {config.Setting("denoising_groups", 0), config.Setting("denoising_group_size", 0)};
-  }
-};
 
 struct DistributionDecoderOptions {
   int classes, width, feed_forward, layers;
@@ -42,9 +33,9 @@ graph::Value Gated(const graph::Scope& s, graph::Value x, graph::Value seen);
 
 // Adds the graph's outputs. For training these are the bins' "distances", and "logits.", "boxes."
 // and for layers "bins.", each followed by "encoder", "first" or the number of a layer.
-// Returns the last queries.
-graph::Value DistributionDecoder(const graph::Scope& s, std::vector<graph::Value> maps,
-                                 const DistributionDecoderOptions& options);
+// Returns the queries after each layer.
+std::vector<graph::Value> DistributionDecoder(const graph::Scope& s, std::vector<graph::Value> maps,
+                                              const DistributionDecoderOptions& options);
 
 }  // namespace libreyolo::models
 

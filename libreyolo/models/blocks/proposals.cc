@@ -11,8 +11,6 @@ using namespace graph;
 
 namespace {
 
-constexpr int kGroups =
-    13;  // Query groups, each with its own heads. Only training uses more than one.
 constexpr MlpOptions kPlainRelu = {.activation_is_module = false};
 
 // Moves and resizes boxes in proportion to their size.
@@ -23,16 +21,15 @@ Value Adjust(Value boxes, Value change) {
       2);
 }
 
-Value Propose(const Scope& s, const Memory& memory, const Anchors& anchors, int group,
-              const ProposalOptions& options) {
+Proposals Propose(const Scope& s, const Memory& memory, const Anchors& anchors, int group,
+                  const ProposalOptions& options) {
   const int width = memory.tokens.features();
   const Value projected = Linear(s / "enc_output" / group, memory.tokens * anchors.valid, width);
   const Value candidates = LayerNorm(s / "enc_output_norm" / group, projected);
-  const Value chosen = BestTokens(
-      ClassScores(s / "enc_out_class_embed" / group, candidates, options.columns), options.queries);
-  const Value change = Mlp(s / "enc_out_bbox_embed" / group, Gather(candidates, chosen),
-                           {width, width, 4}, kPlainRelu);
-  return Adjust(Gather(anchors.boxes, chosen), change);
+  const Value scores = ClassScores(s / "enc_out_class_embed" / group, candidates, options.columns);
+  const Value chosen = BestTokens(scores, options.queries), x = Gather(candidates, chosen);
+  const Value change = Mlp(s / "enc_out_bbox_embed" / group, x, {width, width, 4}, kPlainRelu);
+  return {x, Gather(scores, chosen), Adjust(Gather(anchors.boxes, chosen), change)};
 }
 
 }  // namespace
@@ -49,26 +46,37 @@ Value ProjectLevel(const Scope& s, const std::vector<Value>& maps, int width, Un
 
 ProposedQueries ProposeQueries(const Scope& s, const Memory& memory,
                                const ProposalOptions& options) {
-  const int width = memory.tokens.features(), count = options.queries;
+  const int width = memory.tokens.features(), count = options.groups * options.queries;
   const Anchors anchors(memory);
-  const Value proposals = Propose(s / "transformer", memory, anchors, 0, options);
-  for (int group = 1; group < kGroups; ++group)
-    Propose(s / "transformer", memory, anchors, group, options);
-  const auto first_group = [&](const char* name, int features) {
-    const int rows = options.table_rows > 0 ? options.table_rows : kGroups * count;
+  std::vector<Value> tokens, logits, places;
+  for (int group = 0; group < kQueryGroups; ++group) {
+    const Proposals part = Propose(s / "transformer", memory, anchors, group, options);
+    if (group >= options.groups) continue;
+    tokens.push_back(part.x);
+    logits.push_back(part.logits);
+    places.push_back(part.boxes);
+  }
+  const auto joined = [](const std::vector<Value>& parts) {
+    return parts.size() == 1 ? parts[0] : Concat(parts);
+  };
+  const Proposals all = {joined(tokens), joined(logits), joined(places)};
+  const Value proposals = Detach(all.boxes);
+
+  const auto first_rows = [&](const char* name, int features) {
+    const int rows = options.table_rows > 0 ? options.table_rows : kQueryGroups * options.queries;
     Value table = Embedding(s / name, rows, features);
     // As in Python, a table that is too short is repeated.
     if (rows < count) table = Concat(std::vector((count + rows - 1) / rows, table), 0);
     return ForEachImage(Reshape(Slice(table, 0, 0, count), {1, count, features}), proposals);
   };
   // A small input has fewer proposals than there are queries. The other queries keep their boxes.
-  const Value learned = first_group("refpoint_embed", 4);
+  const Value learned = first_rows("refpoint_embed", 4);
   const int proposed = proposals.dim(1);
   Value boxes = Adjust(proposals, Slice(learned, 1, 0, proposed));
   if (proposed < count) boxes = Concat({boxes, Slice(learned, 1, proposed, count)}, 1);
   const Value positions = Mlp(s / "transformer.decoder.ref_point_head",
                               PlaceEmbedding(boxes, width / 2), {width, width}, kPlainRelu);
-  return {first_group("query_feat", width), boxes, positions};
+  return {first_rows("query_feat", width), boxes, positions, all};
 }
 
 Value ProposalAttention(const Scope& s, Value queries, Value boxes, const Memory& memory,
@@ -83,9 +91,13 @@ Value ProposalLayer(const Scope& s, const ProposedQueries& queries, const Memory
                     const ProposalOptions& options) {
   DeclareDropouts(s, {"dropout", "dropout1", "dropout2", "dropout3"});
   Value x = queries.x;
-  const Value placed = x + queries.positions;
-  x = LayerNorm(s / "norm1", x + MultiheadAttention(s / "self_attn", placed, placed, x,
-                                                    x.features() / 32, {}, {options.fused}));
+  const auto grouped = [&](Value all) {
+    return options.groups > 1 ? InGroups(all, options.queries) : all;
+  };
+  const Value placed = grouped(x + queries.positions);
+  const Value seen = MultiheadAttention(s / "self_attn", placed, placed, grouped(x),
+                                        x.features() / 32, {}, {options.fused});
+  x = LayerNorm(s / "norm1", x + (options.groups > 1 ? Ungrouped(seen) : seen));
   x = x +
       ProposalAttention(s / "cross_attn", x + queries.positions, queries.boxes, memory, options);
   return LayerNorm(s / "norm3", AddFeedForward(s, LayerNorm(s / "norm2", x), 2048, kPlainRelu));

@@ -15,15 +15,25 @@ using Unit = graph::Value (*)(const graph::Scope& s, graph::Value x, int width, 
 graph::Value ProjectLevel(const graph::Scope& s, const std::vector<graph::Value>& maps, int width,
                           Unit unit);
 
+// Training uses so many groups of queries, each with its own first heads. Inference uses the first.
+inline constexpr int kQueryGroups = 13;
+
 struct ProposalOptions {
   int columns, queries, layers;
   int points = 2;  // On each level.
   bool fused = true;
   int table_rows = 0;  // The learned queries of all groups, if a file has another number of them.
+  int groups = 1;      // Those that run. A query attends only to its own group.
+};
+
+// The best tokens of each group, and what they find by themselves.
+struct Proposals {
+  graph::Value x, logits, boxes;
 };
 
 struct ProposedQueries {
   graph::Value x, boxes, positions;
+  Proposals proposals;
 };
 
 ProposedQueries ProposeQueries(const graph::Scope& s, const Memory& memory,

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/models/blocks/transformer.h"
 
@@ -124,6 +125,11 @@ Value DeformableAttention(const Scope& s, Value queries, Value boxes, const Memo
 void AddQueryOutputs(Value logits, Value boxes) {
   logits.graph().AddOutput("pred_logits", logits);
   logits.graph().AddOutput("pred_boxes", boxes);
+}
+
+void AddStageOutputs(std::string_view stage, Value logits, Value boxes) {
+  logits.graph().AddOutput(absl::StrCat("logits.", stage), logits);
+  logits.graph().AddOutput(absl::StrCat("boxes.", stage), boxes);
 }
 
 Definition QueryDetector(decltype(Network::build) build, Preprocessing preprocessing,

@@ -50,6 +50,8 @@ graph::Value DeformableAttention(const graph::Scope& s, graph::Value queries, gr
                                  const Memory& memory, const DeformableOptions& options);
 
 void AddQueryOutputs(graph::Value logits, graph::Value boxes);
+// For training: "logits." and "boxes.", followed by the stage's name. A layer's is its number.
+void AddStageOutputs(std::string_view stage, graph::Value logits, graph::Value boxes);
 
 // Completes the definition of a detector with those outputs, which takes stretched RGB in 0..1.
 Definition QueryDetector(decltype(Network::build) build, Preprocessing preprocessing,

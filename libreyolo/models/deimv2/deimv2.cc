@@ -5,6 +5,7 @@
 #include "libreyolo/models/blocks/hybrid_encoder.h"
 #include "libreyolo/models/blocks/queries.h"
 #include "libreyolo/models/blocks/vit_backbone.h"
+#include "libreyolo/models/deimv2/recipe.h"
 #include "libreyolo/models/deimv2/upstream.h"
 
 namespace libreyolo::models::deimv2 {
@@ -97,6 +98,8 @@ Definition Define(const Config& config) {
 
 }  // namespace
 
-Family DeimV2() { return {"deimv2", SizesOf(kSizes), nullptr, Define, RecognizeDeimV2}; }
+Family DeimV2() {
+  return {"deimv2", SizesOf(kSizes), nullptr, Define, RecognizeDeimV2, nullptr, DeimV2Recipe};
+}
 
 }  // namespace libreyolo::models::deimv2

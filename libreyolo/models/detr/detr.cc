@@ -1,10 +1,12 @@
 #include "libreyolo/models/detr/detr.h"
 
 #include <cstdlib>
+#include <string>
 
 #include "libreyolo/models/blocks/queries.h"
 #include "libreyolo/models/blocks/resnet.h"
 #include "libreyolo/models/blocks/transformer.h"
+#include "libreyolo/models/detr/recipe.h"
 #include "libreyolo/models/detr/upstream.h"
 
 namespace libreyolo::models::detr {
@@ -64,10 +66,16 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
     x = LayerNorm(layer / "norm2",
                   x + MultiheadAttention(layer / "multihead_attn", x + queries, keys, memory));
     x = LayerNorm(layer / "norm3", AddFeedForward(layer, x, kFeedForward, kPlainRelu));
+    if (!s.training() && i + 1 < kLayers) continue;
+
+    // In training every layer answers, through the same heads.
+    const Scope heads = s.Again(s.training() && i > 0);
+    const Value normed = LayerNorm(heads / "transformer.decoder.norm", x);
+    const Value logits = Linear(heads / "class_embed", normed, Columns(config));
+    const Value boxes = Sigmoid(Mlp(heads / "bbox_embed", normed, {kWidth, kWidth, 4}, kPlainRelu));
+    s.training() ? AddStageOutputs(std::to_string(i), logits, boxes)
+                 : AddQueryOutputs(logits, boxes);
   }
-  x = LayerNorm(decoder / "norm", x);
-  const Value logits = Linear(s / "class_embed", x, Columns(config));
-  AddQueryOutputs(logits, Sigmoid(Mlp(s / "bbox_embed", x, {kWidth, kWidth, 4}, kPlainRelu)));
   return graph;
 }
 
@@ -87,6 +95,8 @@ Definition Define(const Config& config) {
 
 }  // namespace
 
-Family Detr() { return {"detr", SizesOf(kSizes), InferConfig, Define, RecognizeDetr}; }
+Family Detr() {
+  return {"detr", SizesOf(kSizes), InferConfig, Define, RecognizeDetr, nullptr, DetrRecipe};
+}
 
 }  // namespace libreyolo::models::detr

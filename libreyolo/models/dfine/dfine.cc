@@ -9,6 +9,7 @@
 #include "libreyolo/models/blocks/masks.h"
 #include "libreyolo/models/blocks/queries.h"
 #include "libreyolo/models/blocks/transformer.h"
+#include "libreyolo/models/dfine/recipe.h"
 #include "libreyolo/models/dfine/upstream.h"
 #include "libreyolo/tasks/segment/masks.h"
 
@@ -40,10 +41,11 @@ struct Variant {
   bool trains_small_stems;
 };
 
-// The chance that each pixel at stride 4 belongs to each query.
-Value Masks(const Scope& s, const std::vector<Value>& maps, Value queries) {
+// Adds the chance that each pixel at stride 4 belongs to each of the last layer's queries. For
+// training, it adds the two factors of every layer's logits instead.
+void AddMasks(const Scope& s, const std::vector<Value>& maps, const std::vector<Value>& layers) {
   const Scope decoder = s / "mask_decoder";
-  const int width = queries.features(), height = maps[0].height(), columns = maps[0].width();
+  const int width = layers[0].features(), height = maps[0].height(), columns = maps[0].width();
   std::optional<Value> sum;
   for (int i = 0; i < std::ssize(maps); ++i) {
     const Value level =
@@ -55,9 +57,15 @@ Value Masks(const Scope& s, const std::vector<Value>& maps, Value queries) {
       GroupNorm(decoder / "fusion_norm", Conv(decoder / "fusion_conv", *sum, width, {.size = 3})));
   x = Relu(GroupNorm(decoder / "bn1", Conv(decoder / "up_conv", Resize(x, 2 * height, 2 * columns),
                                            width, {.size = 3})));
-  return Sigmoid(MaskProducts(Mlp(s / "mask_head", queries, {width, width, width}) *
-                                  (1 / std::sqrt(static_cast<float>(width))),
-                              x));
+  const auto embedded = [&](Value queries, bool again) {
+    return Mlp((s / "mask_head").Again(again), queries, {width, width, width}) *
+           (1 / std::sqrt(static_cast<float>(width)));
+  };
+  if (!s.training())
+    return s.graph().AddOutput("pred_masks",
+                               Sigmoid(MaskProducts(embedded(layers.back(), false), x)));
+  for (int i = 0; i < std::ssize(layers); ++i)
+    AddMaskFactors(std::to_string(i), embedded(layers[i], i > 0), x);
 }
 
 // Resized by way of the input's size, and cut to the box.
@@ -82,18 +90,18 @@ Graph Build(Variant variant, const Config& config, ImageSize input, Mode mode) {
             {size.backbone, !large, large || !variant.trains_small_stems, large});
   std::vector<Value> maps =
       HybridEncoder(s / "encoder", {stages.end() - std::ssize(points), stages.end()}, size.encoder);
-  const Value queries = DistributionDecoder(s / "decoder", maps,
-                                            {.classes = config.classes,
-                                             .width = size.width,
-                                             .feed_forward = 4 * size.width,
-                                             .layers = size.layers,
-                                             .points = points,
-                                             .activation = variant.activation,
-                                             .reg_scale = size.reg_scale,
-                                             .denoising = DenoisingShape::Of(config)});
+  const std::vector<Value> layers = DistributionDecoder(s / "decoder", maps,
+                                                        {.classes = config.classes,
+                                                         .width = size.width,
+                                                         .feed_forward = 4 * size.width,
+                                                         .layers = size.layers,
+                                                         .points = points,
+                                                         .activation = variant.activation,
+                                                         .reg_scale = size.reg_scale,
+                                                         .denoising = DenoisingShape::Of(config)});
   if (config.task == TaskId::kSegment) {
     if (maps.size() == 2) maps.insert(maps.begin(), stages[1]);
-    graph.AddOutput("pred_masks", Masks(s / "decoder", maps, queries));
+    AddMasks(s / "decoder", maps, layers);
   }
   return graph;
 }
@@ -110,18 +118,21 @@ Definition Define(const Config& config) {
 }  // namespace
 
 Family Dfine() {
-  return {"dfine", SizesOf(kSizes, {TaskId::kDetect, TaskId::kSegment}), nullptr,
-          Define<Variant{Activation::kRelu, false}>, RecognizeDfine};
+  return {"dfine",        SizesOf(kSizes, {TaskId::kDetect, TaskId::kSegment}),
+          nullptr,        Define<Variant{Activation::kRelu, false}>,
+          RecognizeDfine, nullptr,
+          DfineRecipe};
 }
 
 Family Deim() {
-  return {"deim", SizesOf(kSizes), nullptr, Define<Variant{Activation::kSilu, true}>,
-          RecognizeDeim};
+  return {"deim",        SizesOf(kSizes), nullptr,   Define<Variant{Activation::kSilu, true}>,
+          RecognizeDeim, nullptr,         DeimRecipe};
 }
 
 Family RtDetrV4() {
-  Family family = {"rtdetrv4", SizesOf(kSizes), nullptr, Define<Variant{Activation::kSilu, false}>,
-                   RecognizeRtDetrV4};
+  Family family = {
+      "rtdetrv4",        SizesOf(kSizes), nullptr,       Define<Variant{Activation::kSilu, false}>,
+      RecognizeRtDetrV4, nullptr,         RtDetrV4Recipe};
   family.sizes.erase(family.sizes.begin());
   return family;
 }

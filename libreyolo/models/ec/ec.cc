@@ -69,19 +69,19 @@ void Build(const Scope& s, Value images, const Config& config) {
                         size.depth, size.encoder_feed_forward, Activation::kSilu});
   if (config.task == TaskId::kPose)
     return PoseDecoder(s / "decoder", maps, size.pose_layers, size.encoder_feed_forward);
-  const Value queries = DistributionDecoder(s / "decoder", maps,
-                                            {.classes = config.classes,
-                                             .width = size.width,
-                                             .feed_forward = size.feed_forward,
-                                             .layers = kLayers,
-                                             .points = {3, 6, 3},
-                                             .activation = Activation::kSilu,
-                                             .edge = true});
+  const std::vector<Value> layers = DistributionDecoder(s / "decoder", maps,
+                                                        {.classes = config.classes,
+                                                         .width = size.width,
+                                                         .feed_forward = size.feed_forward,
+                                                         .layers = kLayers,
+                                                         .points = {3, 6, 3},
+                                                         .activation = Activation::kSilu,
+                                                         .edge = true});
   if (config.task != TaskId::kSegment) return;
   // Outside training, Python runs only the first block.
   s.graph().AddOutput("pred_masks",
                       MaskHead(s / "decoder.decoder.segmentation_head",
-                               Resize(maps[0], kMaskSide, kMaskSide), queries, kLayers, 1));
+                               Resize(maps[0], kMaskSide, kMaskSide), layers.back(), kLayers, 1));
 }
 
 Definition Define(const Config& config) {

@@ -6,6 +6,7 @@
 #include "libreyolo/models/blocks/classifier.h"
 #include "libreyolo/models/blocks/resnet.h"
 #include "libreyolo/models/blocks/transformer.h"
+#include "libreyolo/models/resnet/recipe.h"
 #include "libreyolo/weights/renaming.h"
 
 namespace libreyolo::models::resnet {
@@ -68,7 +69,8 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 }  // namespace
 
 Family ResNetClassifier() {
-  return {"resnet", SizesOf(kSizes, {TaskId::kClassify}), nullptr, Define, Recognize};
+  return {"resnet",    SizesOf(kSizes, {TaskId::kClassify}), nullptr, Define, Recognize, nullptr,
+          ResNetRecipe};
 }
 
 }  // namespace libreyolo::models::resnet

@@ -58,6 +58,49 @@ Value ClassMask(Graph& graph, const std::vector<int>& counts) {
   });
 }
 
+// `change` is relative to `boxes`, which each keypoint has its own copy of. Returns the keypoints,
+// with the same number of slots for each class, and adds each class's term to `logits`.
+Value PlacedKeypoints(Value change, Value boxes, const std::vector<int>& counts, Value& logits) {
+  const int all = std::reduce(counts.begin(), counts.end()), slots = std::ranges::max(counts),
+            columns = static_cast<int>(counts.size()), queries = logits.dim(1);
+  const Value zero = Scalar(change.graph(), 0);
+  const Value numbers =
+      InGroups(Concat({Features(change, 0, 2) * Features(boxes, 2, 4) + Features(boxes, 0, 2),
+                       Features(change, 2, kNumbers)},
+                      2),
+               all);
+  std::vector<Value> padded;
+  for (int first = 0; const int count : counts) {
+    if (count > 0) padded.push_back(Slice(numbers, 1, first, first + count));
+    if (count < slots) padded.push_back(Expand(zero, {numbers.batch(), slots - count, kNumbers}));
+    first += count;
+  }
+  const Value keypoints = Concat(padded);
+
+  std::vector<Value> boosts = {Reshape(RowSum(Reshape(Features(keypoints, kNumbers - 1, kNumbers),
+                                                      {numbers.batch(), columns, slots})),
+                                       {logits.batch(), queries, columns})};
+  if (logits.features() > columns)
+    boosts.push_back(Expand(zero, {logits.batch(), queries, logits.features() - columns}));
+  logits = logits + Concat(boosts, 2);
+  return Reshape(keypoints, {logits.batch(), queries, columns * slots, kNumbers});
+}
+
+// In training, the proposals of each group guess keypoints too.
+void AddProposedKeypoints(const Scope& s, Proposals proposals, const std::vector<int>& counts) {
+  const int width = proposals.x.features(), all = std::reduce(counts.begin(), counts.end());
+  const Value tokens = FirstTokens(s / "keypoint_query_initializer_enc", proposals.x, all);
+  const int64_t each = tokens.dim(1) / kQueryGroups;
+  std::vector<Value> changes;
+  for (int i = 0; i < kQueryGroups; ++i)
+    changes.push_back(Mlp(s / "enc_out_keypoint_embed" / i,
+                          Slice(tokens, 1, i * each, (i + 1) * each), {width, width, kNumbers}));
+  s.graph().AddOutput(
+      "keypoints.encoder",
+      PlacedKeypoints(Concat(changes), Repeated(proposals.boxes, all), counts, proposals.logits));
+  AddStageOutputs("encoder", proposals.logits, proposals.boxes);
+}
+
 // Python lowers a score by how unsure the findable keypoints are of their places.
 float Certainty(const View& keypoints, int query, int first, int count) {
   double spread = 0, total = 0;
@@ -107,8 +150,7 @@ void InferKeypointCounts(const Checkpoint& checkpoint, Config& config) {
 void KeypointDecoder(const Scope& s, ProposedQueries queries, const Memory& memory,
                      const Memory& own_memory, const ProposalOptions& options,
                      const std::vector<int>& counts) {
-  const int width = queries.x.features(), all = std::reduce(counts.begin(), counts.end()),
-            slots = std::ranges::max(counts);
+  const int width = queries.x.features(), all = std::reduce(counts.begin(), counts.end());
   const Scope decoder = s / "transformer.decoder";
   const Value zero = Scalar(s.graph(), 0), boxes = Repeated(queries.boxes, all),
               places = Repeated(queries.positions, all), mask = ClassMask(s.graph(), counts);
@@ -134,31 +176,23 @@ void KeypointDecoder(const Scope& s, ProposedQueries queries, const Memory& memo
     x = LayerNorm(
         at / "kp_norm5",
         x + Linear(at / "kp_linear3", Relu(Linear(at / "kp_linear1", x, 4 * width)), width));
+    if (!s.training() && i + 1 < options.layers) continue;
+
+    const Scope heads = s.Again(s.training() && i > 0);
+    ProposedQueries finished = queries;
+    Value logits = FinishQueries(heads, finished, options);
+    const Value keypoints = PlacedKeypoints(
+        Mlp(heads / "keypoint_embed", x, {width, width, kNumbers}), boxes, counts, logits);
+    if (s.training()) {
+      AddStageOutputs(absl::StrCat(i), logits, finished.boxes);
+      s.graph().AddOutput(absl::StrCat("keypoints.", i), keypoints);
+    } else {
+      s.graph().AddOutput("dets", finished.boxes);
+      s.graph().AddOutput("labels", logits);
+      s.graph().AddOutput("keypoints", keypoints);
+    }
   }
-  const Value logits = FinishQueries(s, queries, options),
-              change = Mlp(s / "keypoint_embed", x, {width, width, kNumbers});
-  const Value numbers =
-      InGroups(Concat({Features(change, 0, 2) * Features(boxes, 2, 4) + Features(boxes, 0, 2),
-                       Features(change, 2, kNumbers)},
-                      2),
-               all);
-  std::vector<Value> padded;
-  for (int first = 0; const int count : counts) {
-    if (count > 0) padded.push_back(Slice(numbers, 1, first, first + count));
-    if (count < slots) padded.push_back(Expand(zero, {numbers.batch(), slots - count, kNumbers}));
-    first += count;
-  }
-  const Value keypoints = Concat(padded);
-  const int columns = static_cast<int>(counts.size());
-  std::vector<Value> boosts = {Reshape(RowSum(Reshape(Features(keypoints, kNumbers - 1, kNumbers),
-                                                      {numbers.batch(), columns, slots})),
-                                       {x.batch(), options.queries, columns})};
-  if (options.columns > columns)
-    boosts.push_back(Expand(zero, {x.batch(), options.queries, options.columns - columns}));
-  s.graph().AddOutput("dets", queries.boxes);
-  s.graph().AddOutput("labels", logits + Concat(boosts, 2));
-  s.graph().AddOutput("keypoints",
-                      Reshape(keypoints, {x.batch(), options.queries, columns * slots, kNumbers}));
+  if (s.training()) AddProposedKeypoints(s / "transformer", queries.proposals, counts);
 }
 
 absl::Status DecodeKeypoints(const std::vector<int>& counts, int most, const RawOutputs& raw,

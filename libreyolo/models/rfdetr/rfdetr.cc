@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <string>
 
 #include "libreyolo/models/blocks/dinov2.h"
 #include "libreyolo/models/blocks/maps.h"
@@ -9,6 +10,7 @@
 #include "libreyolo/models/blocks/queries.h"
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/models/rfdetr/keypoints.h"
+#include "libreyolo/models/rfdetr/recipe.h"
 #include "libreyolo/models/rfdetr/upstream.h"
 #include "libreyolo/tasks/shapes.h"
 
@@ -53,12 +55,37 @@ int Columns(const Config& config) {
   return config.Setting("columns", config.classes == 80 ? kCocoCategoryIds : config.classes + 1);
 }
 
+Value Angles(const Scope& s, Value queries) {
+  return Tanh(Mlp(s / "angle_embed", queries, {kWidth, kWidth, 1})) *
+         (std::numbers::pi_v<float> / 2);
+}
+
+// The proposals and every layer answer, all through the same heads.
+void TrainDecoder(const Scope& s, ProposedQueries queries, const Memory& memory, Value mask_map,
+                  const ProposalOptions& options, TaskId task) {
+  std::vector<Value> layers;
+  for (int i = 0; i < options.layers; ++i) {
+    queries.x = ProposalLayer(s / "transformer.decoder.layers" / i, queries, memory, options);
+    ProposedQueries finished = queries;
+    const Value logits = FinishQueries(s.Again(i > 0), finished, options);
+    AddStageOutputs(std::to_string(i), logits, finished.boxes);
+    if (task == TaskId::kObb)
+      s.graph().AddOutput("angles." + std::to_string(i), Angles(s.Again(i > 0), finished.x));
+    layers.push_back(finished.x);
+  }
+  const Proposals& first = queries.proposals;
+  AddStageOutputs("encoder", first.logits, first.boxes);
+  if (task == TaskId::kObb) s.graph().AddOutput("angles.encoder", Angles(s.Again(true), first.x));
+  if (task == TaskId::kSegment) TrainMaskHead(s / "segmentation_head", mask_map, layers, first.x);
+}
+
 Graph Build(const Config& config, ImageSize input, Mode mode) {
   const Size& size = SizeOf(config);
   const ProposalOptions options = {.columns = Columns(config),
                                    .queries = size.queries,
                                    .layers = size.layers,
-                                   .table_rows = config.Setting("query_rows", 0)};
+                                   .table_rows = config.Setting("query_rows", 0),
+                                   .groups = mode == Mode::kTrain ? kQueryGroups : 1};
   Graph graph(mode);
   const Scope s(graph);
   const std::vector<Value> maps = WindowedDinoV2(
@@ -75,18 +102,20 @@ Graph Build(const Config& config, ImageSize input, Mode mode) {
                     KeypointCounts(config));
     return graph;
   }
+  const auto mask_map = [&] { return Resize(map, input.height / 4, input.width / 4); };
+  if (s.training()) {
+    TrainDecoder(s, queries, memory, mask_map(), options, config.task);
+    return graph;
+  }
   for (int i = 0; i < size.layers; ++i)
     queries.x = ProposalLayer(s / "transformer.decoder.layers" / i, queries, memory, options);
   const Value logits = FinishQueries(s, queries, options);
   graph.AddOutput("dets", queries.boxes);
   graph.AddOutput("labels", logits);
   if (config.task == TaskId::kSegment)
-    graph.AddOutput(
-        "masks", MaskHead(s / "segmentation_head", Resize(map, input.height / 4, input.width / 4),
-                          queries.x, size.layers, size.layers));
-  if (config.task == TaskId::kObb)
-    graph.AddOutput("angles", Tanh(Mlp(s / "angle_embed", queries.x, {kWidth, kWidth, 1})) *
-                                  (std::numbers::pi_v<float> / 2));
+    graph.AddOutput("masks", MaskHead(s / "segmentation_head", mask_map(), queries.x, size.layers,
+                                      size.layers));
+  if (config.task == TaskId::kObb) graph.AddOutput("angles", Angles(s, queries.x));
   return graph;
 }
 
@@ -148,8 +177,10 @@ Definition Define(const Config& config) {
 }  // namespace
 
 Family RfDetr() {
-  Family family = {"rfdetr", SizesOf(kSizes, {TaskId::kDetect, TaskId::kObb}), InferConfig, Define,
-                   RecognizeRfDetr};
+  Family family = {"rfdetr",        SizesOf(kSizes, {TaskId::kDetect, TaskId::kObb}),
+                   InferConfig,     Define,
+                   RecognizeRfDetr, nullptr,
+                   RfDetrRecipe};
   for (const auto& more :
        {SizesOf(kSegmentSizes, {TaskId::kSegment}), SizesOf(kPoseSizes, {TaskId::kPose})})
     std::ranges::copy(more, std::back_inserter(family.sizes));

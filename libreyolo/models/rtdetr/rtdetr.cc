@@ -2,11 +2,15 @@
 #include "libreyolo/models/rtdetr/rtdetr.h"
 
 #include <numbers>
+#include <optional>
+#include <string>
+#include "libreyolo/models/blocks/denoising.h"
 #include "libreyolo/models/blocks/hgnet.h"
 #include "libreyolo/models/blocks/hybrid_encoder.h"
 #include "libreyolo/models/blocks/queries.h"
 #include "libreyolo/models/blocks/resnet.h"
 #include "libreyolo/models/blocks/transformer.h"
+#include "libreyolo/models/rtdetr/recipe.h"
 #include "libreyolo/models/rtdetr/upstream.h"
 #include "libreyolo/tasks/shapes.h"
 
@@ -65,9 +69,10 @@ Value SampledArea(Value boxes) {
       {Features(boxes, 0, 2), cosine * width - sine * height, sine * width + cosine * height}, 2);
 }
 
-Value Layer(const Scope& s, Value x, Value positions, Value boxes, const Memory& memory, bool v2) {
+Value Layer(const Scope& s, Value x, Value positions, Value boxes, const Memory& memory,
+            std::optional<Value> mask, bool v2) {
   DeclareDropouts(s, {"dropout1", "dropout2", "dropout3", "dropout4"});
-  x = LayerNorm(s / "norm1", AddSelfAttention(s, x, positions));
+  x = LayerNorm(s / "norm1", AddSelfAttention(s, x, positions, mask));
   const std::vector<int> points =
       memory.levels.size() == 2 ? std::vector{6, 6} : std::vector{4, 4, 4};
   x = x + DeformableAttention(s / "cross_attn", x + positions, SampledArea(boxes), memory,
@@ -85,21 +90,36 @@ void Decoder(const Scope& s, std::vector<Value> maps, const Size& size, const Co
     maps[i] = ConvNorm(s / "input_proj" / i, maps[i], width);
   const Memory memory(maps);
   const Anchors anchors(memory);
-  Embedding(s / "denoising_class_embed", classes + 1, width);
+  const Value class_embedding = Embedding(s / "denoising_class_embed", classes + 1, width);
 
   Value candidates =
       Linear(s / "enc_output" / (v2 ? "proj" : "0"), memory.tokens * anchors.valid, width);
   candidates = LayerNorm(s / "enc_output" / (v2 ? "norm" : "1"), candidates);
-  const Value chosen = BestTokens(ClassScores(s / "enc_score_head", candidates, classes), kQueries);
+  const Value token_scores = ClassScores(s / "enc_score_head", candidates, classes);
+  const Value chosen = BestTokens(token_scores, kQueries);
   Value x = Gather(candidates, chosen);
   const Value start = rotated ? Concat({anchors.logits, anchors.valid * 0}, 2) : anchors.logits;
   Value boxes = Sigmoid(Mlp(s / "enc_bbox_head", x, box_head) + Gather(start, chosen));
+  if (s.training()) AddStageOutputs("encoder", Gather(token_scores, chosen), boxes);
+  x = Detach(x);
+  boxes = Detach(boxes);
+  const std::optional<Value> mask =
+      AddNoisyQueries(class_embedding, DenoisingShape::Of(config), x, boxes);
+
+  Value attached = boxes;  // Through these, a layer's loss also corrects the layer before it.
   for (int i = 0; i < size.layers; ++i) {
     const Value positions = Mlp((s / "query_pos_head").Again(i > 0), boxes, {2 * width, width});
-    x = Layer(s / "decoder.layers" / i, x, positions, boxes, memory, v2);
-    boxes = Sigmoid(Mlp(s / "dec_bbox_head" / i, x, box_head) + InverseSigmoid(boxes));
+    x = Layer(s / "decoder.layers" / i, x, positions, boxes, memory, mask, v2);
+    const Value change = Mlp(s / "dec_bbox_head" / i, x, box_head);
+    const Value moved = Sigmoid(change + InverseSigmoid(boxes));
     const Value logits = ClassScores(s / "dec_score_head" / i, x, classes);
-    if (i + 1 == size.answering_layers) AddQueryOutputs(logits, boxes);
+    if (s.training()) {
+      AddStageOutputs(std::to_string(i), logits, Sigmoid(change + InverseSigmoid(attached)));
+    } else if (i + 1 == size.answering_layers) {
+      AddQueryOutputs(logits, moved);
+    }
+    attached = moved;
+    boxes = Detach(moved);
   }
 }
 
@@ -159,10 +179,14 @@ Definition Define(const Config& config) {
 
 }  // namespace
 
-Family RtDetr() { return {"rtdetr", SizesOf(kSizes), nullptr, Define<false>, RecognizeRtDetr}; }
+Family RtDetr() {
+  return {"rtdetr",        SizesOf(kSizes), nullptr,     Define<false>,
+          RecognizeRtDetr, nullptr,         RtDetrRecipe};
+}
 
 Family RtDetrV2() {
-  Family family = {"rtdetrv2", SizesOf(kSizes), nullptr, Define<true>, RecognizeRtDetrV2};
+  Family family = {"rtdetrv2",        SizesOf(kSizes), nullptr,      Define<true>,
+                   RecognizeRtDetrV2, nullptr,         RtDetrRecipe, {TaskId::kObb}};
   std::erase_if(family.sizes, [](const Family::Size& size) { return !size.name.starts_with('r'); });
   std::ranges::copy(SizesOf(kRotatedSizes, {TaskId::kObb}), std::back_inserter(family.sizes));
   return family;

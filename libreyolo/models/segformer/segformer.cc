@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_format.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/models/blocks/transformer.h"
+#include "libreyolo/models/segformer/recipe.h"
 #include "libreyolo/tasks/dense/maps.h"
 #include "libreyolo/weights/renaming.h"
 
@@ -33,8 +36,18 @@ constexpr Size kSizes[] = {
     {"b4", 512, {3, 8, 27, 3}, 64, 768}, {"b5", 640, {3, 6, 40, 3}, 64, 768}};
 constexpr int kHeads[] = {1, 2, 5, 8};
 
+// In training, zeroes each place of `dims` with the chance `rate`, and makes up for it in the
+// others. The trainer fills the input, and reads the rate from its name.
+Value Dropped(Value x, double rate, Dims dims) {
+  if (x.graph().mode() != Mode::kTrain || rate == 0) return x;
+  return x * Input(x.graph(), absl::StrFormat("keep.%.17g", rate), std::move(dims));
+}
+
 // The keys and values come from a map of stride 32.
-Value Block(const Scope& s, Value x, ImageSize size, int stage) {
+Value Block(const Scope& s, Value x, ImageSize size, int stage, double drop_rate) {
+  const auto branch = [&](Value change) {
+    return Dropped(change, drop_rate, {change.batch(), 1, 1});
+  };
   const int width = x.features(), reduction = 8 >> stage;
   const Scope attention = s / "attention", reducer = attention / "sequence_reduction",
               mlp = s / "mlp";
@@ -51,29 +64,30 @@ Value Block(const Scope& s, Value x, ImageSize size, int stage) {
   };
   const Value query = heads("q_proj", normed), key = heads("k_proj", reduced),
               value = heads("v_proj", reduced);
-  x = x + Linear(attention / "o_proj",
-                 JoinHeads(Attention(query, key, value).Named(attention.name())), width);
+  x = x + branch(Linear(attention / "o_proj",
+                        JoinHeads(Attention(query, key, value).Named(attention.name())), width));
   const Value wide = FeatureMapOf(
       Linear(mlp / "fc1", LayerNorm(s / "layernorm_after", x), 4 * width), size.height, size.width);
-  return x + Linear(mlp / "fc2",
-                    Tokens(Gelu(Conv(mlp / "dwconv.dwconv", wide, 4 * width,
-                                     {.size = 3, .groups = 4 * width, .bias = true}))),
-                    width);
+  return x + branch(Linear(mlp / "fc2",
+                           Tokens(Gelu(Conv(mlp / "dwconv.dwconv", wide, 4 * width,
+                                            {.size = 3, .groups = 4 * width, .bias = true}))),
+                           width));
 }
 
 void Build(const Scope& s, Value images, const Config& config) {
   const Size& size = RowOf(kSizes, config);
   const Scope head = s / "decode_head";
   Value map = ImageNetStandardized(images);
+  const int blocks = std::reduce(size.depths.begin(), size.depths.end());
   std::vector<Value> levels;
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0, below = 0; i < 4; ++i) {
     const Scope stage = s / "encoder.stages" / i;
     map = BiasedConv(stage / "patch_embeddings.proj", map, size.width * kHeads[i], i == 0 ? 7 : 3,
                      i == 0 ? 4 : 2);
     const ImageSize sides = {map.height(), map.width()};
     Value x = LayerNorm(stage / "patch_embeddings.layer_norm", Tokens(map));
     for (int block = 0; block < size.depths[i]; ++block)
-      x = Block(stage / "blocks" / block, x, sides, i);
+      x = Block(stage / "blocks" / block, x, sides, i, 0.1 * below++ / (blocks - 1));
     x = LayerNorm(stage / "layer_norm", x);
     map = FeatureMapOf(x, sides.height, sides.width);
     const Value projected =
@@ -83,9 +97,10 @@ void Build(const Scope& s, Value images, const Config& config) {
   }
   const Value fused = Relu(
       BatchNorm(head / "batch_norm", Conv(head / "linear_fuse", Concat(levels), size.head_width)));
-  s.graph().AddOutput("semantic_logits",
-                      Resize(BiasedConv(head / "classifier", fused, config.classes),
-                             images.height(), images.width()));
+  s.graph().AddOutput(
+      "semantic_logits",
+      Resize(BiasedConv(head / "classifier", Dropped(fused, 0.1, fused.dims()), config.classes),
+             images.height(), images.width()));
 }
 
 absl::Status Decode(const RawOutputs& raw, const PredictOptions&, Results& results) {
@@ -140,7 +155,8 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 }  // namespace
 
 Family SegFormer() {
-  return {"segformer", SizesOf(kSizes, {TaskId::kSemantic}), nullptr, Define, Recognize};
+  return {"segformer",    SizesOf(kSizes, {TaskId::kSemantic}), nullptr, Define, Recognize, nullptr,
+          SegFormerRecipe};
 }
 
 }  // namespace libreyolo::models::segformer

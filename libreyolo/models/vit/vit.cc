@@ -10,6 +10,7 @@
 #include "libreyolo/models/blocks/classifier.h"
 #include "libreyolo/models/blocks/transformer.h"
 #include "libreyolo/models/blocks/vit.h"
+#include "libreyolo/models/vit/recipe.h"
 #include "libreyolo/weights/renaming.h"
 
 namespace libreyolo::models::vit {
@@ -99,7 +100,13 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues& clues
 }  // namespace
 
 Family Vit() {
-  return {"vit", SizesOf(kVitSizes, {TaskId::kClassify}), nullptr, Define<false>, Recognize<false>};
+  return {"vit",
+          SizesOf(kVitSizes, {TaskId::kClassify}),
+          nullptr,
+          Define<false>,
+          Recognize<false>,
+          nullptr,
+          VitRecipe};
 }
 
 Family Deit() {

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "libreyolo/models/blocks/csp.h"
 #include "libreyolo/models/blocks/dense_head.h"
+#include "libreyolo/models/yolo9/recipe.h"
 #include "libreyolo/models/yolo9/spelling.h"
 #include "libreyolo/models/yolo9/upstream.h"
 
@@ -201,7 +202,13 @@ Graph Build(Variant variant, const Config& config, ImageSize input, Mode mode) {
   const Levels stages = Backbone(s / "backbone", images, size);
   const Levels levels = Neck(s / "neck", Pooled(s / "backbone", stages), size, variant);
   std::vector<Value> maps = Head(s / "head", levels, config);
-  if (variant == Variant::kEndToEnd) maps = Head(s / "head", levels, config, "one2one_cv");
+  if (variant == Variant::kEndToEnd) {
+    // Only the first head teaches the rest of the network, and only the second one predicts.
+    Levels detached;
+    for (const Value level : levels) detached.push_back(Detach(level));
+    if (mode != Mode::kTrain) maps.clear();
+    for (const Value map : Head(s / "head", detached, config, "one2one_cv")) maps.push_back(map);
+  }
   if (mode == Mode::kTrain && config.Setting("auxiliary", false)) {
     for (const Value map : Head(s / "aux_head", AuxiliaryNeck(s / "aux", stages, size), config))
       maps.push_back(map);
@@ -244,18 +251,24 @@ Definition Define(const Config& config) {
 
 Family Yolo9() {
   return {"yolo9",        SizesOf(kSizes), InferConfig, Define<Variant::kPlain>,
-          RecognizeYolo9, RespellYolo9};
+          RecognizeYolo9, RespellYolo9,    Yolo9Recipe};
 }
 
 Family Yolo9EndToEnd() {
-  return {
-      "yolo9_e2e", SizesOf(kSizes), InferConfig, Define<Variant::kEndToEnd>, RecognizeYolo9EndToEnd,
-      RespellYolo9};
+  return {"yolo9_e2e",
+          SizesOf(kSizes),
+          InferConfig,
+          Define<Variant::kEndToEnd>,
+          RecognizeYolo9EndToEnd,
+          RespellYolo9,
+          EndToEndRecipe};
 }
 
 Family Yolo9P2() {
-  return {"yolo9_p2",           {{"t", 640}, {"s", 640}}, InferConfig,
-          Define<Variant::kP2>, RecognizeYolo9P2,         RespellYolo9};
+  return {"yolo9_p2",       {{"t", 640}, {"s", 640}},
+          InferConfig,      Define<Variant::kP2>,
+          RecognizeYolo9P2, RespellYolo9,
+          P2Recipe};
 }
 
 }  // namespace libreyolo::models::yolo9

@@ -12,6 +12,7 @@
 #include "libreyolo/models/blocks/dense_head.h"
 #include "libreyolo/models/blocks/maps.h"
 #include "libreyolo/models/yolonas/decode.h"
+#include "libreyolo/models/yolonas/recipe.h"
 
 namespace libreyolo::models::yolonas {
 
@@ -107,7 +108,8 @@ int KeypointsOf(const Config& config) {
   return config.task == TaskId::kPose ? config.Setting("keypoints", kCocoKeypoints) : 0;
 }
 
-// The boxes and scores of one level, and for poses the keypoints and their scores.
+// The boxes and scores of one level, and for poses the keypoints and their scores. In training it
+// is one map: the bins, the logits, and then the keypoints or a rotated box's centre and angle.
 std::vector<Value> Head(const Scope& s, Value x, int level, const Config& config) {
   const auto width_of = [&](int full) {
     return (full * RowOf(kSizes, config).head_percent / 100 + 7) / 8 * 8;
@@ -115,19 +117,21 @@ std::vector<Value> Head(const Scope& s, Value x, int level, const Config& config
   const int width = width_of(128 << level), keypoints = KeypointsOf(config);
   const auto stride = static_cast<float>(8 << level);
   const Value stem = Unit(s / (keypoints ? "bbox_stem.seq" : "stem.seq"), x, width);
-  const Value scores =
-      Sigmoid(Conv(s / "cls_pred", Unit(s / "cls_convs.0.seq", stem, width, 3),
-                   config.classes + keypoints, {.bias = true, .initial_bias = -4.6f}));
+  const Value logits = Conv(s / "cls_pred", Unit(s / "cls_convs.0.seq", stem, width, 3),
+                            config.classes + keypoints, {.bias = true, .initial_bias = -4.6f});
+  const Value scores = Sigmoid(logits);
   const Value tower = Unit(s / "reg_convs.0.seq", stem, width, 3), centres = CellPositions(x, 0.5f);
-  const Value reach = BinExpectation(
-      BiasedConv(s / "reg_pred", tower, (config.task == TaskId::kObb ? 2 : 4) * kBins), kBins);
+  const Value bins =
+      BiasedConv(s / "reg_pred", tower, (config.task == TaskId::kObb ? 2 : 4) * kBins);
+  const Value reach = BinExpectation(bins, kBins);
   if (config.task == TaskId::kObb) {
-    const Value middle = BiasedConv(s / "offset_pred", tower, 2) + centres;
-    return {Concat({middle * stride, reach * stride,
-                    (Sigmoid(BiasedConv(s / "rot_pred", tower, 1)) + -0.25f) *
-                        std::numbers::pi_v<float>}),
-            scores};
+    const Value middle = (BiasedConv(s / "offset_pred", tower, 2) + centres) * stride;
+    const Value angle =
+        (Sigmoid(BiasedConv(s / "rot_pred", tower, 1)) + -0.25f) * std::numbers::pi_v<float>;
+    if (s.training()) return {Concat({bins, logits, middle, angle})};
+    return {Concat({middle, reach * stride, angle}), scores};
   }
+  if (s.training() && keypoints == 0) return {Concat({bins, logits})};
   const Value boxes =
       Concat({centres - Slice(reach, 1, 0, 2), centres + Slice(reach, 1, 2, 4)}) * stride;
   if (keypoints == 0) return {boxes, scores};
@@ -136,6 +140,7 @@ std::vector<Value> Head(const Scope& s, Value x, int level, const Config& config
     pose = Unit(s / "pose_convs" / i / "seq", pose, pose.channels(), 3);
   pose = BiasedConv(s / "pose_pred", pose, 2 * keypoints) +
          Concat(std::vector(keypoints, CellPositions(x, 0)));
+  if (s.training()) return {Concat({bins, logits, pose * stride})};
   return {boxes, Slice(scores, 1, 0, config.classes), pose * stride,
           Slice(scores, 1, config.classes, scores.channels())};
 }
@@ -150,6 +155,7 @@ void Build(const Scope& s, Value images, const Config& config) {
       parts[i++].push_back(part);
     ++level;
   }
+  if (s.training()) return AddLevelOutputs(parts[0]);
   for (int i = 0; i < 4 && !parts[i].empty(); ++i) {
     const Value rows = Permute(JoinLevels(parts[i]), {0, 2, 1});
     s.graph().AddOutput(
@@ -208,8 +214,10 @@ std::optional<Recognized> Recognize(const StateDict& tensors, const Clues&) {
 }  // namespace
 
 Family YoloNas() {
-  Family family = {"yolonas", SizesOf(kSizes, {TaskId::kDetect, TaskId::kPose, TaskId::kObb}),
-                   InferConfig, Define, Recognize};
+  Family family = {"yolonas",    SizesOf(kSizes, {TaskId::kDetect, TaskId::kPose, TaskId::kObb}),
+                   InferConfig,  Define,
+                   Recognize,    nullptr,
+                   YoloNasRecipe};
   std::erase_if(family.sizes, [](const Family::Size& size) {
     return size.name == "n" && size.task != TaskId::kPose;
   });

@@ -6,6 +6,7 @@
 
 #include "libreyolo/models/blocks/csp.h"
 #include "libreyolo/models/blocks/dense_head.h"
+#include "libreyolo/models/yolox/recipe.h"
 #include "libreyolo/models/yolox/upstream.h"
 
 namespace libreyolo::models::yolox {
@@ -133,6 +134,8 @@ Definition Define(const Config& config) {
 
 }  // namespace
 
-Family Yolox() { return {"yolox", SizesOf(kSizes), nullptr, Define, RecognizeYolox}; }
+Family Yolox() {
+  return {"yolox", SizesOf(kSizes), nullptr, Define, RecognizeYolox, nullptr, YoloxRecipe};
+}
 
 }  // namespace libreyolo::models::yolox

@@ -35,6 +35,7 @@ void DrawClassMap(const Results& results, Painter& painter) {
   const std::vector<int32_t>& classes = results.class_map.values;
   std::map<int, int64_t> areas;
   painter.Recolour([&](int64_t i, Colour old) {
+    if (classes[i] < 0) return old;  // A label may leave pixels out.
     ++areas[classes[i]];
     return Blend(old, PaletteColour(classes[i]), 0.55);
   });

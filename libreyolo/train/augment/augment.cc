@@ -29,8 +29,7 @@ TrainSample Mosaic(const Augmentation& how, const TrainSample& first,
     Paste(part, corner % 2 ? x : x - part.image.width(), corner / 2 ? y : y - part.image.height(),
           canvas);
   }
-  const float angle = random.Within(s.degrees) * kDegree,
-              scale = random.Between(how.recipe.least_scale, how.recipe.most_scale);
+  const float angle = random.Within(s.degrees) * kDegree, scale = random.Between(s.mosaic_scale);
   const float along = scale * std::cos(angle), across = scale * std::sin(angle);
   const float shear_x = std::tan(random.Within(s.shear) * kDegree),
               shear_y = std::tan(random.Within(s.shear) * kDegree);
@@ -41,10 +40,11 @@ TrainSample Mosaic(const Augmentation& how, const TrainSample& first,
       s.imgsz, kGrey);
 }
 
-void MixUp(const TrainSample& other, Random& random, TrainSample& picture) {
+void MixUp(const Augmentation& how, const TrainSample& other, Random& random,
+           TrainSample& picture) {
   const ImageSize size = picture.image.size();
   TrainSample part = Fitted(other, size, random.Between(0.5f, 1.5f)), layer = Blank(size, kGrey);
-  if (random.Chance(0.5)) Mirror(part);
+  if (random.Chance(0.5) && how.flip_order) Mirror(*how.flip_order, part);
   const int left = random.Below(std::max(part.image.width() - size.width, 0) + 1);
   const int top = random.Below(std::max(part.image.height() - size.height, 0) + 1);
   Paste(part, -left, -top, layer);
@@ -91,37 +91,65 @@ Box CropWindow(const Box& view, const Targets& objects, Random& random) {
   return view;
 }
 
-TrainSample ZoomedAndCropped(TrainSample picture, Random& random) {
-  Box window = {0, 0, static_cast<float>(picture.image.width()),
-                static_cast<float>(picture.image.height())};
+Box WholeOf(const TrainSample& picture) {
+  return {0, 0, static_cast<float>(picture.image.width()),
+          static_cast<float>(picture.image.height())};
+}
+
+TrainSample Through(const Box& window, const TrainSample& picture, uint8_t grey) {
+  const auto whole = [](float value) { return static_cast<int>(std::lround(value)); };
+  TrainSample view =
+      Blank({std::max(whole(window.height()), 1), std::max(whole(window.width()), 1)}, grey);
+  Paste(picture, -whole(window.x1), -whole(window.y1), view);
+  return view;
+}
+
+TrainSample CroppedAroundObjects(TrainSample picture, Random& random) {
+  DistortColours(random, picture.image);
+  Box window = WholeOf(picture);
   if (random.Chance(0.5)) {
     const float zoom = random.Between(1, 4);
     window = Placed(window, zoom, zoom, random);
   }
   if (random.Chance(0.8)) window = CropWindow(window, picture.objects, random);
   std::erase_if(picture.objects, [&](const Target& one) { return !HoldsCentre(window, one.box); });
-  const auto whole = [](float value) { return static_cast<int>(std::lround(value)); };
-  TrainSample view =
-      Blank({std::max(whole(window.height()), 1), std::max(whole(window.width()), 1)}, 0);
-  Paste(picture, -whole(window.x1), -whole(window.y1), view);
-  return view;
+  return Through(window, picture, 0);
+}
+
+TrainSample Cropped(const Augmentation& how, TrainSample picture, Random& random) {
+  if (how.recipe.crop == Cropping::kAroundObjects)
+    return CroppedAroundObjects(std::move(picture), random);
+  if (how.recipe.crop == Cropping::kZoom) {
+    const float side = 1 / random.Between(how.settings.mosaic_scale);
+    return Through(Placed(WholeOf(picture), side, side, random), picture, kGrey);
+  }
+  // The window is nearly square, as the one that a prediction looks through.
+  const Box whole = WholeOf(picture);
+  const float side = std::sqrt(random.Between(how.settings.scale) * whole.width() * whole.height());
+  const float stretch = std::pow(4.0f / 3, random.Within(0.5));
+  return Through(Placed(whole, std::min(side * stretch / whole.width(), 1.0f),
+                        std::min(side / stretch / whole.height(), 1.0f), random),
+                 picture, kGrey);
 }
 
 }  // namespace
 
 TrainSample Augmentation::Apply(TrainSample picture, absl::FunctionRef<TrainSample()> another,
                                 Random& random) const {
-  const bool mosaic = !late() && random.Chance(settings.mosaic_prob),
-             crop = crops() && !picture.objects.empty();
+  const bool mosaic = !late() && random.Chance(settings.mosaic_prob);
+  const bool crop = crops() && (recipe.crop == Cropping::kAroundObjects
+                                    ? !picture.objects.empty()
+                                    : !mosaic && random.Chance(recipe.crop_prob));
   if (mosaic) {
     picture = Mosaic(*this, picture, another, random);
-    if (random.Chance(settings.mixup_prob)) MixUp(another(), random, picture);
+    if (random.Chance(settings.mixup_prob)) MixUp(*this, another(), random, picture);
   }
   if (crop) {
-    DistortColours(random, picture.image);
-    picture = ZoomedAndCropped(std::move(picture), random);
+    picture = Cropped(*this, std::move(picture), random);
+    if (recipe.crop == Cropping::kZoom && random.Chance(settings.mixup_prob))
+      MixUp(*this, another(), random, picture);
   }
-  if (mosaic || crop) {
+  if (mosaic || (crop && recipe.crop != Cropping::kArea)) {
     const ImageSize size = picture.image.size();
     const double zoom_x = std::min(1.0 * settings.imgsz.width / size.width, 1.0),
                  zoom_y = std::min(1.0 * settings.imgsz.height / size.height, 1.0);
@@ -136,8 +164,8 @@ TrainSample Augmentation::Apply(TrainSample picture, absl::FunctionRef<TrainSamp
     const float hue = perhaps(5.0 / 180), saturation = perhaps(30), value = perhaps(30);
     ShiftHsv(hue, saturation, value, picture.image);
   }
-  if (random.Chance(settings.flip_prob)) Mirror(picture);
-  if (random.Chance(settings.flipud)) TurnUpsideDown(picture);
+  if (random.Chance(settings.flip_prob) && flip_order) Mirror(*flip_order, picture);
+  if (random.Chance(settings.flipud) && flip_order) TurnUpsideDown(*flip_order, picture);
   return picture;
 }
 

@@ -18,20 +18,17 @@ uint8_t Byte(float value) {
   return static_cast<uint8_t>(std::lrintf(std::clamp(value, 0.0f, 255.0f)));
 }
 
-void AppendMoved(const Targets& objects, const Affine& m, TrainSample& to) {
-  const auto width = static_cast<float>(to.image.width()),
-             height = static_cast<float>(to.image.height());
-  for (const auto& [box, class_id] : objects) {
-    const auto bounds = [&](const float* row, float limit) {
-      const auto [low, high] =
-          std::minmax({row[0] * box.x1 + row[1] * box.y1, row[0] * box.x2 + row[1] * box.y1,
-                       row[0] * box.x1 + row[1] * box.y2, row[0] * box.x2 + row[1] * box.y2});
-      return std::pair(std::clamp(low + row[2], 0.0f, limit),
-                       std::clamp(high + row[2], 0.0f, limit));
-    };
-    const auto [x1, x2] = bounds(&m[0], width);
-    const auto [y1, y2] = bounds(&m[3], height);
-    if (x2 > x1 && y2 > y1) to.objects.push_back({{x1, y1, x2, y2}, class_id});
+void AddLabels(const TrainSample& from, const Affine& m, TrainSample& to) {
+  AppendMoved(from.objects, m, to.image.size(), to.objects);
+  PaintMoved(from.class_map, m, to.image.size(), to.class_map);
+}
+
+void ReflectLabels(const Affine& m, std::span<const int> flip_order, TrainSample& picture) {
+  AddLabels({{}, std::exchange(picture.objects, {}), std::exchange(picture.class_map, {})}, m,
+            picture);
+  for (Target& one : picture.objects) {
+    const std::vector<Keypoint> before = one.keypoints;
+    for (size_t i = 0; i < before.size(); ++i) one.keypoints[i] = before[flip_order[i]];
   }
 }
 
@@ -49,15 +46,15 @@ TrainSample Scaled(const TrainSample& picture, double factor) {
   const ImageSize from = picture.image.size(),
                   size = {std::max(1, static_cast<int>(std::lround(from.height * factor))),
                           std::max(1, static_cast<int>(std::lround(from.width * factor)))};
-  if (size == from) return {Image::CopyOf(picture.image), picture.objects};
+  if (size == from) return {Image::CopyOf(picture.image), picture.objects, picture.class_map};
   TrainSample scaled = {Image(size)};
   std::vector<float> values(BytesOf(scaled.image).size());
   ThreadPool alone(1);
   Preprocess(picture.image, {.fit = Fit::kStretch}, size, values.data(), alone);
   std::ranges::transform(values, scaled.image.row(0),
                          [](float whole) { return static_cast<uint8_t>(whole); });
-  AppendMoved(picture.objects,
-              {Ratio(size.width, from.width), 0, 0, 0, Ratio(size.height, from.height), 0}, scaled);
+  AddLabels(picture, {Ratio(size.width, from.width), 0, 0, 0, Ratio(size.height, from.height), 0},
+            scaled);
   return scaled;
 }
 
@@ -69,7 +66,7 @@ void Paste(const TrainSample& part, int left, int top, TrainSample& whole) {
     std::memcpy(whole.image.row(y) + 3 * first, part.image.row(y - top) + 3 * (first - left),
                 size_t{3} * (last - first));
   }
-  AppendMoved(part.objects, {1, 0, static_cast<float>(left), 0, 1, static_cast<float>(top)}, whole);
+  AddLabels(part, {1, 0, static_cast<float>(left), 0, 1, static_cast<float>(top)}, whole);
 }
 
 TrainSample Warped(const TrainSample& picture, const Affine& m, ImageSize size, uint8_t grey) {
@@ -98,7 +95,7 @@ TrainSample Warped(const TrainSample& picture, const Affine& m, ImageSize size, 
       }
     }
   }
-  AppendMoved(picture.objects, m, warped);
+  AddLabels(picture, m, warped);
   return warped;
 }
 
@@ -108,23 +105,21 @@ void Blend(const TrainSample& other, TrainSample& picture) {
   picture.objects.insert(picture.objects.end(), other.objects.begin(), other.objects.end());
 }
 
-void Mirror(TrainSample& picture) {
+void Mirror(std::span<const int> flip_order, TrainSample& picture) {
   const int width = picture.image.width();
   for (int y = 0; y < picture.image.height(); ++y) {
     uint8_t* row = picture.image.row(y);
     for (int x = 0; x < width / 2; ++x)
       std::swap_ranges(row + 3 * x, row + 3 * x + 3, row + 3 * (width - 1 - x));
   }
-  AppendMoved(std::exchange(picture.objects, {}), {-1, 0, static_cast<float>(width), 0, 1, 0},
-              picture);
+  ReflectLabels({-1, 0, static_cast<float>(width), 0, 1, 0}, flip_order, picture);
 }
 
-void TurnUpsideDown(TrainSample& picture) {
+void TurnUpsideDown(std::span<const int> flip_order, TrainSample& picture) {
   Image& image = picture.image;
   for (int y = 0; y < image.height() / 2; ++y)
     std::swap_ranges(image.row(y), image.row(y + 1), image.row(image.height() - 1 - y));
-  AppendMoved(std::exchange(picture.objects, {}),
-              {1, 0, 0, 0, -1, static_cast<float>(image.height())}, picture);
+  ReflectLabels({1, 0, 0, 0, -1, static_cast<float>(image.height())}, flip_order, picture);
 }
 
 void ShiftHsv(float hue, float saturation, float value, Image& image) {

@@ -7,6 +7,7 @@
 
 #include "libreyolo/image/canvas.h"
 #include "libreyolo/image/image.h"
+#include "libreyolo/train/augment/move.h"
 #include "libreyolo/train/batch.h"
 
 namespace libreyolo::train {
@@ -14,6 +15,7 @@ namespace libreyolo::train {
 struct TrainSample {
   Image image;
   Targets objects;
+  PixelMap<int32_t> class_map;  // For semantic segmentation.
 };
 
 TrainSample Blank(ImageSize size, uint8_t grey);
@@ -24,15 +26,14 @@ TrainSample Scaled(const TrainSample& picture, double factor);
 // Copies what fits of `part`, with its top left corner at (left, top). Boxes are cut to `whole`.
 void Paste(const TrainSample& part, int left, int top, TrainSample& whole);
 
-// x' = m[0] x + m[1] y + m[2], and y' = m[3] x + m[4] y + m[5]. Boxes become their corners' bounds.
-using Affine = std::array<float, 6>;
 TrainSample Warped(const TrainSample& picture, const Affine& m, ImageSize size, uint8_t grey);
 
 // Averages two pictures of one size, and keeps the objects of both.
 void Blend(const TrainSample& other, TrainSample& picture);
 
-void Mirror(TrainSample& picture);
-void TurnUpsideDown(TrainSample& picture);
+// Keypoint i becomes what `flip_order[i]` was, so that a left hand stays a left hand.
+void Mirror(std::span<const int> flip_order, TrainSample& picture);
+void TurnUpsideDown(std::span<const int> flip_order, TrainSample& picture);
 
 // `hue` is in turns; the others are in 0..255.
 void ShiftHsv(float hue, float saturation, float value, Image& image);

@@ -53,15 +53,11 @@ bool Reaches(const Cell& cell, const Box& box) {
 
 }  // namespace
 
-std::vector<Cell> CellsOf(ImageSize input) {
-  std::vector<Cell> cells;
-  for (const int stride : {8, 16, 32}) {
-    for (int y = stride / 2; y < input.height; y += stride) {
-      for (int x = stride / 2; x < input.width; x += stride)
-        cells.push_back({static_cast<float>(x), static_cast<float>(y), static_cast<float>(stride)});
-    }
+void AppendCells(ImageSize input, int stride, std::vector<Cell>& cells) {
+  for (int y = stride / 2; y < input.height; y += stride) {
+    for (int x = stride / 2; x < input.width; x += stride)
+      cells.push_back({static_cast<float>(x), static_cast<float>(y), static_cast<float>(stride)});
   }
-  return cells;
 }
 
 std::vector<CellMatch> MatchSimOta(const DensePredictions& predictions, const Targets& objects) {
@@ -107,8 +103,8 @@ std::vector<CellMatch> MatchSimOta(const DensePredictions& predictions, const Ta
   return matches;
 }
 
-std::vector<CellMatch> MatchTaskAligned(const DensePredictions& predictions,
-                                        const Targets& objects) {
+std::vector<CellMatch> MatchTaskAligned(const DensePredictions& predictions, const Targets& objects,
+                                        size_t most) {
   const auto& [cells, boxes, scores, classes] = predictions;
   struct Claim {
     float alignment, overlap;
@@ -128,7 +124,7 @@ std::vector<CellMatch> MatchTaskAligned(const DensePredictions& predictions,
             std::pow(overlap, 6.0f) * std::sqrt(scores[int64_t{cell} * classes + one.class_id]);
         if (alignment > 0) claims.push_back({alignment, overlap, cell, object});
       }
-      KeepFirst(claims, anywhere ? 1 : kMostCells, [](const Claim& a, const Claim& b) {
+      KeepFirst(claims, anywhere ? 1 : most, [](const Claim& a, const Claim& b) {
         return std::pair(a.alignment, b.cell) > std::pair(b.alignment, a.cell);
       });
     }
@@ -147,6 +143,42 @@ std::vector<CellMatch> MatchTaskAligned(const DensePredictions& predictions,
     matches.push_back(
         {cell, claim.object,
          claim.alignment / (alignments[claim.object] + 1e-9f) * overlaps[claim.object]});
+  return matches;
+}
+
+std::vector<CellMatch> MatchByFit(const Fits& fits, size_t most, double least) {
+  const auto at = [&](int object, int cell) { return int64_t{object} * fits.cells + cell; };
+  const auto alignment = [&](int object, int cell) {
+    return fits.scores[at(object, cell)] * std::pow(fits.overlaps[at(object, cell)], 6);
+  };
+  std::map<int, int> owners;  // By cell.
+  for (int object = 0; object < fits.objects; ++object) {
+    std::vector<std::pair<double, int>> best;
+    for (int cell = 0; cell < fits.cells; ++cell) {
+      if (fits.inside[at(object, cell)] && alignment(object, cell) > 0)
+        best.emplace_back(alignment(object, cell), cell);
+    }
+    KeepFirst(best, most, std::greater());
+    if (best.empty() || best[0].first <= least) continue;
+    for (const auto& [unused, cell] : best) {
+      const auto [entry, is_first] = owners.try_emplace(cell, object);
+      for (int other = 0; !is_first && other < fits.objects; ++other) {
+        if (fits.overlaps[at(other, cell)] > fits.overlaps[at(entry->second, cell)])
+          entry->second = other;
+      }
+    }
+  }
+
+  std::vector<double> alignments(fits.objects), overlaps(fits.objects);
+  for (const auto& [cell, object] : owners) {
+    alignments[object] = std::max(alignments[object], alignment(object, cell));
+    overlaps[object] = std::max(overlaps[object], fits.overlaps[at(object, cell)]);
+  }
+  std::vector<CellMatch> matches;
+  for (const auto& [cell, object] : owners)
+    matches.push_back({cell, object,
+                       static_cast<float>(alignment(object, cell) / (alignments[object] + 1e-9) *
+                                          overlaps[object])});
   return matches;
 }
 

@@ -14,8 +14,8 @@ struct Cell {
   float stride;
 };
 
-// The grid cells of the levels at strides 8, 16 and 32, row by row.
-std::vector<Cell> CellsOf(ImageSize input);
+// Appends the grid cells of one level, row by row.
+void AppendCells(ImageSize input, int stride, std::vector<Cell>& cells);
 
 struct DensePredictions {
   std::span<const Cell> cells;
@@ -32,9 +32,21 @@ struct CellMatch {
 // YOLOX's. Each object takes its cheapest cells nearby, as many as their overlaps add up to.
 std::vector<CellMatch> MatchSimOta(const DensePredictions& predictions, const Targets& objects);
 
-// YOLO9's. Each object takes the ten cells inside it whose score and overlap are best.
-std::vector<CellMatch> MatchTaskAligned(const DensePredictions& predictions,
-                                        const Targets& objects);
+// YOLO9's. Each object takes the `most` cells inside it whose score and overlap are best.
+std::vector<CellMatch> MatchTaskAligned(const DensePredictions& predictions, const Targets& objects,
+                                        size_t most);
+
+// How well each cell fits each object. All three are [objects][cells].
+struct Fits {
+  int objects, cells;
+  const double* overlaps;
+  const double* scores;  // For the object's class.
+  const bool* inside;
+};
+
+// YOLO-NAS's form of the same. A cell that several objects take goes to the one that it overlaps
+// most. An object takes none unless its best alignment is above `least`.
+std::vector<CellMatch> MatchByFit(const Fits& fits, size_t most, double least);
 
 }  // namespace libreyolo::train
 

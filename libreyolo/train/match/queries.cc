@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kDenoisedObjects = 100;  // Small sets of objects are repeated up to this.
 
-Box Corners(const UnitBox& box) {
+Box BoxAround(const UnitBox& box) {
   const float x = std::max(box[2], 0.0f) / 2, y = std::max(box[3], 0.0f) / 2;
   return {box[0] - x, box[1] - y, box[0] + x, box[1] + y};
 }
@@ -31,29 +31,46 @@ float ClassCost(float score) {
 
 }  // namespace
 
-UnitBox UnitBoxOf(const Box& box, ImageSize size) {
+RotatedBox UnitRotatedBoxOf(const Target& object, ImageSize size) {
+  std::vector<Point> corners;
+  for (const auto [x, y] : *object.corners) corners.push_back({x / size.width, y / size.height});
+  return SmallestBox(std::move(corners));
+}
+
+UnitBox UnitBoxOf(const Target& object, ImageSize size) {
+  if (object.corners) {
+    const RotatedBox box = UnitRotatedBoxOf(object, size);
+    return {box.x, box.y, box.width, box.height};
+  }
+  const Box& box = object.box;
   const auto width = static_cast<float>(size.width), height = static_cast<float>(size.height);
   return {(box.x1 + box.x2) / 2 / width, (box.y1 + box.y2) / 2 / height, box.width() / width,
           box.height() / height};
 }
 
 QueryMatches MatchQueries(const QueryPredictions& predictions, const Targets& objects,
-                          ImageSize size, bool by_overlap) {
+                          ImageSize size, MatchCost kind) {
   const int queries = static_cast<int>(predictions.boxes.size()),
             count = static_cast<int>(objects.size());
   std::vector<double> costs;
   costs.reserve(int64_t{count} * queries);
   for (const Target& one : objects) {
-    const UnitBox wanted = UnitBoxOf(one.box, size);
-    const float* logit = predictions.logits + one.class_id;
-    for (const UnitBox& box : predictions.boxes) {
-      const float score = 1 / (1 + std::exp(-*logit));
-      logit += predictions.classes;
-      float distance = 0;
-      for (int i = 0; i < 4; ++i) distance += std::abs(box[i] - wanted[i]);
-      const float cost = by_overlap ? -score * std::pow(Iou(Corners(box), Corners(wanted)), 4.0f)
-                                    : 5 * distance + 2 * ClassCost(score) -
-                                          2 * GeneralizedIou(Corners(box), Corners(wanted));
+    const UnitBox wanted = UnitBoxOf(one, size);
+    const float* logits = predictions.logits + predictions.first_column + one.class_id;
+    for (int64_t query = 0; query < queries; ++query) {
+      const UnitBox& box = predictions.boxes[query];
+      const float logit = logits[query * predictions.columns], score = 1 / (1 + std::exp(-logit));
+      float cost =
+          predictions.costs ? predictions.costs[query * count + (&one - objects.data())] : 0;
+      if (kind == MatchCost::kOverlap) {
+        cost -= score * std::pow(Iou(BoxAround(box), BoxAround(wanted)), 4.0f);
+      } else {
+        float distance = 0;
+        for (int i = 0; i < 4; ++i) distance += std::abs(box[i] - wanted[i]);
+        cost += 5 * distance +
+                (kind == MatchCost::kFocal ? 2 * ClassCost(score) : -std::exp(logit)) -
+                2 * GeneralizedIou(BoxAround(box), BoxAround(wanted));
+      }
       costs.push_back(std::isfinite(cost) ? cost : 1);
     }
   }
@@ -101,7 +118,7 @@ Denoising::Denoising(const Batch& batch, int classes, absl::FunctionRef<float()>
         *id = unit() < 0.25f
                   ? std::min(static_cast<int>(unit() * static_cast<float>(classes)), classes - 1)
                   : one.class_id;
-        const UnitBox box = UnitBoxOf(one.box, batch.size());
+        const UnitBox box = UnitBoxOf(one, batch.size());
         const auto side = [&](int axis, float direction) {
           const float sign = unit() < 0.5f ? -1 : 1,
                       reach = unit() + (i % group_size < most ? 0.0f : 1.0f);

@@ -13,7 +13,10 @@ namespace libreyolo::train {
 
 // The centre and size, in 0..1.
 using UnitBox = std::array<float, 4>;
-UnitBox UnitBoxOf(const Box& box, ImageSize size);
+// For a rotated object, they are those of its rotated box.
+UnitBox UnitBoxOf(const Target& object, ImageSize size);
+// A rotated object's box in the unit square.
+RotatedBox UnitRotatedBoxOf(const Target& object, ImageSize size);
 
 struct QueryMatch {
   int query, object;
@@ -24,13 +27,21 @@ using QueryMatches = std::vector<QueryMatch>;
 // The predictions for one image. All values are finite.
 struct QueryPredictions {
   std::span<const UnitBox> boxes;
-  const float* logits;  // [queries][classes]
-  int classes;
+  const float* logits;  // [queries][columns]
+  int columns;
+  int first_column = 0;          // That of class 0.
+  const float* costs = nullptr;  // Further ones, as [queries][objects].
 };
 
-// One to one, at the least cost. `by_overlap` is for a model that already finds its objects.
+enum class MatchCost {
+  kFocal,
+  kOverlap,  // For a model that already finds its objects.
+  kSoftmax,  // The logits are then the logarithms of probabilities.
+};
+
+// One to one, at the least cost.
 QueryMatches MatchQueries(const QueryPredictions& predictions, const Targets& objects,
-                          ImageSize size, bool by_overlap);
+                          ImageSize size, MatchCost kind);
 
 // For each query in `all`, the object that it has most often, and of equals the first.
 QueryMatches Consensus(QueryMatches all);

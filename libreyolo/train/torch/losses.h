@@ -20,7 +20,22 @@ struct LossInputs {
   absl::FunctionRef<double(double count)> normalizer;
 };
 
+// The loss that the recipe names.
 Terms ComputeLoss(const LossInputs& inputs);
+
+namespace loss {
+
+// One for each Loss::Kind.
+Terms SimOta(const LossInputs& in);
+Terms TaskAligned(const LossInputs& in);
+Terms AlignedFocal(const LossInputs& in);
+Terms Queries(const LossInputs& in);
+Terms QueryGroups(const LossInputs& in);
+Terms SoftmaxQueries(const LossInputs& in);
+Terms ImageClasses(const LossInputs& in);
+Terms PixelClasses(const LossInputs& in);
+
+}  // namespace loss
 
 }  // namespace libreyolo::train
 

@@ -2,17 +2,20 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
+#include <ATen/core/grad_mode.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 #include <c10/core/DeviceGuard.h>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "libreyolo/backends/torch/functions.h"
 #include "libreyolo/backends/torch/interpreter.h"
 #include "libreyolo/backends/torch/session.h"
 #include "libreyolo/base/cpu.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/graph/passes/passes.h"
 #include "libreyolo/train/torch/losses.h"
 #include "libreyolo/train/torch/process_group.h"
 
@@ -41,6 +44,18 @@ void FuseNorms(aten::Interpreter& interpreter) {
            return aten::NormalizeBatch(operands, options, activation);
          }});
   }
+}
+
+at::Tensor InputOf(const graph::Node& input, const StepInput& step_input) {
+  if (input.name == "noisy_classes") return aten::ToAten(step_input.denoising->class_ids);
+  if (input.name == "noisy_boxes") return aten::ToAten(step_input.denoising->boxes);
+  constexpr std::string_view kKeep = "keep.";
+  double rate = 0;
+  if (!input.name.starts_with(kKeep) || !absl::SimpleAtod(input.name.substr(kKeep.size()), &rate))
+    return aten::ToAten(step_input.batch.images).permute({0, 3, 1, 2});
+  if (!step_input.draw) return at::zeros({1}).add_(1);
+  const Shape shape = ShapeForBatch(input.dims, step_input.batch.images.shape()[0]);
+  return aten::ToAten(step_input.draw(shape)).ge_(rate).div_(1 - rate);
 }
 
 // Thrown when another process has gone.
@@ -93,7 +108,9 @@ class TorchTrainer : public Trainer {
   absl::StatusOr<Losses> Differentiate(const StepInput& step_input) override {
     Losses losses;
     LY_RETURN_IF_ERROR(Run([&] {
-      const std::map<std::string, at::Tensor> outputs = Forward(step_input);
+      const std::map<std::string, at::Tensor> outputs =
+          Forward(options_.build(step_input), step_input,
+                  [&](const std::string& name) { return leaves_.at(name); });
       std::vector<at::Tensor> values;
       for (const auto& [name, output] : outputs) values.push_back(output.detach().sum());
       if (Sum(!std::isfinite(at::stack(values).sum().item<double>())) > 0)
@@ -134,6 +151,16 @@ class TorchTrainer : public Trainer {
       for (size_t i = 0; i < options_.groups.size(); ++i)
         Step(i, lr * options_.groups[i].lr_factor, momentum);
       if (average_.defined()) average_.lerp_(weights_, 1 - decay);
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status MeasureStatistics(const Batch& batch, int index) override {
+    return Run([&] {
+      const at::NoGradGuard no_gradients;
+      const at::Tensor& published = average_.defined() ? average_ : weights_;
+      Forward(WithMomentum(options_.build({batch}), 1 / static_cast<float>(index + 1)), {batch},
+              [&](const std::string& name) { return ViewOf(published, name); });
       return absl::OkStatus();
     });
   }
@@ -238,26 +265,17 @@ class TorchTrainer : public Trainer {
     for (const auto& [name, tensor] : values) ViewOf(all, name).copy_(aten::ToAten(tensor));
   }
 
-  std::map<std::string, at::Tensor> Forward(const StepInput& step_input) const {
-    aten::Interpreter interpreter(
-        options_.build(step_input), [&](const std::string& name) { return leaves_.at(name); },
-        device_);
+  std::map<std::string, at::Tensor> Forward(graph::Graph graph, const StepInput& step_input,
+                                            const aten::Interpreter::Parameters& parameters) const {
+    aten::Interpreter interpreter(std::move(graph), parameters, device_, type_);
     if (device_.is_cpu() && !options_.autocast && !options_.float64) FuseNorms(interpreter);
     const auto placed = [&](const at::Tensor& x) {
       return x.to(device_, x.is_floating_point() ? type_ : x.scalar_type());
     };
-    for (NodeId id = 0; const at::Tensor& constant : interpreter.constants()) {
-      if (constant.defined()) interpreter.ReplaceConstant(id, placed(constant));
-      ++id;
-    }
     std::vector<at::Tensor> inputs;
-    for (const graph::Port& input : interpreter.graph().inputs()) {
-      inputs.push_back(placed(input.name == "noisy_classes"
-                                  ? aten::ToAten(step_input.denoising->class_ids)
-                              : input.name == "noisy_boxes"
-                                  ? aten::ToAten(step_input.denoising->boxes)
-                                  : aten::ToAten(step_input.batch.images).permute({0, 3, 1, 2})));
-    }
+    for (const graph::Port& input : interpreter.graph().inputs())
+      inputs.push_back(placed(InputOf(interpreter.graph()[input.node], step_input)));
+
     at::autocast::set_autocast_dtype(device_.type(),
                                      settings_.amp_dtype == "float16" ? at::kHalf : at::kBFloat16);
     at::autocast::set_autocast_enabled(device_.type(), options_.autocast);

@@ -17,6 +17,7 @@ from .results import Boxes, Results
 from .saving import new_run_folder, saved
 from .sources import Frame, open_source
 from .tracking import TrackedFrames, Tracker
+from .training import run_training, summary_of
 
 Size = int | Sequence[int] | None
 Classes = int | Sequence[int] | None
@@ -308,6 +309,20 @@ class LibreYOLO:
             for kind in ("(M)", "(OBB)"):
                 metrics |= {key.removesuffix(kind): value for key, value in metrics.items() if key.endswith(kind)}
         return {f"metrics/{key}": value for key, value in metrics.items()}
+
+    def train(self, data: str | Path | None = None, **keys: Any) -> dict[str, Any]:
+        """Takes the keys of `libreyolo train`. Afterwards this is the best model of the run.
+
+        Ctrl-C saves the run, and raises KeyboardInterrupt with the way to resume it.
+        """
+        if self._saved_as is None:
+            raise ValueError("training starts from a file. Call save() after quantize().")
+        answer = run_training({"model": self._saved_as, "data": data} | keys)
+        if keys.get("dry_run"):
+            return answer
+        trained = LibreYOLO(answer["best_weights"] or answer["last_weights"], **self._opened_with)
+        vars(self).update(vars(trained))
+        return summary_of(answer)
 
     def quantize(
         self,
