@@ -3,6 +3,7 @@
 #include <array>
 #include "libreyolo/graph/ops.h"
 #include "libreyolo/graph/passes/rewriter.h"
+#include "libreyolo/tasks/classify/classify.h"
 #include "nlohmann/json.hpp"
 
 namespace libreyolo::exporting {
@@ -51,21 +52,29 @@ Value RowsOfQueries(Value logits, Value boxes, const QueryDecoding& decoding, co
 }  // namespace
 
 Json PreprocessingOf(const models::Definition& definition, bool in_graph) {
-  if (!models::IsSinglePass(definition.predict)) return nullptr;
+  const auto* const classifier = definition.predict.target<Classification>();
+  if (!classifier && !models::IsSinglePass(definition.predict)) return nullptr;
   const Preprocessing how =
       in_graph ? OutsideOfGraph(definition.preprocessing) : definition.preprocessing;
   const auto [means, deviations] = StandardizationOf(how);
-  return {{"fit", FitName(how.fit)},
-          {"longest_side", how.longest > 0 ? Json(how.longest) : Json()},
-          {"fitted_sides", how.rounds ? "rounded" : "truncated"},
-          {"filter",
-           how.filter == ResizeFilter::kOpenCvBilinear ? "opencv_bilinear" : "pillow_bilinear"},
-          {"resized_as", how.resizes_floats ? "float32" : "uint8"},
-          {"pad", how.pad},
-          {"channels", how.channel_order == ChannelOrder::kBgr ? "bgr" : "rgb"},
-          {"divisor", how.divisor},
-          {"mean", means},
-          {"std", deviations}};
+  Json steps = {{"fit", FitName(how.fit)},
+                {"longest_side", how.longest > 0 ? Json(how.longest) : Json()},
+                {"fitted_sides", how.rounds ? "rounded" : "truncated"},
+                {"filter", how.filter == ResizeFilter::kOpenCvBilinear ? "opencv_bilinear"
+                                                                       : "pillow_bilinear"},
+                {"resized_as", how.resizes_floats ? "float32" : "uint8"},
+                {"pad", how.pad},
+                {"channels", how.channel_order == ChannelOrder::kBgr ? "bgr" : "rgb"},
+                {"divisor", how.divisor},
+                {"mean", means},
+                {"std", deviations}};
+  if (!classifier) return steps;
+  steps["filter"] = classifier->bicubic ? "pillow_bicubic" : "pillow_bilinear";
+  if (classifier->squashes) return steps;
+  steps.update({{"fit", "crop"},
+                {"crop_pct", classifier->crop_pct},
+                {"fitted_sides", classifier->rounds ? "rounded" : "truncated"}});
+  return steps;
 }
 
 graph::Graph TakingPlainRgb(const graph::Graph& graph, const Preprocessing& preprocessing,

@@ -82,9 +82,11 @@ absl::Status Check(const Job& job) {
   refuse(options.nms && options.predict.max_det > kMaxEmbeddedDetections, "max_det", "use at most ",
          kMaxEmbeddedDetections, ".");
   const models::Definition& definition = model.definition;
-  refuse(options.preprocess && (format.name != "onnx" || !models::IsSinglePass(definition.predict)),
+  refuse(options.preprocess &&
+             (format.name != "onnx" || exporting::PreprocessingOf(definition, true).is_null()),
          "preprocess",
-         "it is for ONNX exports of models that resize an image once, as detectors do.");
+         "it is for ONNX exports of models that resize an image once, as detectors and classifiers "
+         "do.");
   refuse(options.frigate && (format.name != "onnx" || model.task->id != TaskId::kDetect ||
                              !(definition.anchors || definition.queries)),
          "frigate", "it is for ONNX exports of detectors with one output or with queries.");

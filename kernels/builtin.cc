@@ -4,12 +4,14 @@
 
 #include "hwy/targets.h"
 #include "kernels/common/cpu_features.h"
-#include "kernels/external/loader.h"
 #include "kernels/registry.h"
 
 namespace libreyolo::kernels {
 
 void RegisterGatedKernels();  // Generated from the list in BUILD.bazel.
+
+// This is null in a program that does not link external/loader.cc.
+[[gnu::weak]] void LoadExternalKernels(const std::string& file);
 
 void RegisterBuiltinKernels() {
   static std::once_flag gated, external;
@@ -17,12 +19,13 @@ void RegisterBuiltinKernels() {
     AvailableCpuFeatures();  // Applies LIBREYOLO_MAX_ISA before any kernel runs.
     RegisterGatedKernels();
   });
-  if (!ReferencesOnly()) std::call_once(external, LoadExternalKernels, "libreyolo_kernels.so");
+  if (LoadExternalKernels && !ReferencesOnly())
+    std::call_once(external, LoadExternalKernels, "libreyolo_kernels.so");
 }
 
 bool MultipliesBf16() {
   RegisterBuiltinKernels();
-  return (AvailableCpuFeatures() & kBf16Products) && !ReferencesOnly();
+  return (AvailableCpuFeatures() & kHalfProducts) && !ReferencesOnly();
 }
 
 bool MultipliesBytes() {
@@ -30,6 +33,13 @@ bool MultipliesBytes() {
   return (AvailableCpuFeatures() & kByteProducts) && !ReferencesOnly();
 }
 
-std::string_view InstructionSetName() { return hwy::TargetName(DispatchedTarget()); }
+std::string_view InstructionSetName() {
+  return HWY_ARCH_ARM_A64 ? "NEON" : hwy::TargetName(DispatchedTarget());
+}
+
+std::string DescribeInstructionSet() {
+  const CpuFeatures target = DispatchedTarget();
+  return CpuFeaturesName(target | (AvailableCpuFeatures() & ExtensionsOf(target)));
+}
 
 }  // namespace libreyolo::kernels

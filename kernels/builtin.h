@@ -1,6 +1,7 @@
 #ifndef KERNELS_BUILTIN_H_
 #define KERNELS_BUILTIN_H_
 
+#include <string>
 #include <string_view>
 
 namespace libreyolo::kernels {
@@ -12,8 +13,11 @@ void RegisterBuiltinKernels();
 
 // What the built-in kernels use on this CPU, in Highway's words: "AVX3" is AVX-512.
 std::string_view InstructionSetName();
+// The same in the usual words, with the extensions in use, such as "AVX-512+BF16+VNNI".
+std::string DescribeInstructionSet();
 
-// Whether the kernels multiply in bfloat16 here, which they do only where it beats fp32.
+// Whether the kernels multiply in 16 bits here, which they do only where it beats fp32. The type is
+// bfloat16 on x86-64, and fp16 on Arm.
 bool MultipliesBf16();
 // The same for bytes.
 bool MultipliesBytes();

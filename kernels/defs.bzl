@@ -2,6 +2,13 @@
 
 load("//tools/build:defs.bzl", "ly_binary", "ly_library", "ly_simd_library")
 
+_QEMU = Label("@libreyolo_gcc_aarch64//:qemu")
+
+def _if_emulated(value, otherwise):
+    if Label("//:BUILD.bazel").workspace_name:  # A query in an importing repository must not fetch the emulator.
+        return otherwise
+    return select({Label("//tools/build/settings:emulated"): value, "//conditions:default": otherwise})
+
 _CHECKER = """{includes}
 #include "kernels/gate/checker.h"
 
@@ -93,7 +100,8 @@ def gated_kernel(name, hdrs, slots, implementation = "highway", testonly = False
         name = name + "_gate",
         srcs = [name + "_checker"],
         outs = [name + "_registration.cc"],
-        cmd = select({Label("//tools/build:emulated"): "$(libreyolo_emulator) ", "//conditions:default": ""}) + "$< >$@",
+        cmd = _if_emulated("$(location %s) " % _QEMU, "") + "$< >$@",
+        tools = _if_emulated([_QEMU], []),
         message = "Comparing with the reference",
         tags = tags,
         **shared

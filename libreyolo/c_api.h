@@ -257,7 +257,7 @@ typedef struct ly_setting {
 typedef struct ly_track {
   int64_t id;
   ly_detection detection;
-  int32_t index;        // Of that detection in its frame.
+  int32_t index;        // That detection's index in its frame.
   int32_t track_class;  // By a vote over its life.
   int64_t age, sightings;
   double first_seconds, last_seconds;

@@ -49,8 +49,8 @@ TEST_F(Datasets, PredictionsBecomeADatasetThatValAndTrainTake) {
 TEST_F(Datasets, DoctorFindsStraysFaultsAndResizedCopies) {
   const auto add = [&](const std::string& name, const ImageView& image, const std::string& rows) {
     ASSERT_OK(WriteImage(folder_ / "images" / name, image));
-    if (!rows.empty())
-      ASSERT_OK(WriteFile((folder_ / "labels" / name).replace_extension(".txt"), rows));
+    if (rows.empty()) return;
+    ASSERT_OK(WriteFile((folder_ / "labels" / name).replace_extension(".txt"), rows));
   };
   const std::string rows = "0 0.5 0.5 0.5 0.5\n1 0.5 0.5 0.05 0.05\n";
   for (int i = 0; i < 30; ++i)

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <future>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "libreyolo/base/files.h"

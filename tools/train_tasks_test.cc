@@ -23,24 +23,46 @@ struct Pair {
 };
 
 const Pair kPairs[] = {
-    {"rfdetr-n", kDetect, {}},
-    {"rfdetr-n", kSegment, {}},
-    {"rfdetr-x", kPose, {}},
-    {"rfdetr-n", kObb, {}},
-    {"rtdetr-r18", kDetect, {}},
-    {"rtdetrv2-r18", kDetect, {}},
-    {"rtdetrv4-s", kDetect, {}},
-    {"dfine-n", kSegment, {}, true},
-    {"resnet-18", kClassify, {}, true},
-    {"yolonas-s", kDetect, {}},
-    {"yolonas-n", kPose, {}, true},
-    {"yolonas-s", kObb, {}},
-    {"segformer-b0", kSemantic, {}, true},
-    {"yolo9_e2e-t", kDetect, {}},
-    {"yolo9_p2-t", kDetect, {}},
-    {"vit-ti", kClassify, {}},
-    {"detr-r50", kDetect, {}},
+    {"rfdetr-n", kDetect, {"epochs=1", "lr0=0.0003", "batch=1"}},
+    {"rfdetr-n", kSegment, {"epochs=1", "lr0=0.0003", "batch=1"}},
+    {"rfdetr-x-pose", kPose, {"epochs=1", "lr0=0.0003", "batch=1"}},
+    {"rfdetr-n", kObb, {"epochs=2", "lr0=0.0003", "batch=1"}},
+    {"rtdetr-r18", kDetect, {"epochs=1", "lr0=0.0005"}},
+    {"rtdetrv2-r18", kDetect, {"epochs=1", "lr0=0.0005"}},
+    {"rtdetrv4-s", kDetect, {"epochs=2", "lr0=0.0005"}},
+    {"dfine-n", kSegment, {"epochs=3", "lr0=0.001"}, true},
+    {"resnet-18", kClassify, {"epochs=1", "lr0=0.001", "batch=4"}, true},
+    {"yolonas-s", kDetect, {"epochs=6", "lr0=0.002", "batch=4"}},
+    {"yolonas-n-pose", kPose, {"epochs=6", "lr0=0.002", "batch=4"}, true},
+    {"yolonas-s", kObb, {"epochs=4", "lr0=0.002", "batch=4"}},
+    {"segformer-b0", kSemantic, {"epochs=2", "lr0=0.001"}, true},
+    {"yolo9_e2e-t", kDetect, {"epochs=8", "lr0=0.003", "batch=4"}},
+    {"yolo9_p2-t", kDetect, {"epochs=8", "lr0=0.003", "batch=4"}},
+    {"vit-ti", kClassify, {"epochs=1", "lr0=0.0002", "batch=4", "imgsz=224"}},
+    // Its BatchNorm is frozen, so features vanish unless the first weights are scaled to keep them.
+    {"detr-r50",
+     kDetect,
+     {"model=./seeded.pt", "pretrained=true", "freeze=backbone", "epochs=7", "lr0=0.0001",
+      "batch=4", "warmup_epochs=1"}},
 };
+
+// Makes a hundred training images of the four, since each epoch ends by writing large checkpoints.
+void RepeatTrainingImages(const fs::path& data) {
+  const bool in_folders = fs::is_directory(data);
+  const fs::path root = in_folders ? data / "train" : data.parent_path();
+  const std::vector<fs::path> files(fs::recursive_directory_iterator(root), {});
+  for (const fs::path& file : files) {
+    if (fs::is_directory(file) || file == data) continue;
+    const fs::path folder =
+        in_folders ? file.parent_path() : root / "many" / file.parent_path().filename();
+    fs::create_directories(folder);
+    for (int copy = in_folders ? 1 : 0; copy < 25; ++copy)
+      fs::copy_file(file, folder / absl::StrCat(copy, "-", file.filename().string()));
+  }
+  if (in_folders) return;
+  ASSERT_OK(WriteFile(data, absl::StrReplaceAll(*ReadFile(data, 1 << 20),
+                                                {{"train: images", "train: many/images"}})));
+}
 
 class EachPair : public Train, public ::testing::WithParamInterface<Pair> {
  protected:
@@ -69,8 +91,10 @@ TEST_P(EachPair, ResumesAndRunsInTwoProcesses) {
   EXPECT_GT(Distance(whole.tensors, TensorsOf(*whole.extras["train_model"].As<PyDict>())), 0)
       << "It is not averaged";
 
+  // glibc then fills freed memory with NaN, so a backward pass that reads any cannot agree.
   Done(Command({"train", "--json", "resume=whole/weights/epoch_1.pt", "threads=1", "project=.",
-                "name=resumed"}));
+                "name=resumed"},
+               {"/usr/bin/env", "MALLOC_PERTURB_=255"}));
   EXPECT_EQ(Distance(whole.tensors, Last("resumed").tensors), 0);
 
   const Words shared = {"epochs=1", "val=false", "name=two"};
@@ -93,10 +117,14 @@ TEST_P(EachPair, ResumesAndRunsInTwoProcesses) {
 
 TEST_P(EachPair, Learns) {
   if (!GetParam().quick || FindsBoxes(GetParam().task)) SKIP_UNLESS_SLOW();
-  const Words plain = {"threads=0",          "optimizer=adamw",   "scheduler=cos",
-                       "min_lr_ratio=0.05",  "warmup_epochs=3",   "backbone_lr_mult=1",
-                       "no_aug_epochs=1000", "flip_prob=0",       "hsv_prob=0",
-                       "ema=false",          "eval_interval=1000"};
+  const Words plain = {"threads=0",          "optimizer=adamw",    "scheduler=cos",
+                       "min_lr_ratio=0.05",  "warmup_epochs=0.3",  "backbone_lr_mult=1",
+                       "no_aug_epochs=1000", "flip_prob=0",        "hsv_prob=0",
+                       "ema=false",          "eval_interval=1000", "multi_scale=false"};
+  RepeatTrainingImages(data_);
+  if (GetParam().model == "detr-r50") {
+    ASSERT_OK(WriteCheckpoint(folder_ / "seeded.pt", SeededCheckpoint({"detr", {"r50", 3}})));
+  }
   const Json best = Done(Start(plain + GetParam().to_learn))["best_metrics"];
   const bool finds = FindsBoxes(GetParam().task);
   const double score = best[finds ? "mAP50" : std::string(HeadlineMetric(GetParam().task))];

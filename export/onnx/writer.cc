@@ -219,14 +219,17 @@ class Translator {
     const Shape from = ShapeOf(graph_[node.inputs[0]]);
     switch (node.op) {
       case Op::kConv: {
-        const auto [stride, padding, dilation, groups, zeros] = node.get<graph::ConvOptions>();
+        const auto& options = node.get<graph::ConvOptions>();
+        const Shape before = options.paddings();
+        const int zeros = options.trailing_zeros;
         const Shape filter = ShapeOf(graph_[node.inputs[1]]);
-        return onnx_.Node("Conv", in,
-                          {{"kernel_shape", Shape{filter[2], filter[3]}},
-                           {"strides", Shape(2, stride)},
-                           {"pads", Shape{padding, padding, padding + zeros, padding + zeros}},
-                           {"dilations", Shape(2, dilation)},
-                           {"group", groups}});
+        return onnx_.Node(
+            "Conv", in,
+            {{"kernel_shape", Shape{filter[2], filter[3]}},
+             {"strides", options.strides()},
+             {"pads", Shape{before[0], before[1], before[0] + zeros, before[1] + zeros}},
+             {"dilations", Shape(2, options.dilation)},
+             {"group", options.groups}});
       }
       case Op::kMaxPool:
       case Op::kAveragePool:

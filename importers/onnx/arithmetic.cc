@@ -211,6 +211,15 @@ Symbol MatMul(const Symbol& a, const Symbol& b) {
   return Reshape(Apply(Op::kMatMul, {stacked(a, rows, inner), stacked(b, inner, columns)}), shape);
 }
 
+Symbol Tanh(const Symbol& x) {
+  if (!x.known()) return Elementwise(Op::kSigmoid, x * 2) * 2 - 1;
+  return Map("", {x}, x.type, [](double a, double, double) { return std::tanh(a); });
+}
+
+Symbol HardSigmoid(const Symbol& x, double slope, double offset) {
+  return AtMost(AtLeast(x * slope + offset, 0), 1);
+}
+
 Symbol LayerInput(const Symbol& x, const Shape& shape, const Symbol& weights) {
   if (x.known()) return Reshape(x, shape);
   const graph::Node& node = x.builder->graph[x.node];

@@ -50,6 +50,8 @@ LY_OPERATOR(/, kDivide)
 
 Symbol AtLeast(const Symbol& x, double low);
 Symbol AtMost(const Symbol& x, double high);
+Symbol Tanh(const Symbol& x);
+Symbol HardSigmoid(const Symbol& x, double slope, double offset);
 
 enum class Reduction { kSum, kMean, kMax, kMin, kProduct };
 // The axes are distinct and rising, and stay in the result with a side of 1.

@@ -29,11 +29,6 @@ Lowered Folded(const Call& call) {
 
 Symbol Sigmoid(const Symbol& x) { return Elementwise(Op::kSigmoid, x); }
 
-Symbol Tanh(const Symbol& x) {
-  if (!x.known()) return Sigmoid(x * 2) * 2 - 1;
-  return Map("", {x}, x.type, [](double a, double, double) { return std::tanh(a); });
-}
-
 // Written so that no exponential overflows.
 Symbol Softplus(const Symbol& x) {
   const Symbol small = Elementwise(Op::kExp, Elementwise(Op::kAbs, x) * -1);
@@ -149,7 +144,7 @@ Lowered DequantizeLinear(const Call& call) {
 }
 
 #define LY_RULE(name, expression) {name, [](const Call& call) -> Lowered { return expression; }}
-// Of the elements `a` and `b` of its operands.
+// The expression is a function of the elements `a` and `b` of the operands.
 #define LY_FUNCTION(name, expression) \
   LY_RULE(name,                       \
           Map(name, {call[0]}, call[0].type, [](double a, double, double) { return expression; }))
@@ -200,10 +195,8 @@ constexpr Rule kElementwiseRules[] = {
                         call.Number("gamma", 1.050701)),
     LY_RULE("LeakyRelu",
             Elementwise(Op::kPRelu, call.Floats(0), Scalar(call.Number("alpha", 0.01)))),
-    LY_RULE(
-        "HardSigmoid",
-        AtMost(AtLeast(call.Floats(0) * call.Number("alpha", 0.2) + call.Number("beta", 0.5), 0),
-               1)),
+    LY_RULE("HardSigmoid",
+            HardSigmoid(call.Floats(0), call.Number("alpha", 0.2), call.Number("beta", 0.5))),
     LY_RULE("Cast", Cast(call[0], TypeOf(call.Integer("to")))),
     LY_RULE("CastLike", Cast(call[0], call[1].type)),
     LY_RULE("Where", Map("Where", {call[0], call[1], call[2]}, call[1].type,

@@ -132,7 +132,7 @@ class ProgramSession final : public FileSession {
 
   const std::shared_ptr<const Program> program_;
   const std::unique_ptr<Session> plan_;
-  std::vector<ptrdiff_t> places_;  // Of each output among the plan's.
+  std::vector<ptrdiff_t> places_;  // Where each output is among the plan's.
   Scope scope_;
   std::vector<Tensor> floats_;
 };

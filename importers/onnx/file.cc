@@ -151,8 +151,11 @@ absl::StatusOr<std::shared_ptr<File>> File::Parse(std::string_view bytes, const 
     file->folder = folder;
     file->model = std::make_shared<onnx::ModelProto>();
     const onnx::ModelProto& model = *file->model;
-    Require(file->model->ParseFromString(bytes) && model.graph().output_size() > 0,
+    Require(file->model->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) &&
+                model.graph().output_size() > 0,
             "it is not an ONNX model, or it is cut short. Copy or export it again.");
+    for (const onnx::ValueInfoProto& output : model.graph().output())
+      Require(!output.name().empty(), "one of its outputs has no name. Export it again.");
     for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
       if (set.domain().empty() || set.domain() == "ai.onnx")
         file->opset = static_cast<int>(std::clamp<int64_t>(set.version(), 0, 1000));

@@ -108,7 +108,8 @@ struct Blocks {
            size;
   }
 
-  Shape sides, shape;  // Of the axes that are indexed, and of all the blocks that are chosen.
+  Shape sides;  // The lengths of the axes that are indexed.
+  Shape shape;  // The shape of all the chosen blocks together.
   int64_t size, count, per_batch;
 };
 

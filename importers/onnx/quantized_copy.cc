@@ -11,6 +11,12 @@
 namespace libreyolo::importer {
 namespace {
 
+// The protobuf of the Arm build has no erase_if.
+template <class Field, class Predicate>
+void EraseIf(Field& field, Predicate unwanted) {
+  field.erase(std::remove_if(field.begin(), field.end(), unwanted), field.end());
+}
+
 bool IsLayer(const onnx::NodeProto& node) {
   const std::string& type = node.op_type();
   return type == "Conv" || type == "ConvTranspose" || type == "Gemm" || type == "MatMul";
@@ -98,21 +104,20 @@ class CopyWriter {
     for (const onnx::NodeProto& node : graph.node()) {
       for (const std::string& input : node.input()) replaced_.erase(input);
     }
-    google::protobuf::erase_if(*graph.mutable_node(), [&](const onnx::NodeProto& node) {
+    EraseIf(*graph.mutable_node(), [&](const onnx::NodeProto& node) {
       return node.op_type() == "Constant" && node.output_size() == 1 &&
              replaced_.contains(node.output(0));
     });
-    google::protobuf::erase_if(*graph.mutable_input(), [&](const auto& input) {
-      return file.constants.contains(input.name());
-    });
+    EraseIf(*graph.mutable_input(),
+            [&](const auto& input) { return file.constants.contains(input.name()); });
     stem_.clear();
     for (const auto& [name, constant] : file.constants) {
       if (!replaced_.contains(name)) Store(name, constant);
     }
     // From this version on, weights need not be listed as inputs.
     model_.set_ir_version(std::max<int64_t>(model_.ir_version(), 4));
-    google::protobuf::erase_if(*model_.mutable_metadata_props(),
-                               [&](const auto& entry) { return metadata.contains(entry.key()); });
+    EraseIf(*model_.mutable_metadata_props(),
+            [&](const auto& entry) { return metadata.contains(entry.key()); });
     for (const auto& [key, value] : metadata) {
       onnx::StringStringEntryProto& entry = *model_.add_metadata_props();
       entry.set_key(key);
@@ -151,7 +156,7 @@ class CopyWriter {
 
   onnx::ModelProto model_;
   const std::map<std::string, Symbol, std::less<>> stored_;
-  std::string stem_;  // Of the names that are being made.
+  std::string stem_;  // New names start with this.
   std::set<std::string> replaced_;
 };
 

@@ -16,7 +16,7 @@ struct QuantizableConv {
   std::string name, input, weights;
   // It reads the image or makes an output, with no other layer in between. Those lose the most.
   bool outermost = false;
-  std::vector<float> lows, highs;  // Of each input channel, which the caller measures.
+  std::vector<float> lows, highs;  // The caller measures the range of each input channel.
 };
 
 // The convolutions of one group whose weights are stored as fp32.

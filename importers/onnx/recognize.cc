@@ -26,7 +26,8 @@ class Patterns {
 
   std::optional<Value> Rewrite(Rewriter& rewriter, NodeId id) const {
     if (graph_[id].constant) return std::nullopt;
-    for (const auto pattern : {&Patterns::Gated, &Patterns::Norm, &Patterns::Attention}) {
+    for (const auto pattern :
+         {&Patterns::Gated, &Patterns::Norm, &Patterns::Attention, &Patterns::Excited}) {
       if (const std::optional<Value> found = (this->*pattern)(rewriter, id)) return found;
     }
     return std::nullopt;
@@ -101,6 +102,21 @@ class Patterns {
         if (product.x != id && !Near(scale, 1)) return std::nullopt;
         return Scaled(found->first(rewriter.Map(x.x)).Named(graph_[id].name), scale);
       }
+    }
+    return std::nullopt;
+  }
+
+  // x + x * gate, for a gate that is smaller than x, takes one pass as x * (gate + 1).
+  std::optional<Value> Excited(Rewriter& rewriter, NodeId id) const {
+    if (!Is(id, Op::kAdd)) return std::nullopt;
+    for (const int side : {0, 1}) {
+      const NodeId x = Operand(id, side), product = Operand(id, 1 - side);
+      if (!rewriter.IsPrivate(product, Op::kMultiply) ||
+          (Operand(product) != x && Operand(product, 1) != x))
+        continue;
+      const NodeId gate = Operand(product, Operand(product) == x);
+      if (graph_[gate].dims != graph_[id].dims)
+        return (rewriter.Map(x) * (rewriter.Map(gate) + 1)).Named(graph_[id].name);
     }
     return std::nullopt;
   }
@@ -225,34 +241,65 @@ std::optional<Value> IntoLayer(const Graph& graph, Rewriter& rewriter, NodeId id
   return restored(made.Add(std::move(layer)));
 }
 
-constexpr std::string_view kThinnedLater = "(before a stride)";
+constexpr std::string_view kMovedLater = "(before its pixels are moved)";
 
-// Moves an activation, or a constant for each channel, in front of the views that thin out a
-// convolution's pixels, so that the convolution can compute it.
-std::optional<Value> BeforeThinning(const Graph& graph, Rewriter& rewriter, NodeId id) {
+// The views that lead back from `last` to a convolution, if their kinds are `ops`, and then it.
+std::vector<NodeId> ViewsOfConv(const Graph& graph, NodeId last, std::initializer_list<Op> ops) {
+  std::vector<NodeId> views = {last};
+  for (const Op op : ops) {
+    if (graph[views.back()].op != op) return {};
+    views.push_back(graph[views.back()].inputs[0]);
+  }
+  const graph::Node& source = graph[views.back()];
+  if (source.dims.size() != 4 || (source.op != Op::kConv && source.name != kMovedLater)) return {};
+  return views;
+}
+
+// Whether the views leave each value in its image and channel.
+bool KeepChannels(const Graph& graph, const std::vector<NodeId>& views) {
+  const graph::Dims& result = graph[views[0]].dims;
+  return std::ranges::all_of(views, [&](NodeId id) {
+    return graph[id].dims.size() >= 4 && graph[id].dims[0] == result[0] &&
+           graph[id].dims[1] == result[1];
+  });
+}
+
+// Whether the views turn channels into squares of pixels, as ConvTranspose of one group does.
+bool SpreadChannels(const Graph& graph, const std::vector<NodeId>& views) {
+  const graph::Dims &result = graph[views[0]].dims, &source = graph[views[3]].dims,
+                    &split = graph[views[2]].dims;
+  return graph[views[1]].get<graph::Axes>() == graph::Axes{0, 1, 4, 5, 2, 6, 3} &&
+         split[0] == source[0] && split[0] == result[0] && split[1] == graph::Dim(1) &&
+         split[4] == result[1] && split[5] == source[2] && split[6] == source[3];
+}
+
+// Moves an activation, or a constant for each channel, in front of the views that thin out or
+// spread a convolution's pixels, so that the convolution can compute it.
+std::optional<Value> BeforeViews(const Graph& graph, Rewriter& rewriter, NodeId id) {
   const graph::Node& node = graph[id];
   if (node.constant || node.dims.size() != 4) return std::nullopt;
+  const graph::Dims by_channel = {node.dims[1], 1, 1};
   const bool affine = (node.op == Op::kAdd || node.op == Op::kMultiply) &&
-                      graph[node.inputs[1]].constant &&
-                      graph[node.inputs[1]].dims == graph::Dims{node.dims[1], 1, 1};
+                      graph[node.inputs[1]].constant && graph[node.inputs[1]].dims == by_channel;
   if ((!affine && !graph::IsActivation(node.op)) || graph[node.inputs[0]].dims != node.dims ||
       !rewriter.IsPrivate(node.inputs[0], graph[node.inputs[0]].op))
     return std::nullopt;
   Graph& made = rewriter.graph();
-  std::vector<NodeId> views = {rewriter.Map(node.inputs[0]).id()};
-  for (const Op op : {Op::kReshape, Op::kSlice, Op::kReshape}) {
-    const graph::Node& view = made[views.back()];
-    if (view.op != op || made[view.inputs[0]].dims.size() < 4 ||
-        made[view.inputs[0]].dims[1] != node.dims[1] ||
-        made[view.inputs[0]].dims[0] != node.dims[0])
-      return std::nullopt;
-    views.push_back(view.inputs[0]);
+  const NodeId input = rewriter.Map(node.inputs[0]).id();
+  std::vector<NodeId> views = ViewsOfConv(made, input, {Op::kReshape, Op::kSlice, Op::kReshape});
+  if (views.empty() || !KeepChannels(made, views)) {
+    views = ViewsOfConv(made, input, {Op::kReshape, Op::kPermute, Op::kReshape});
+    if (views.empty() || !SpreadChannels(made, views)) return std::nullopt;
   }
-  const graph::Node& source = made[views.back()];
-  if (source.dims.size() != 4 || (source.op != Op::kConv && source.name != kThinnedLater))
-    return std::nullopt;
-  graph::Node moved = {node.op, {views.back()}, source.dims, {}, std::string(kThinnedLater)};
-  if (affine) moved.inputs.push_back(rewriter.Map(node.inputs[1]).id());
+
+  const graph::Dims& dims = made[views.back()].dims;
+  graph::Node moved = {node.op, {views.back()}, dims, {}, std::string(kMovedLater)};
+  if (affine) {
+    const int64_t copies = dims[1].fixed() / node.dims[1].fixed();
+    moved.inputs.push_back(
+        Reshape(Expand(rewriter.Map(node.inputs[1]), {copies, node.dims[1], 1, 1}), {dims[1], 1, 1})
+            .id());
+  }
   Value result = made.Add(std::move(moved));
   for (auto view = views.rbegin() + 1; view != views.rend(); ++view) {
     graph::Node copy = made[*view];
@@ -275,7 +322,7 @@ Graph RecognizeComposites(const Graph& graph) {
       used, [&](Rewriter& rewriter, NodeId id) { return patterns.Rewrite(rewriter, id); });
   return WithoutUnused(Rewriter::Apply(whole, [&](Rewriter& rewriter, NodeId id) {
     const std::optional<Value> taken = IntoLayer(whole, rewriter, id);
-    return taken ? taken : BeforeThinning(whole, rewriter, id);
+    return taken ? taken : BeforeViews(whole, rewriter, id);
   }));
 }
 

@@ -7,6 +7,7 @@
 #include "importers/onnx/arithmetic.h"
 #include "importers/onnx/movement.h"
 #include "importers/onnx/rules.h"
+#include "libreyolo/image/resample.h"
 
 namespace libreyolo::importer {
 namespace {
@@ -14,12 +15,6 @@ namespace {
 using graph::Op;
 
 // The weight of a sample at `distance`, in Keys's cubic convolution.
-double CubicWeight(double distance, double a) {
-  const double d = std::abs(distance);
-  if (d >= 2) return 0;
-  return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : ((d - 5) * d + 8) * d * a - 4 * a;
-}
-
 // How one axis is resized: each output is a weighted sum of `width` inputs.
 struct Resampling {
   int64_t from, to, width = 1;

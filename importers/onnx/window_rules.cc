@@ -1,5 +1,6 @@
 // The operators that slide a window: convolutions and pooling.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -78,8 +79,8 @@ Symbol Spread(const Symbol& x, int axis, int64_t gap) {
   return Slice(Reshape(spread, With(x.shape, axis, length)), axis, 0, length - gap);
 }
 
-// The engine's convolution has one stride, padding and dilation for both axes. What the axes do not
-// share is done around it.
+// The engine's convolution has one dilation, and pads both ends of an axis alike. In integers it
+// also has one stride and padding for both axes. The rest is done around it.
 Symbol Convolve(Symbol x, Symbol weights, const std::optional<Symbol>& bias, Slides slides,
                 int64_t groups) {
   if (slides.size() > 2) Unsupported("three or more spatial axes are not supported");
@@ -92,24 +93,35 @@ Symbol Convolve(Symbol x, Symbol weights, const std::optional<Symbol>& bias, Sli
     return Reshape(y, {y.shape[0], y.shape[1], y.shape[3]});
   }
   const Shape sides = {Steps(slides[0], x.shape[2]), Steps(slides[1], x.shape[3])};
-  const int64_t stride = std::gcd(slides[0].stride, slides[1].stride),
-                dilation = std::gcd(slides[0].dilation, slides[1].dilation),
-                padding = std::min(
-                    {slides[0].before, slides[1].before, slides[0].after, slides[1].after});
-  const bool trailing = std::ranges::all_of(
-      slides, [&](const Slide& s) { return s.before == padding && s.after == padding + 1; });
-  for (int axis = 2; const Slide& s : slides) {
-    weights = Spread(weights, axis, s.dilation / dilation - 1);
-    if (!trailing) x = Pad(x, axis, s.before - padding, s.after - padding, Scalar(0, x.type));
-    ++axis;
+  const bool shares_axes = !x.known() && x.builder->graph[x.node].op == Op::kFakeQuant;
+  Shape strides, paddings;
+  for (const Slide& s : slides) {
+    strides.push_back(s.stride);
+    paddings.push_back(std::min(s.before, s.after));
   }
+  if (shares_axes) {
+    strides.assign(2, std::gcd(strides[0], strides[1]));
+    paddings.assign(2, std::ranges::min(paddings));
+  }
+  const int64_t dilation = std::gcd(slides[0].dilation, slides[1].dilation);
+  const bool trailing = std::ranges::all_of(std::array{0, 1}, [&](int i) {
+    return slides[i].before == paddings[i] && slides[i].after == paddings[i] + 1;
+  });
+  for (const int i : {0, 1}) {
+    const Slide& s = slides[i];
+    weights = Spread(weights, 2 + i, s.dilation / dilation - 1);
+    if (!trailing)
+      x = Pad(x, 2 + i, s.before - paddings[i], s.after - paddings[i], Scalar(0, x.type));
+  }
+
+  graph::ConvOptions options = {static_cast<int>(strides[1]), static_cast<int>(paddings[1]),
+                                static_cast<int>(dilation), static_cast<int>(groups), trailing};
+  if (strides[0] != strides[1]) options.row_stride = strides[0];
+  if (paddings[0] != paddings[1]) options.row_padding = paddings[0];
   Symbols operands = {LayerInput(x, x.shape, weights), weights};
   if (bias) operands.push_back(*bias);
-  Symbol y =
-      Apply(Op::kConv, operands,
-            graph::ConvOptions{static_cast<int>(stride), static_cast<int>(padding),
-                               static_cast<int>(dilation), static_cast<int>(groups), trailing});
-  for (const int i : {0, 1}) y = Strided(y, 2 + i, 0, sides[i], slides[i].stride / stride);
+  Symbol y = Apply(Op::kConv, operands, options);
+  for (const int i : {0, 1}) y = Strided(y, 2 + i, 0, sides[i], slides[i].stride / strides[i]);
   return y;
 }
 
@@ -145,10 +157,10 @@ Lowered FusedConv(const Call& call) {
   if (activation.empty()) return y;
   if (activation == "Relu") return AtLeast(y, 0);
   if (activation == "Sigmoid") return Elementwise(Op::kSigmoid, y);
-  if (activation == "Tanh") return Elementwise(Op::kSigmoid, y * 2) * 2 - 1;
+  if (activation == "Tanh") return Tanh(y);
   if (activation == "LeakyRelu") return Elementwise(Op::kPRelu, y, Scalar(numbers[0]));
   if (activation == "Clip") return AtMost(AtLeast(y, numbers[0]), numbers[1]);
-  if (activation == "HardSigmoid") return AtMost(AtLeast(y * numbers[0] + numbers[1], 0), 1);
+  if (activation == "HardSigmoid") return HardSigmoid(y, numbers[0], numbers[1]);
   Unsupported("the activation ", activation, " is not supported");
 }
 

@@ -4,6 +4,8 @@
 #include <cpuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 #include <atomic>
@@ -40,7 +42,8 @@ std::atomic<CpuFeatures> held_features = 0;
 std::atomic<bool> amx_permitted = false;
 
 constexpr CpuFeatures kAmx = kAmxBf16 | kAmxInt8;
-constexpr CpuFeatures kAboveAvx2 = HWY_AVX2 - 1;  // The better the target, the lower its bit.
+constexpr CpuFeatures kNeon = HWY_NEON_WITHOUT_AES;  // The one target on Arm.
+constexpr CpuFeatures kAboveAvx2 = HWY_AVX2 - 1;     // The better the target, the lower its bit.
 
 CpuFeatures ExcludedByEnvironment() {
   const char* limit = std::getenv("LIBREYOLO_MAX_ISA");
@@ -48,7 +51,9 @@ CpuFeatures ExcludedByEnvironment() {
   if (absl::EqualsIgnoreCase(limit, "avx2")) return kAboveAvx2 | kAvxVnni;
   if (absl::EqualsIgnoreCase(limit, "avx2_vnni")) return kAboveAvx2;
   if (absl::EqualsIgnoreCase(limit, "avx512")) return kAmx;
-  Warn("Ignoring LIBREYOLO_MAX_ISA, which can only be avx2, avx2_vnni or avx512.");
+  if (absl::EqualsIgnoreCase(limit, "neon")) return kDotProd | kFp16 | kI8mm;
+  if (absl::EqualsIgnoreCase(limit, "dotprod")) return kI8mm;
+  Warn("Ignoring LIBREYOLO_MAX_ISA, which can only be avx2, avx2_vnni, avx512, neon or dotprod.");
   return 0;
 }
 
@@ -65,13 +70,13 @@ CpuFeatures ExtensionsOfCpu() {
     if (d >> 25 & 1) extensions |= kAmxInt8;
   }
   if (__get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1)) extensions |= kAvxVnni;
+#else
+  // These bits are from asm/hwcap.h, whose older versions lack some.
+  if (getauxval(AT_HWCAP) >> 10 & 1) extensions |= kFp16;
+  if (getauxval(AT_HWCAP) >> 20 & 1) extensions |= kDotProd;
+  if (getauxval(AT_HWCAP2) >> 13 & 1) extensions |= kI8mm;
 #endif
   return extensions;
-}
-
-CpuFeatures ExtensionsOf(CpuFeatures target) {
-  if (target == HWY_AVX3) return kAvx512Bf16 | kAvx512Vnni | kAmx;
-  return target == HWY_AVX2 ? kAvxVnni : 0;
 }
 
 CpuFeatures BestOf(CpuFeatures features) { return features & -features; }
@@ -86,7 +91,8 @@ CpuFeatures DetectFeatures() {
   const CpuFeatures excluded = ExcludedByEnvironment();
   const CpuFeatures targets = hwy::SupportedTargets() & HWY_TARGETS & ~excluded;
   if (excluded & kAboveAvx2) HoldDispatchTo(targets);
-  const CpuFeatures usable = ExtensionsOf(targets & HWY_AVX3) | ExtensionsOf(targets & HWY_AVX2);
+  const CpuFeatures usable = ExtensionsOf(targets & HWY_AVX3) | ExtensionsOf(targets & HWY_AVX2) |
+                             ExtensionsOf(targets & kNeon);
   return targets | (ExtensionsOfCpu() & usable & ~excluded);
 }
 
@@ -105,6 +111,12 @@ class ScopedFeatures {
 };
 
 }  // namespace
+
+CpuFeatures ExtensionsOf(CpuFeatures target) {
+  if (target == HWY_AVX3) return kAvx512Bf16 | kAvx512Vnni | kAmx;
+  if (target == kNeon) return kDotProd | kI8mm | kFp16;
+  return target == HWY_AVX2 ? kAvxVnni : 0;
+}
 
 CpuFeatures AvailableCpuFeatures() {
   static const CpuFeatures available = DetectFeatures();  // CPUID is slow in virtual machines.
@@ -133,11 +145,17 @@ CpuFeatures DispatchedTarget() {
 }
 
 std::string CpuFeaturesName(CpuFeatures features) {
-  std::string name = hwy::TargetName(features & ~kExtensions);
+  const CpuFeatures target = features & ~kExtensions;
+  std::string name = target == HWY_AVX3 ? "AVX-512"
+                     : target == kNeon  ? "NEON"
+                                        : hwy::TargetName(target);
   for (const auto& [extension, suffix] : {std::pair(kAvx512Bf16, "+BF16"),
                                           {kAvx512Vnni | kAvxVnni, "+VNNI"},
                                           {kAmxBf16, "+AMX-BF16"},
                                           {kAmxInt8, "+AMX-INT8"},
+                                          {kDotProd, "+DotProd"},
+                                          {kI8mm, "+I8MM"},
+                                          {kFp16, "+FP16"},
                                           {kAmxModel, "+modelled AMX"},
                                           {kVnniModel, "+modelled VNNI"}}) {
     if (features & extension) name += suffix;

@@ -23,13 +23,22 @@ inline constexpr CpuFeatures kAmxInt8 = int64_t{1} << 36;
 // checked everywhere. Only ForEachInstructionSet turns these on.
 inline constexpr CpuFeatures kAmxModel = int64_t{1} << 37;
 inline constexpr CpuFeatures kVnniModel = int64_t{1} << 38;
-inline constexpr CpuFeatures kExtensions =
-    kAvx512Bf16 | kAvx512Vnni | kAvxVnni | kAmxBf16 | kAmxInt8 | kAmxModel | kVnniModel;
+// These extend NEON.
+inline constexpr CpuFeatures kDotProd = int64_t{1} << 39;
+inline constexpr CpuFeatures kI8mm = int64_t{1} << 40;
+inline constexpr CpuFeatures kFp16 = int64_t{1} << 41;
+inline constexpr CpuFeatures kExtensions = kAvx512Bf16 | kAvx512Vnni | kAvxVnni | kAmxBf16 |
+                                           kAmxInt8 | kAmxModel | kVnniModel | kDotProd | kI8mm |
+                                           kFp16;
 
 // Any one of these multiplies the type faster than fp32.
 inline constexpr CpuFeatures kBf16Products = kAvx512Bf16 | kAmxBf16 | kAmxModel;
+inline constexpr CpuFeatures kHalfProducts = kBf16Products | kFp16;
 inline constexpr CpuFeatures kByteProducts =
-    kAvx512Vnni | kAvxVnni | kAmxInt8 | kAmxModel | kVnniModel;
+    kAvx512Vnni | kAvxVnni | kAmxInt8 | kAmxModel | kVnniModel | kDotProd | kI8mm;
+
+// The extensions that one target's code can use.
+CpuFeatures ExtensionsOf(CpuFeatures target);
 
 // Every feature that this CPU has, this build contains and the environment allows. Thread-safe.
 CpuFeatures AvailableCpuFeatures();
@@ -44,7 +53,7 @@ void RequestAmx();
 // The target that Highway's dispatch really calls, found by calling through it. Thread-safe.
 CpuFeatures DispatchedTarget();
 
-// Such as "AVX2" or "AVX3+VNNI". `features` must hold exactly one target.
+// Such as "AVX2" or "AVX-512+VNNI". `features` must hold exactly one target.
 std::string CpuFeaturesName(CpuFeatures features);
 
 // Calls `check` with the kernels held to each available target, and then to each available

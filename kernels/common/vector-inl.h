@@ -26,6 +26,7 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
 inline constexpr int kLanes = hn::MaxLanes(kFloats);
+inline constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
 HWY_INLINE Vector Splat(float value) { return hn::Set(kFloats, value); }
 
@@ -128,6 +129,10 @@ HWY_INLINE Vector RoughExp2(Vector x) {
 
 HWY_INLINE Vector Relu(Vector x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }
 
+HWY_INLINE Vector HardSwish(Vector x) {
+  return hn::Mul(hn::Mul(x, Splat(1.0f / 6)), hn::Clamp(hn::Add(x, Splat(3)), Splat(0), Splat(6)));
+}
+
 // Kernels finish four pixels at a time, which hides the latency of an activation.
 using Quad = std::array<Vector, 4>;
 
@@ -140,6 +145,8 @@ HWY_INLINE void Activate(Activation activation, Quad& quad) {
     LY_UNROLL for (Vector& x : quad) x = Relu(x);
   } else if (activation == Activation::kGelu) {
     LY_UNROLL for (Vector& x : quad) x = Gelu(x);
+  } else if (activation == Activation::kHardSwish) {
+    LY_UNROLL for (Vector& x : quad) x = HardSwish(x);
   }
 }
 

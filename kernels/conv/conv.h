@@ -3,6 +3,7 @@
 #define KERNELS_CONV_CONV_H_
 
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -29,13 +30,21 @@ struct ConvLayer {
   int dilation = 1;
   int groups = 1;
   Response response;
-  // Lets a kernel round the inputs and weights to bfloat16 where that is faster. Sums stay fp32.
+  // Lets a kernel round the inputs and weights to bfloat16, or on Arm to fp16, where that is
+  // faster.
   bool allow_bf16 = false;
   // A hint that its outputs will have at most kFewPixels each. Larger ones are served all the same.
   bool few_pixels = false;
   static constexpr int kFewPixels = 8 * 8;
   // Lets a kernel compute SiLU and GELU only to within 3e-4.
   bool rough_activation = false;
+  // If set, these hold down the rows, and `stride` and `padding` only along them.
+  std::optional<int> row_stride, row_padding;
+
+  // Whether it goes to SpecialConvSlot(). No other slot gets such a layer.
+  bool is_special() const {
+    return row_stride || row_padding || response.activation == Activation::kHardSwish;
+  }
 };
 
 // A depthwise layer and then a pointwise one of one group, which takes the addend and residual.
@@ -53,19 +62,24 @@ struct ConvShape {
         stride(layer.stride),
         padding(layer.padding),
         dilation(layer.dilation),
-        groups(layer.groups) {}
+        groups(layer.groups),
+        row_stride(layer.row_stride.value_or(stride)),
+        row_padding(layer.row_padding.value_or(padding)) {}
 
   int taps() const { return height * width; }
   int group_inputs() const { return in_channels / groups; }
   int group_outputs() const { return out_channels / groups; }
-  bool pointwise() const { return taps() == 1 && stride == 1 && padding == 0; }
+  bool axes_alike() const { return row_stride == stride && row_padding == padding; }
+  bool pointwise() const { return axes_alike() && taps() == 1 && stride == 1 && padding == 0; }
   // A 3x3 filter that keeps the size of the map.
   bool same_3x3() const {
-    return height == 3 && width == 3 && stride == 1 && dilation == 1 && padding == 1;
+    return axes_alike() && height == 3 && width == 3 && stride == 1 && dilation == 1 &&
+           padding == 1;
   }
   bool depthwise() const { return groups == in_channels && groups == out_channels; }
 
   int out_channels, in_channels, height, width, stride, padding, dilation, groups;
+  int row_stride, row_padding;
 };
 
 // output = response(convolution + bias + addend) + residual. The output overlaps nothing else.
@@ -104,6 +118,7 @@ void ReferenceEpilogue(Response response, const ConvArgs& args, ThreadPool& pool
 template <class Layers>
 using ConvFactorySlot = Slot<std::unique_ptr<Conv>(const Layers&)>;
 ConvFactorySlot<ConvLayer>& ConvSlot();
+ConvFactorySlot<ConvLayer>& SpecialConvSlot();
 ConvFactorySlot<SeparableLayers>& SeparableConvSlot();
 
 }  // namespace libreyolo::kernels

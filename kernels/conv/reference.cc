@@ -41,7 +41,8 @@ class Reference final : public Conv {
     const float* weights = weights_ + int64_t{channel} * depth * shape_.taps();
     double sum = bias_[channel];
     for (int tap = 0; tap < shape_.taps(); ++tap) {
-      const int in_y = y * shape_.stride - shape_.padding + tap / shape_.width * shape_.dilation;
+      const int in_y =
+          y * shape_.row_stride - shape_.row_padding + tap / shape_.width * shape_.dilation;
       const int in_x = x * shape_.stride - shape_.padding + tap % shape_.width * shape_.dilation;
       if (!inputs[0].Contains(in_y, in_x)) continue;
       for (int i = 0; i < depth; ++i) {

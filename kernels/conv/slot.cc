@@ -78,14 +78,29 @@ void CompareOnAllMaps(Trial& trial, const ConvShape& first, ConvLayer& last, int
                      tolerance + (last.rough_activation ? kRoughTolerance : 0), reference, make);
 }
 
-void Parity(Trial& trial, const ConvFactorySlot<ConvLayer>::Function& kernel) {
-  ConvLayer layer = AnyConvLayer(trial);
+void CompareLayer(Trial& trial, ConvLayer layer,
+                  const ConvFactorySlot<ConvLayer>::Function& kernel) {
   const ConvShape shape(layer);
   const bool joins = shape.pointwise() && shape.groups == 1;
   CompareOnAllMaps(trial, shape, layer,
                    joins ? std::min(shape.in_channels, trial.Pick({1, 2, 4})) : 1,
                    shape.same_3x3() && !shape.depthwise() ? kWinogradTolerance : kTolerance,
                    *ReferenceConv(layer), [&] { return kernel(layer); });
+}
+
+void Parity(Trial& trial, const ConvFactorySlot<ConvLayer>::Function& kernel) {
+  CompareLayer(trial, AnyConvLayer(trial), kernel);
+}
+
+void SpecialParity(Trial& trial, const ConvFactorySlot<ConvLayer>::Function& kernel) {
+  ConvLayer layer = AnyConvLayer(trial);
+  if (trial.Pick({false, true, true})) {
+    layer.row_stride = trial.Pick({1, 2, 3});
+    layer.row_padding = trial.Pick({0, 1, 2});
+  }
+  if (!layer.is_special() || trial.Pick({false, true}))
+    layer.response.activation = Activation::kHardSwish;
+  CompareLayer(trial, layer, kernel);
 }
 
 void SeparableParity(Trial& trial, const ConvFactorySlot<SeparableLayers>::Function& kernel) {
@@ -108,30 +123,29 @@ void CompareConvs(Trial& trial, const ConvShape& first, int out_channels, int so
                   double tolerance, const Conv& reference,
                   absl::FunctionRef<std::unique_ptr<Conv>()> make, bool with_sums) {
   const int batch = trial.Pick({1, 1, 2}), reach = (first.height - 1) * first.dilation + 1;
-  const int least = std::max(1, reach - 2 * first.padding);
+  const int least = std::max(1, reach - 2 * std::min(first.padding, first.row_padding));
   const int height = least + trial.Pick({0, 1, 3, 7, 13}),
             width = least + trial.Size({0, 1, 5, 11, 35});
   const int trailing = first.height % 2 == 0 ? trial.Pick({0, 1}) : 0;
-  const auto out = [&](int side) {
-    return (side + 2 * first.padding + trailing - reach) / first.stride + 1;
-  };
+  const int out_height = (height + 2 * first.row_padding + trailing - reach) / first.row_stride + 1,
+            out_width = (width + 2 * first.padding + trailing - reach) / first.stride + 1;
   std::vector<RandomMap> maps;
   const auto map = [&](int rows, int columns, int channels) {
     return maps.emplace_back(trial.random(), batch, rows, columns, channels, trial.Pick({0, 0, 5}))
         .map;
   };
 
-  ConvArgs args = {.output = map(out(height), out(width), out_channels)};
+  ConvArgs args = {.output = map(out_height, out_width, out_channels)};
   for (int i = 0; i < sources; ++i) {
     args.inputs.push_back(map(
         height, width, first.in_channels * (i + 1) / sources - first.in_channels * i / sources));
   }
-  const int repeats = out(height) % 2 == 0 && out(width) % 2 == 0 ? trial.Pick({1, 2}) : 1;
+  const int repeats = out_height % 2 == 0 && out_width % 2 == 0 ? trial.Pick({1, 2}) : 1;
   if (with_sums && trial.Pick({false, true})) {
-    args.addend = map(out(height) / repeats, out(width) / repeats, out_channels);
+    args.addend = map(out_height / repeats, out_width / repeats, out_channels);
   }
   if (with_sums && trial.Pick({false, true}))
-    args.residual = map(out(height), out(width), out_channels);
+    args.residual = map(out_height, out_width, out_channels);
   trial.Compare(
       absl::StrFormat("%d to %d channels, %d groups, size %d, stride %d, on %dx%d",
                       first.in_channels, out_channels, first.groups, first.height, first.stride,
@@ -142,6 +156,12 @@ void CompareConvs(Trial& trial, const ConvShape& first, int out_channels, int so
 
 ConvFactorySlot<ConvLayer>& ConvSlot() {
   static auto* const slot = new ConvFactorySlot<ConvLayer>("conv", ReferenceConv, Parity);
+  return *slot;
+}
+
+ConvFactorySlot<ConvLayer>& SpecialConvSlot() {
+  static auto* const slot =
+      new ConvFactorySlot<ConvLayer>("special_conv", ReferenceConv, SpecialParity);
   return *slot;
 }
 

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "kernels/common/cpu_features.h"
@@ -20,7 +21,7 @@ namespace libreyolo::kernels::HWY_NAMESPACE {
 
 // Products are fastest for a multiple of this many rows.
 inline constexpr int kTileRows = 6;
-inline constexpr int kMaxPanelVectors = HWY_REGISTERS >= 32 ? 4 : 3;
+inline constexpr int kMaxPanelVectors = kRegisters >= 32 ? 4 : 3;
 
 // Output channels of one group that are computed together, in registers.
 struct Panel {
@@ -54,10 +55,24 @@ struct Product {
   int64_t source_step = 0;
   bool continues = false;     // The sums start from `out`, in place of the bias.
   int64_t source_offset = 0;  // Added to the address of every source.
+  const float* scales =
+      nullptr;  // [width] With fp16, each column's products are multiplied by this.
 };
+
+// The order of the weights that a microkernel reads.
+enum class WeightOrder {
+  kWords,      // [word][column]
+  kWordPairs,  // [word / 2][column][word % 2]
+  kValues,     // [word][value in the word][column]. Up to two words past the end are read.
+};
+
+// The sums of fp16 products stay in fp16 for at most this many terms. No weight is larger than its
+// inverse, so they cannot overflow.
+inline constexpr int kFp16Terms = 64;
 
 // One way to multiply one kind of words.
 struct Microkernel {
+  std::string_view name;
   Words words;
   CpuFeatures needs;  // Extensions of this target. The parity gate checks each on its own.
   void (*multiply)(const Product&);
@@ -67,10 +82,16 @@ struct Microkernel {
   // If set, a thread calls these before and after its products.
   void (*begin)() = nullptr;
   void (*end)() = nullptr;
+  WeightOrder order = WeightOrder::kWords;
+  int byte_offset = 0;  // It subtracts this from each byte of the left matrix.
 };
 
 // The fastest that the active instruction set has for such words, or null.
 const Microkernel* FindMicrokernel(Words words);
+
+// The one for layers in 16 bits, or null, and the one for layers in int8.
+const Microkernel* MicrokernelForHalves();
+const Microkernel& MicrokernelForBytes();
 
 // Readies this thread for a microkernel, until the end of the scope.
 class ScopedMicrokernel {

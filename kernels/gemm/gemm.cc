@@ -2,6 +2,7 @@
 
 #include "kernels/common/cpu_features.h"
 #include "kernels/common/work.h"
+#include "kernels/gemm/choice.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/gemm/gemm.cc"
@@ -9,6 +10,9 @@
 
 #include "kernels/gemm/amx-inl.h"
 #include "kernels/gemm/gemm-inl.h"
+#if HWY_ARCH_ARM_A64
+#include "kernels/gemm/neon-inl.h"
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
@@ -66,7 +70,7 @@ HWY_NOINLINE void MultiplyPanel(const Product& product) {
   }
   // The sums, a row of weights and one input value must all fit in registers.
   constexpr int kRows =
-      std::min(kTileRows, (HWY_REGISTERS - (kWords == Words::kInt16Pair ? 2 : 1)) / kVectors - 1);
+      std::min(kTileRows, (kRegisters - (kWords == Words::kInt16Pair ? 2 : 1)) / kVectors - 1);
   int64_t depth = 0;
   for (const Source& source : product.sources) depth += source.depth;
   // A tile of very few rows waits for its weights, so it takes some rows from the one before.
@@ -88,23 +92,42 @@ HWY_NOINLINE void MultiplyPanel(const Product& product) {
 
 template <class Tiles, Words kWords>
 constexpr Microkernel OnTiles(CpuFeatures needs) {
-  return {kWords, needs, MultiplyOnTiles<Tiles, kWords>, kTileSide, Tiles::Begin, Tiles::End};
+  return {"amx",     kWords,       needs,     MultiplyOnTiles<Tiles, kWords>,
+          kTileSide, Tiles::Begin, Tiles::End};
 }
 
 // For each kind of words, the faster come first.
 constexpr Microkernel kMicrokernels[] = {
-    {Words::kFloat, 0, MultiplyPanel<Words::kFloat>},
-    {Words::kInt16Pair, 0, MultiplyPanel<Words::kInt16Pair>},
+    {"fma", Words::kFloat, 0, Multiply},
+    {"int16", Words::kInt16Pair, 0, MultiplyPanel<Words::kInt16Pair>},
 #if HWY_TARGET == HWY_AVX3
     OnTiles<AmxTiles, Words::kBf16Pair>(kAmxBf16),
     OnTiles<AmxTiles, Words::kByteQuad>(kAmxInt8),
-    {Words::kBf16Pair, kAvx512Bf16, MultiplyPanel<Words::kBf16Pair>},
-    {Words::kByteQuad, kAvx512Vnni, MultiplyPanel<Words::kByteQuad>},
+    {"vdpbf16ps", Words::kBf16Pair, kAvx512Bf16, MultiplyPanel<Words::kBf16Pair>},
+    {"vpdpbusd", Words::kByteQuad, kAvx512Vnni, MultiplyPanel<Words::kByteQuad>},
 #else
-    {Words::kByteQuad, kVnniModel, MultiplyPanel<Words::kByteQuad, /*kModel=*/true>},
+    {"model", Words::kByteQuad, kVnniModel, MultiplyPanel<Words::kByteQuad, /*kModel=*/true>},
 #endif
 #if HWY_TARGET == HWY_AVX2
-    {Words::kByteQuad, kAvxVnni, MultiplyPanel<Words::kByteQuad>},
+    {"vpdpbusd", Words::kByteQuad, kAvxVnni, MultiplyPanel<Words::kByteQuad>},
+#endif
+#if HWY_ARCH_ARM_A64
+    {.name = "usmmla",
+     .words = Words::kByteQuad,
+     .needs = kI8mm,
+     .multiply = MultiplyOnNeon<MatrixTile>,
+     .granule = 2,
+     .order = WeightOrder::kWordPairs},
+    {.name = "sdot",
+     .words = Words::kByteQuad,
+     .needs = kDotProd,
+     .multiply = MultiplyOnNeon<WordTile<Words::kByteQuad>>,
+     .byte_offset = 128},
+    {.name = "fp16",
+     .words = Words::kFp16Pair,
+     .needs = kFp16,
+     .multiply = MultiplyOnNeon<HalfTile>,
+     .order = WeightOrder::kValues},
 #endif
     OnTiles<ModelledTiles, Words::kBf16Pair>(kAmxModel),
     OnTiles<ModelledTiles, Words::kByteQuad>(kAmxModel),
@@ -115,7 +138,7 @@ constexpr Microkernel kMicrokernels[] = {
 std::vector<Panel> SplitIntoPanels(const ConvShape& shape) {
   const int outputs = shape.group_outputs(), vectors = DivideUp(outputs, kLanes);
   // With 16 registers, pairs of vectors are best, and an odd one joins a pair.
-  const int count = HWY_REGISTERS >= 32 ? DivideUp(vectors, 4) : std::max(1, vectors / 2);
+  const int count = kRegisters >= 32 ? DivideUp(vectors, 4) : std::max(1, vectors / 2);
   std::vector<Panel> panels;
   int64_t column = 0;
   for (int group = 0; group < shape.groups; ++group) {
@@ -137,7 +160,45 @@ const Microkernel* FindMicrokernel(Words words) {
   return nullptr;
 }
 
-void Multiply(const Product& product) { MultiplyPanel<Words::kFloat>(product); }
+const Microkernel* MicrokernelForHalves() {
+  const Microkernel* const bf16 = FindMicrokernel(Words::kBf16Pair);
+  return bf16 ? bf16 : FindMicrokernel(Words::kFp16Pair);
+}
+
+// AVX2's own product of bytes saturates, so without VNNI they are widened.
+const Microkernel& MicrokernelForBytes() {
+  const Microkernel* const bytes = FindMicrokernel(Words::kByteQuad);
+  return bytes ? *bytes : *FindMicrokernel(Words::kInt16Pair);
+}
+
+std::vector<MicrokernelChoice> ListChoices() {
+  const Microkernel* const floats = FindMicrokernel(Words::kFloat);
+  const Microkernel* const halves = MicrokernelForHalves();
+  return {{"fp32", floats->name},
+          {"half", (halves ? halves : floats)->name},
+          {"int8", MicrokernelForBytes().name}};
+}
+
+void Multiply(const Product& product) {
+#if HWY_ARCH_ARM_A64
+  MultiplyOnNeon<WordTile<Words::kFloat>>(product);
+#else
+  MultiplyPanel<Words::kFloat>(product);
+#endif
+}
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace libreyolo::kernels {
+
+HWY_EXPORT(ListChoices);
+
+std::vector<MicrokernelChoice> ChosenMicrokernels() {
+  RequestAmx();
+  return HWY_DYNAMIC_DISPATCH(ListChoices)();
+}
+
+}  // namespace libreyolo::kernels
+#endif

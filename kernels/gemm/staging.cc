@@ -41,9 +41,16 @@ HWY_INLINE void StoreShorts(IntVector codes, void* to, int index, Access access)
   StoreLanes(hn::DemoteTo(hn::Rebind<int16_t, Floats>(), codes), to, index, access);
 }
 
+template <class Access>
+HWY_INLINE void StoreFp16(Vector x, void* to, int index, Access access) {
+  const auto halves = hn::DemoteTo(hn::Rebind<hwy::float16_t, Floats>(), x);
+  StoreLanes(hn::BitCast(hn::Rebind<uint16_t, Floats>(), halves), to, index, access);
+}
+
 template <Words kTo, class Access>
 HWY_INLINE void StoreWords(Vector x, const Coder& coder, void* to, int index, Access access) {
   if constexpr (kTo == Words::kBf16Pair) StoreBf16(x, to, index, access);
+  if constexpr (kTo == Words::kFp16Pair) StoreFp16(x, to, index, access);
   if constexpr (kTo == Words::kByteQuad) StoreBytes(coder.Codes(x), to, index, access);
   if constexpr (kTo == Words::kInt16Pair)
     StoreShorts(hn::Clamp(coder.Codes(x), hn::Zero(kInts), hn::Set(kInts, 255)), to, index, access);
@@ -97,6 +104,8 @@ HWY_NOINLINE void ConvertPixels(Pixels from, const ByteCoding coding, StagedRows
     ForEachVector(from.channels, [&](int c, auto access) LY_INLINE_LAMBDA {
       if constexpr (kTo == Words::kBf16Pair) {
         StoreBf16(LoadValues<kFrom>(from.data, c, access), to.data, c, access);
+      } else if constexpr (kTo == Words::kFp16Pair) {
+        StoreFp16(LoadValues<kFrom>(from.data, c, access), to.data, c, access);
       } else if constexpr (kTo == Words::kFloat) {
         StoreLanes(Coder(coding, c, access).LoadLevels<kFrom>(from.data, c, access), to.data, c,
                    access);
@@ -117,6 +126,9 @@ void StageFrom(Pixels from, ByteCoding coding, StagedRows to) {
   if constexpr (kFrom != Storage::kByte) {
     if (to.words == Words::kByteQuad)
       return ConvertPixels<kFrom, Words::kByteQuad>(from, coding, to);
+  }
+  if constexpr (kFrom != Storage::kByte && HWY_ARCH_ARM_A64) {
+    if (to.words == Words::kFp16Pair) return ConvertPixels<kFrom, Words::kFp16Pair>(from, {}, to);
   }
   if constexpr (kFrom == Storage::kFloat)
     return ConvertPixels<kFrom, Words::kBf16Pair>(from, {}, to);

@@ -15,7 +15,7 @@ namespace libreyolo::kernels::HWY_NAMESPACE {
 
 // What each 32-bit word of both matrices holds. Depths and strides count words.
 // Integers are summed in int32. With kByteQuad, the left matrix is unsigned.
-enum class Words { kFloat, kBf16Pair, kInt16Pair, kByteQuad };
+enum class Words { kFloat, kBf16Pair, kFp16Pair, kInt16Pair, kByteQuad };
 
 // With kModel, portable code stands in for the instruction that multiplies bytes.
 template <Words kWords, bool kModel>

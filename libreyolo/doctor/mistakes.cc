@@ -62,10 +62,25 @@ Mistake Doubt(const Comparison& image, int index, const Agreement& agreement) {
   if (confidence(other_class) > std::max<double>(own, 0.25))
     return {0, "wrong_class", std::max(unsupported, confidence(other_class) - own), index,
             other_class};
-  if (confidence(beside) > std::max<double>(own, kSure))
-    return {0, "misplaced", unsupported, index, beside};
-  return {0, "spurious", unsupported * 0.9,
-          index};  // One side's silence says less than its answer.
+  if (confidence(beside) > std::max<double>(own, kSure)) {
+    // In a class whose objects often lack labels, the one beside it may simply be another.
+    const double belongs = confidence(beside) * agreement.precision();
+    return {0, "misplaced", unsupported * (1 + belongs) / 2, index, beside};
+  }
+  return {0, "spurious", unsupported, index};
+}
+
+// A kind of disagreement that is common for a class is more often the model's own weakness.
+void DiscountCommonKinds(std::span<const Comparison> images, std::vector<Mistake>& mistakes) {
+  constexpr double kStrong = 0.75;
+  const auto group_of = [&](const Mistake& one) {
+    const Comparison& image = images[one.image];
+    const Detection& object = one.label >= 0 ? image.labels[one.label] : image.found[one.found];
+    return std::pair(one.kind, object.class_id);
+  };
+  std::map<std::pair<std::string_view, int>, int> counts;
+  for (const Mistake& one : mistakes) counts[group_of(one)] += one.score >= kStrong;
+  for (Mistake& one : mistakes) one.score /= 1 + 0.05 * std::log1p(counts[group_of(one)]);
 }
 
 }  // namespace
@@ -100,10 +115,11 @@ std::vector<Mistake> RankMistakes(std::span<const Comparison> images) {
             return Iou(label.box, found.box) >= kSameObject;
           }) >= 0)
         continue;
-      mistakes.push_back(
-          {index, "missing", found.confidence * classes[found.class_id].precision(), -1, i});
+      const double sure = std::sqrt(found.confidence) * classes[found.class_id].precision();
+      if (found.confidence >= 0.25) mistakes.push_back({index, "missing", sure, -1, i});
     }
   }
+  DiscountCommonKinds(images, mistakes);
   std::erase_if(mistakes, [](const Mistake& mistake) { return mistake.score < 0.25; });
   std::ranges::stable_sort(mistakes, std::greater(), &Mistake::score);
   return mistakes;

@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -81,6 +82,13 @@ struct ConvOptions {
   int stride = 1, padding = 0, dilation = 1, groups = 1;
   int trailing_zeros = 0;  // Further padding below and to the right, 0 or 1, for even filters.
 
+  // If set, these hold down the rows, and `stride` and `padding` only along them. Only the importer
+  // sets them, and never for a layer that computes in integers.
+  std::optional<int> row_stride, row_padding;
+
+  bool axes_alike() const { return !row_stride && !row_padding; }
+  Shape strides() const { return {row_stride.value_or(stride), stride}; }
+  Shape paddings() const { return {row_padding.value_or(padding), padding}; }
   friend auto operator<=>(const ConvOptions&, const ConvOptions&) = default;
 };
 

@@ -54,13 +54,17 @@ Inferred Broadcast(const Node&, Inputs in) {
   return Like(in[0], std::move(dims));
 }
 
-// The feature map that results from sliding a window over `x`. `padding` counts both ends.
-Inferred SlideWindow(Value x, int channels, int height, int width, int padding, int stride) {
-  LY_REQUIRE(stride > 0, "the stride must be positive");
-  LY_REQUIRE(x.height() + padding >= height && x.width() + padding >= width,
-             "the window is larger than the padded input");
-  return Like(x, {x.batch(), channels, (x.height() + padding - height) / stride + 1,
-                  (x.width() + padding - width) / stride + 1});
+// The feature map that results from sliding a window over `x`. Each shape is for rows and columns.
+Inferred SlideWindow(Value x, int channels, const Shape& window, const Shape& strides,
+                     const Shape& paddings, int trailing_zeros) {
+  Dims dims = {x.batch(), channels};
+  for (const int axis : {0, 1}) {
+    const int64_t room = x.dim(2 + axis) + 2 * paddings[axis] + trailing_zeros - window[axis];
+    LY_REQUIRE(strides[axis] > 0, "the stride must be positive");
+    LY_REQUIRE(room >= 0, "the window is larger than the padded input");
+    dims.push_back(room / strides[axis] + 1);
+  }
+  return Like(x, std::move(dims));
 }
 
 Inferred InferConv(const Node& node, Inputs in) {
@@ -72,16 +76,16 @@ Inferred InferConv(const Node& node, Inputs in) {
              "the channels do not match the weights and groups");
   LY_REQUIRE(AllVectorsOf(in.subspan(2), weights.dim(0)), "each output needs one bias");
   const auto reach = [&](int axis) { return (weights.dim(axis) - 1) * options.dilation + 1; };
-  return SlideWindow(x, weights.dim(0), reach(2), reach(3),
-                     2 * options.padding + options.trailing_zeros, options.stride);
+  return SlideWindow(x, weights.dim(0), {reach(2), reach(3)}, options.strides(), options.paddings(),
+                     options.trailing_zeros);
 }
 
 Inferred InferPool(const Node& node, Inputs in) {
   const auto& options = node.get<PoolOptions>();
   LY_REQUIRE(HasRank(in[0], 4), "the input needs four axes");
   LY_REQUIRE(2 * options.padding <= options.window, "the padding exceeds half the window");
-  return SlideWindow(in[0], in[0].channels(), options.window, options.window,
-                     2 * options.padding + options.trailing_zeros, options.stride);
+  return SlideWindow(in[0], in[0].channels(), Shape(2, options.window), Shape(2, options.stride),
+                     Shape(2, options.padding), options.trailing_zeros);
 }
 
 Inferred InferLinear(const Node&, Inputs in) {

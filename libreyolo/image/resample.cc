@@ -15,11 +15,6 @@ namespace {
 
 constexpr int kPillowBits = 22;
 
-double Cubic(double distance, double a) {
-  const double x = std::abs(distance);
-  return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
-}
-
 // `add_row(y, weight, sums)` adds an input row, as [width][channels], to the sums.
 template <class AddRow>
 void ResampleRows(int channels, const Taps& down, const Taps& across, ThreadPool& pool,
@@ -82,7 +77,7 @@ Taps SmoothWindow(int inputs, int outputs, bool cubic, int first, int length) {
       const double distance = (input + 0.5 - centre) / widening;
       taps.sources.push_back(std::min(input, inputs - 1));
       total += taps.weights.emplace_back(input >= inputs ? 0
-                                         : cubic         ? Cubic(distance, -0.5)
+                                         : cubic         ? CubicWeight(distance, -0.5)
                                                          : std::max(1 - std::abs(distance), 0.0));
     }
     for (double& weight : std::span(taps.weights).last(taps.count)) weight /= total;
@@ -112,9 +107,14 @@ Taps LinearTaps(int inputs, int outputs, bool align_corners) {
   return taps;
 }
 
+double CubicWeight(double distance, double a) {
+  const double x = std::abs(distance);
+  return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
+}
+
 std::array<double, 4> CubicWeights(double share) {
-  return {Cubic(share + 1, -0.75), Cubic(share, -0.75), Cubic(1 - share, -0.75),
-          Cubic(2 - share, -0.75)};
+  return {CubicWeight(share + 1, -0.75), CubicWeight(share, -0.75), CubicWeight(1 - share, -0.75),
+          CubicWeight(2 - share, -0.75)};
 }
 
 Taps CubicTaps(int inputs, int outputs, double step) {

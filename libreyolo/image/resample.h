@@ -27,6 +27,8 @@ struct Taps {
 Taps LinearTaps(int inputs, int outputs, bool align_corners = false);
 // OpenCV's and PyTorch's. Outputs are `step` inputs apart, or else spread over all.
 Taps CubicTaps(int inputs, int outputs, double step = 0);
+// The weight of an input at this distance. `a` is -0.75 for that filter, and -0.5 for Pillow's.
+double CubicWeight(double distance, double a);
 // The weights of that filter's four taps, `share` of the way from the second to the third.
 std::array<double, 4> CubicWeights(double share);
 // Pillow's, and PyTorch's with antialiasing, which widen as they shrink.

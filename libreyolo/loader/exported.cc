@@ -12,6 +12,7 @@
 #include "libreyolo/loader/loader.h"
 #include "libreyolo/loader/onnx_file.h"
 #include "libreyolo/models/families.h"
+#include "libreyolo/tasks/classify/classify.h"
 
 namespace libreyolo {
 namespace {
@@ -183,8 +184,11 @@ absl::StatusOr<Model> ModelFromExport(Checkpoint described, std::unique_ptr<Exec
                                                    ", but its model_family, nc and imgsz call for ",
                                                    Text(usual), ". Export it again."));
   }
-  if (!parts.checkpoint.extras[exporting::kPlainRgbFamily].is_none())
+  if (!parts.checkpoint.extras[exporting::kPlainRgbFamily].is_none()) {
     parts.definition.preprocessing = OutsideOfGraph(parts.definition.preprocessing);
+    if (auto* const classifier = parts.definition.predict.target<Classification>())
+      classifier->preprocessing = parts.definition.preprocessing;
+  }
   LY_RETURN_IF_ERROR(ReadHostTensors(parts));
   Executables networks;
   networks.push_back(std::move(network));

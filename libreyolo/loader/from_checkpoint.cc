@@ -1,4 +1,5 @@
-// Making a Model of a checkpoint.
+#include "libreyolo/loader/from_checkpoint.h"
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -12,9 +13,6 @@
 #include "libreyolo/base/warning.h"
 #include "libreyolo/checkpoint/task_names.h"
 #include "libreyolo/graph/parameters.h"
-#include "libreyolo/loader/loader.h"
-#include "libreyolo/loader/onnx_file.h"
-#include "libreyolo/loader/vocabulary.h"
 #include "libreyolo/models/families.h"
 #include "libreyolo/tasks/tasks.h"
 
@@ -98,8 +96,9 @@ absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::files
     Warn("half applies to checkpoints on the cpu back end; this model runs as it is.");
   } else if (half_on_cpu && !kernels::MultipliesBf16() && checkpoint.extras["quant"].is_none()) {
     Warn(
-        "half needs bfloat16 products that are faster than fp32, as with Intel's AMX or on AMD's "
-        "Zen 4 and later; the model runs in fp32.");
+        "half needs bfloat16 or fp16 products that are faster than fp32, as with Intel's AMX, "
+        "AMD's "
+        "Zen 4 and later, or Armv8.2; the model runs in fp32.");
   }
   if (!options.task.empty()) {
     const TaskName* task = FindTask(options.task);
@@ -148,10 +147,7 @@ absl::StatusOr<Model> ModelFromCheckpoint(Checkpoint checkpoint, const std::file
   parts.info.trainable_parameters = trained;
   parts.info.layers = std::ssize(all.modules);
   WarnAboutExtraTensors(parts);
-  if (parts.definition.text) {
-    const auto vocabulary = std::make_shared<Vocabulary>(*parts.definition.text, path);
-    parts.tokenizer = [vocabulary] { return vocabulary->Tokenizer(); };
-  }
+  if (parts.definition.text) LY_RETURN_IF_ERROR(AttachTokenizer(parts));
   if (parts.info.takes_classes) parts.shared_layers = cpu::NewPackedLayers();
   return MakeModel(std::move(parts));
 }

@@ -6,17 +6,10 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "libreyolo/loader/from_checkpoint.h"
 #include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
-
-// Checks the options and the family, but no tensor. `path` may be empty.
-absl::StatusOr<ModelParts> DescribeModel(Checkpoint checkpoint, const std::filesystem::path& path,
-                                         const LoadOptions& options);
-
-// Also checks the weights against their family's declarations.
-absl::StatusOr<Model> ModelFromCheckpoint(Checkpoint checkpoint, const std::filesystem::path& path,
-                                          const LoadOptions& options);
 
 // Runs `network` once, to check that it gives what its family's would. Opens the model's further
 // networks from their files beside `path`.

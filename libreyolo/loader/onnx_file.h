@@ -11,12 +11,11 @@
 #include "importers/onnx/file.h"
 #include "libreyolo/backends/backend.h"
 #include "libreyolo/backends/onnxruntime/backend.h"
+#include "libreyolo/loader/from_checkpoint.h"
 #include "libreyolo/models/foreign/layouts.h"
 #include "libreyolo/runtime/loaded_model.h"
 
 namespace libreyolo {
-
-inline constexpr std::string_view kOnnxRuntime = "onnxruntime";
 
 struct ForeignFile {
   std::shared_ptr<const importer::File> file;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "libreyolo/base/files.h"
 #include "libreyolo/base/status.h"
+#include "libreyolo/loader/from_checkpoint.h"
 #include "libreyolo/weights/hub_layout.h"
 #include "libreyolo/weights/lookup.h"
 
@@ -41,6 +42,12 @@ absl::StatusOr<const text::Tokenizer*> Vocabulary::Tokenizer() {
   LY_ASSIGN_OR_RETURN(const std::string file, ReadFile(location.path, kMaxBytes));
   LY_ASSIGN_OR_RETURN(tokenizer_, About(location.path.string(), encoder_.tokenizer(file)));
   return tokenizer_.get();
+}
+
+absl::Status AttachTokenizer(ModelParts& parts) {
+  const auto vocabulary = std::make_shared<Vocabulary>(*parts.definition.text, parts.info.path);
+  parts.tokenizer = [vocabulary] { return vocabulary->Tokenizer(); };
+  return absl::OkStatus();
 }
 
 }  // namespace libreyolo

@@ -6,41 +6,6 @@
 #include "absl/strings/str_join.h"
 #include "libreyolo/base/invalid.h"
 #include "libreyolo/base/status.h"
-#include "libreyolo/models/birefnet/birefnet.h"
-#include "libreyolo/models/deformable_detr/deformable_detr.h"
-#include "libreyolo/models/deimv2/deimv2.h"
-#include "libreyolo/models/depth_anything/depth_anything.h"
-#include "libreyolo/models/detr/detr.h"
-#include "libreyolo/models/dfine/dfine.h"
-#include "libreyolo/models/dinodetr/dinodetr.h"
-#include "libreyolo/models/dinov2/dinov2.h"
-#include "libreyolo/models/ec/ec.h"
-#include "libreyolo/models/eomt/eomt.h"
-#include "libreyolo/models/fomo/fomo.h"
-#include "libreyolo/models/grounding_dino/grounding_dino.h"
-#include "libreyolo/models/hrnet/hrnet.h"
-#include "libreyolo/models/l2cs/l2cs.h"
-#include "libreyolo/models/lwdetr/lwdetr.h"
-#include "libreyolo/models/mobilesam/mobilesam.h"
-#include "libreyolo/models/moge2/moge2.h"
-#include "libreyolo/models/nafnet/nafnet.h"
-#include "libreyolo/models/ov_deim/ov_deim.h"
-#include "libreyolo/models/owlv2/owlv2.h"
-#include "libreyolo/models/ppocr/ppocr.h"
-#include "libreyolo/models/realesrgan/realesrgan.h"
-#include "libreyolo/models/resnet/resnet.h"
-#include "libreyolo/models/rfdetr/rfdetr.h"
-#include "libreyolo/models/rtdetr/rtdetr.h"
-#include "libreyolo/models/segformer/segformer.h"
-#include "libreyolo/models/siglip2/siglip2.h"
-#include "libreyolo/models/swin/swin.h"
-#include "libreyolo/models/swinir/swinir.h"
-#include "libreyolo/models/teed/teed.h"
-#include "libreyolo/models/vit/vit.h"
-#include "libreyolo/models/yolo9/yolo9.h"
-#include "libreyolo/models/yolonas/yolonas.h"
-#include "libreyolo/models/yolox/yolox.h"
-#include "libreyolo/models/zipdepth/zipdepth.h"
 
 namespace libreyolo::models {
 namespace {
@@ -72,54 +37,6 @@ absl::Status CheckAdditions(const Definition& definition, const Checkpoint& chec
 }
 
 }  // namespace
-
-const std::vector<Family>& Families() {
-  static const auto* const families = new std::vector<Family>{
-      yolo9::Yolo9(),
-      yolox::Yolox(),
-      deimv2::DeimV2(),
-      dfine::Dfine(),
-      dfine::Deim(),
-      dfine::RtDetrV4(),
-      rtdetr::RtDetr(),
-      rtdetr::RtDetrV2(),
-      detr::Detr(),
-      rfdetr::RfDetr(),
-      yolo9::Yolo9EndToEnd(),
-      yolo9::Yolo9P2(),
-      yolonas::YoloNas(),
-      ec::EdgeCrafter(),
-      lwdetr::LwDetr(),
-      deformable_detr::DeformableDetr(),
-      dinodetr::DinoDetr(),
-      hrnet::HrNet(),
-      resnet::ResNetClassifier(),
-      vit::Vit(),
-      vit::Deit(),
-      swin::Swin(),
-      segformer::SegFormer(),
-      depth_anything::DepthAnything(),
-      zipdepth::ZipDepth(),
-      moge2::MoGe2(),
-      nafnet::NafNet(),
-      realesrgan::RealEsrgan(),
-      swinir::SwinIr(),
-      birefnet::BiRefNet(),
-      birefnet::FeyNobg(),
-      teed::Teed(),
-      fomo::Fomo(),
-      l2cs::L2cs(),
-      ppocr::PpOcr(),
-      owlv2::OwlV2(),
-      siglip2::SigLip2(),
-      dinov2::DinoV2Embedder(),
-      ov_deim::OvDeim(),
-      grounding_dino::GroundingDino(),
-      mobilesam::MobileSam(),
-      eomt::Eomt(),
-  };
-  return *families;
-}
 
 absl::StatusOr<const Family*> FindFamily(std::string_view name, std::string_view size) {
   const auto family = std::ranges::find(Families(), name, &Family::name);

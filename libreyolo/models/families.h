@@ -9,6 +9,7 @@
 
 namespace libreyolo::models {
 
+// The families that this program links. It is generated from families.bzl.
 const std::vector<Family>& Families();
 
 // Fails, listing those that exist, if there is no such family or it has no such size.

@@ -1,4 +1,4 @@
-// What a family of models supplies. Each is listed once, in families.cc.
+// What a family of models supplies. Each is listed once, in families.bzl.
 #ifndef LIBREYOLO_MODELS_FAMILY_H_
 #define LIBREYOLO_MODELS_FAMILY_H_
 

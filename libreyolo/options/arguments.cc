@@ -172,7 +172,7 @@ double Arguments::Number(std::string_view key) const { return At(key).number; }
 
 void Arguments::FillFrom(const Arguments& others) {
   for (auto& [key, value] : values_) {
-    if (!value.given && others.Has(key)) value = others.At(key);
+    if (!value.given && others.values_.contains(key) && others.Has(key)) value = others.At(key);
   }
 }
 

@@ -39,7 +39,7 @@ class FrameQueue {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Entry> entries_;
-  int64_t pushed_ = 0, pixels_ = 0;  // Of the entries that are not replaceable.
+  int64_t pushed_ = 0, pixels_ = 0;  // These count the entries that are not replaceable.
   int64_t next_ticket_ = 0, served_ticket_ = 0;
   std::atomic<bool> closed_ = false;
 };

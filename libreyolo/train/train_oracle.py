@@ -23,9 +23,9 @@ import torch
 from libreyolo import SAMPLE_IMAGE, LibreYOLO
 
 TRAINERS = {
-    "yolox": "YOLOX", "yolo9": "YOLO9", "yolo9_e2e": "YOLO9E2E", "yolo9_p2": "YOLO9P2", "dfine": "DFINE", "deim": "DEIM",
-    "deimv2": "DEIMv2", "rtdetr": "RTDETR", "rtdetrv2": "RTDETRv2", "rtdetrv4": "RTDETRv4", "rfdetr": "RFDETR",
-    "resnet": "ResNet", "segformer": "Segformer", "yolonas": "YOLONAS",
+    "yolox": "YOLOX", "yolo9": "YOLO9", "yolo9_e2e": "YOLO9E2E", "yolo9_p2": "YOLO9P2", "dfine": "DFINE",
+    "deim": "DEIM", "deimv2": "DEIMv2", "rtdetr": "RTDETR", "rtdetrv2": "RTDETRv2", "rtdetrv4": "RTDETRv4",
+    "rfdetr": "RFDETR", "resnet": "ResNet", "segformer": "Segformer", "yolonas": "YOLONAS",
 }  # fmt: skip
 FIXED_DRAW = 0.7  # Moves every noisy box, and changes no class.
 

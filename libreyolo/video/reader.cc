@@ -84,7 +84,7 @@ class FfmpegReader final : public VideoReader {
     }
     const AVCodec* decoder = nullptr;
     const int index = Av().av_find_best_stream(format_, AVMEDIA_TYPE_VIDEO, -1, -1, &decoder, 0);
-    if (index < 0) {
+    if (index < 0 || decoder->id == AV_CODEC_ID_SVG) {  // The packages leave out its renderer.
       return absl::DataLossError(index == AVERROR_DECODER_NOT_FOUND
                                      ? "its codec is not supported. Convert it to H.264."
                                      : "it holds no video.");

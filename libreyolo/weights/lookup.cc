@@ -124,6 +124,12 @@ void RefreshChangedFiles(const WeightsLocation& location, DownloadOptions option
 }
 
 absl::Status UnknownName(std::string_view typed, const fs::path& folder) {
+  if (RE2::PartialMatch(typed, "(?i)^yolo_?v?(?:5|8|10|11|12|26)[nsmlx]")) {
+    return absl::NotFoundError(absl::StrCat("'", typed,
+                                            "' is no file here, and it names another trainer's "
+                                            "model. Export that model to ONNX with its "
+                                            "own trainer, and give the .onnx file."));
+  }
   std::vector<std::string> known;
   for (const PublishedFamily& family : Catalog()) {
     for (const WeightName& name : family.Names()) {

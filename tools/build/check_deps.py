@@ -26,6 +26,8 @@ def paths_in(target: dict[str, list[str]], *attributes: str) -> set[str]:
 
 
 def undeclared_includes(targets: Targets, read: Callable[[str], str]) -> Iterator[str]:
+    # These only hand a library its own sources.
+    targets = {label: target for label, target in targets.items() if not label.endswith("_unity_sources")}
     headers = {label: paths_in(target, "hdrs", "textual_hdrs") for label, target in targets.items()}
     ours = set().union(*headers.values())
     for label, target in targets.items():

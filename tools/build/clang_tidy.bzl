@@ -1,5 +1,6 @@
 """Runs clang-tidy as one action per translation unit, so that Bazel caches each verdict."""
 
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":defs.bzl", "COPTS")
 
 def _clang_tidy_impl(target, ctx):

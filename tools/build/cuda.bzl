@@ -1,5 +1,6 @@
 """CUDA sources, compiled by the machine's nvcc and skipped where there is none."""
 
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":defs.bzl", "ly_library")
 
 def _cuda_object_impl(ctx):

@@ -1,5 +1,6 @@
 """C++ rules that carry our compiler options, since an importing repository ignores our .bazelrc."""
 
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load(":unity.bzl", "unity_source")
 
 # Highway then builds AVX2, AVX-512 and the SSE2 baseline on x86, and NEON on Arm.
@@ -31,15 +32,21 @@ COLD_COPTS = ["-O1"]
 TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]
 
 def _if_precompiling(items):
-    return select({Label("//tools/build:precompile"): items, "//conditions:default": []})
+    if Label("//:BUILD.bazel").workspace_name:  # An importing repository never precompiles.
+        return []
+    return select({Label("//tools/build/settings:precompile"): items, "//conditions:default": []})
 
 def _copts(extra):
     return COPTS + extra + select({
-        Label("//tools/build:warnings_are_errors"): ["-Werror"],
+        Label("//tools/build/settings:warnings_are_errors"): ["-Werror"],
         "//conditions:default": [],
     }) + select({
-        Label("//tools/build:optimized"): [],
-        "//conditions:default": ["-DNDEBUG"],  # As the prebuilt libraries are.
+        Label("//tools/build/settings:optimized"): [],
+        "//conditions:default": [
+            "-DNDEBUG",  # As the prebuilt libraries are.
+            "-fdata-sections",  # With these, a lean program drops the code that it does not use.
+            "-ffunction-sections",
+        ],
     })
 
 def _with_header(name, copts):
@@ -49,11 +56,11 @@ def _with_header(name, copts):
     return _if_precompiling(["-include", "$(BINDIR)/tools/build/%s.h" % name]), _if_precompiling([Label("//tools/build:" + name)])
 
 def _if_unity(joined, apart):
-    return select({Label("//tools/build:without_unity"): apart, "//conditions:default": joined})
+    return select({Label("//tools/build/settings:without_unity"): apart, "//conditions:default": joined})
 
 def _library(name, cold = False, copts = [], implementation_deps = [], **kwargs):
     options, header = _with_header("for_cold_code" if cold else "for_libraries", copts)
-    native.cc_library(
+    cc_library(
         name = name,
         copts = _copts((COLD_COPTS if cold else []) + copts) + options,
         implementation_deps = implementation_deps + header,
@@ -80,8 +87,10 @@ def ly_library(name, srcs = [], parts = [], implementation_deps = [], **kwargs):
         return
     unity = name + "_unity"
     shared = {key: kwargs[key] for key in ["tags", "target_compatible_with", "testonly"] if key in kwargs}
-    unity_source(name = unity, srcs = srcs + [_sources_of(part) for part in parts], **shared)
-    _library(name, srcs = _if_unity([unity], srcs), implementation_deps = implementation_deps + parts + _if_unity([unity], []), **kwargs)
+    sources = srcs + [_sources_of(part) for part in parts]
+    unity_source(name = unity, srcs = sources, **shared)
+    cc_library(name = unity + "_sources", textual_hdrs = sources, **shared)
+    _library(name, srcs = _if_unity([unity], srcs), implementation_deps = implementation_deps + parts + _if_unity([unity + "_sources"], []), **kwargs)
 
 def ly_part(name, srcs, **kwargs):
     """Code in a folder of its own that only one ly_library uses, and that is compiled as a part of it."""
@@ -94,12 +103,12 @@ def ly_simd_library(name, copts = [], deps = [], **kwargs):
 
 def ly_binary(name, cold = False, copts = [], deps = [], **kwargs):
     options, header = _with_header("for_cold_code", copts) if cold else ([], [])
-    native.cc_binary(name = name, copts = _copts((COLD_COPTS if cold else []) + copts) + options, deps = deps + header, **kwargs)
+    cc_binary(name = name, copts = _copts((COLD_COPTS if cold else []) + copts) + options, deps = deps + header, **kwargs)
 
 def ly_test(name, copts = [], deps = [], size = "small", **kwargs):
     """A GoogleTest program. Its own code is not optimised, which makes it compile three times as fast."""
     options, header = _with_header("for_tests", copts)
-    native.cc_test(
+    cc_test(
         name = name,
         copts = _copts(TEST_COPTS + copts) + options,
         deps = deps + [Label("//libreyolo/testing"), Label("//libreyolo/testing:main")] + header,

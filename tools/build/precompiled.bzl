@@ -3,6 +3,8 @@
 Sources still include what they use: clang-tidy and importing repositories do without this.
 """
 
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
+
 def _precompiled_header_impl(ctx):
     toolchain = ctx.attr._cc_toolchain[cc_common.CcToolchainInfo]
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)

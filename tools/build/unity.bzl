@@ -10,13 +10,9 @@ def _path_in_repository(file):
 def _unity_source_impl(ctx):
     out = ctx.actions.declare_file(ctx.label.name + ".cc")
     ctx.actions.write(out, "".join(['#include "%s"\n' % _path_in_repository(file) for file in ctx.files.srcs if file.extension == "cc"]))
-    return [
-        DefaultInfo(files = depset([out])),
-        CcInfo(compilation_context = cc_common.create_compilation_context(headers = depset(ctx.files.srcs))),
-    ]
+    return [DefaultInfo(files = depset([out]))]
 
 unity_source = rule(
-    doc = "As a source it is the joined file, and as a dependency the files that this includes.",
     implementation = _unity_source_impl,
     attrs = {"srcs": attr.label_list(allow_files = True)},
 )

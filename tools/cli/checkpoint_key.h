@@ -10,12 +10,22 @@
 
 namespace libreyolo::cli {
 
-inline const Option kCheckpointKey = {
-    .key = "path", .help = "The checkpoint's path, taken literally.", .required = true};
+inline const Options kCheckpointKeys = {
+    {.key = "path", .help = "The checkpoint's path, taken literally. Required."},
+    {.key = "model", .help = "The same as path."}};
+
+inline const std::string& GivenCheckpoint(const Arguments& arguments) {
+  return arguments.Text(arguments.Has("path") ? "path" : "model");
+}
 
 inline absl::StatusOr<TorchFile> ReadGivenCheckpoint(const Arguments& arguments,
                                                      const ReadOptions& options) {
-  absl::StatusOr<TorchFile> file = ReadTorchFile(arguments.Text("path"), options);
+  if (!arguments.Has("path") && !arguments.Has("model"))
+    return Fail(kConfigRequiredKey, "The key 'path' is required.",
+                "Add path=... with the checkpoint's path.");
+  if (arguments.Has("path") && arguments.Has("model"))
+    return Fail(kConfigConflict, "path and model both name the checkpoint.", "Leave one out.");
+  absl::StatusOr<TorchFile> file = ReadTorchFile(GivenCheckpoint(arguments), options);
   const ErrorCode code = absl::IsNotFound(file.status()) ? kCheckpointNotFound : kModelLoadFailed;
   return WithCode(code, std::move(file));
 }

@@ -18,15 +18,15 @@ absl::Status RunChecks(const Arguments&, Console& console) {
   Accelerators found = SurveyAccelerators();
   if (!torch.ok()) found.why_none = torch.message();
   const std::string cpu =
-      absl::StrCat(DefaultThreadCount(), " threads, ", kernels::InstructionSetName());
+      absl::StrCat(DefaultThreadCount(), " threads, ", kernels::DescribeInstructionSet());
   console.Say(absl::StrCat("LibreYOLO: ", kVersion));
   console.Say(absl::StrCat("CPU:       ", cpu));
   console.Say(kernels::MultipliesBf16()
-                  ? "half:      faster than fp32, as this CPU multiplies bfloat16"
+                  ? "half:      faster than fp32, as this CPU multiplies 16-bit floats"
                   : "half:      helps only quantized models on this CPU");
   console.Say(kernels::MultipliesBytes()
                   ? "int8:      faster than fp32, as this CPU multiplies bytes"
-                  : "int8:      about as fast as fp32, as this CPU has neither VNNI nor AMX");
+                  : "int8:      about as fast as fp32, as this CPU has no product of bytes");
   for (const auto& [name, version] :
        {std::pair("LibTorch:", found.torch), {"CUDA:", found.cuda}, {"cuDNN:", found.cudnn}})
     console.Say(absl::StrFormat("%-11s%s", name, version.empty() ? "not in this build" : version));

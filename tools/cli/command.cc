@@ -7,13 +7,17 @@
 #include <cstdlib>
 #include <exception>
 #include <new>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "libreyolo/base/files.h"
+#include "libreyolo/base/progress/progress_bar.h"
 #include "libreyolo/base/status.h"
 #include "libreyolo/base/warning.h"
+#include "nlohmann/json.hpp"
 #include "tools/cli/interrupt.h"
 
 namespace libreyolo::cli {
@@ -29,7 +33,9 @@ void ShowCommands(std::span<const Command> commands) {
   absl::PrintF("Usage: libreyolo COMMAND [key=value | --key value]...\n\nCommands:\n");
   for (const Command& command : commands)
     absl::PrintF("  %-12s%s\n", command.name, command.summary);
-  absl::PrintF("\n`libreyolo COMMAND --help` lists the keys of a command.\n");
+  absl::PrintF(
+      "\n`libreyolo COMMAND --help` lists the keys of a command, and --help-json gives them as "
+      "JSON.\n");
 }
 
 void ShowHelp(const Command& command) {
@@ -43,6 +49,32 @@ void ShowHelp(const Command& command) {
     absl::PrintF("  %-25s  %s%s\n", usage, option.help, option.required ? " Required." : "");
   }
   absl::PrintF("\nExample:\n  libreyolo %s %s\n", command.name, command.example);
+}
+
+// The help for programs, in the form that Python LibreYOLO gives it.
+void ShowHelpAsJson(const Command& command) {
+  constexpr const char* kTypeNames[] = {"text", "boolean", "integer", "float"};
+  Json parameters = Json::array();
+  std::set<std::string> flags;
+  for (const Option& option : AllOptions(command)) {
+    if (!option.listed) continue;
+    Json parameter = {{"name", option.key}, {"type", kTypeNames[static_cast<int>(option.type)]}};
+    if (option.type == Type::kFlag) {
+      parameter["default"] = option.default_value == "true";
+      flags.insert("--" + absl::StrReplaceAll(option.key, {{"_", "-"}}));
+    } else if (!option.default_value.empty()) {
+      parameter["default"] = option.type == Type::kText ? Json(option.default_value)
+                                                        : Json::parse(option.default_value);
+    }
+    if (option.required) parameter["required"] = true;
+    parameter["help"] = option.help;
+    parameters.push_back(parameter);
+  }
+  const Json help = {{"schema_version", 1},
+                     {"command", command.name},
+                     {"parameters", parameters},
+                     {"flags", flags}};
+  absl::PrintF("%s\n", help.dump());
 }
 
 // `bazel run` starts a program in a folder of its own, and says here where the user was.
@@ -78,6 +110,10 @@ absl::Status Dispatch(std::span<const Command> commands, std::span<const std::st
     for (const Command& known : commands) names.emplace_back(known.name);
     return Fail(kConfigUnknownKey, absl::StrCat("Unknown command '", words[0], "'."),
                 DidYouMean(words[0], names, "The command comes first; --help lists them."));
+  }
+  if (std::ranges::count(words, "--help-json") > 0) {
+    ShowHelpAsJson(*command);
+    return absl::OkStatus();
   }
   if (wants_help) {
     ShowHelp(*command);
@@ -116,6 +152,7 @@ Options ListingOnly(std::initializer_list<std::string_view> keys, Options option
 int RunCommand(std::span<const Command> commands, std::span<const std::string> words) {
   FillClosedStandardStreams();
   Console console(MentionsFlag(words, "json"), MentionsFlag(words, "quiet"));
+  ProgressBar::WriteLinesToLogs();
   if (console.quiet()) SetWarningHandler([](std::string_view) {});
   EndAtInterrupt([&] {
     const Failure failure =

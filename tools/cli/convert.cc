@@ -47,7 +47,7 @@ absl::StatusOr<std::filesystem::path> Write(const Checkpoint& checkpoint,
 }
 
 absl::Status RunConvert(const Arguments& arguments, Console& console) {
-  const std::filesystem::path source = arguments.Text("path");
+  const std::filesystem::path source = GivenCheckpoint(arguments);
   LY_ASSIGN_OR_RETURN(const TorchFile file,
                       ReadGivenCheckpoint(arguments, {.allow_stand_ins = true}));
   LY_ASSIGN_OR_RETURN(
@@ -79,13 +79,13 @@ absl::Status RunConvert(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command ConvertCommand() {
-  return {
-      .name = "convert",
-      .summary = "Write an upstream or legacy checkpoint in LibreYOLO's schema.",
-      .example = "path=yolox_s.pth",
-      .options = {kCheckpointKey,
-                  {"output", Type::kText, "", "The file to write; beside the source by default."}},
-      .run = RunConvert};
+  return {.name = "convert",
+          .summary = "Write an upstream or legacy checkpoint in LibreYOLO's schema.",
+          .example = "path=yolox_s.pth",
+          .options = Joined(
+              {kCheckpointKeys,
+               {{"output", Type::kText, "", "The file to write; beside the source by default."}}}),
+          .run = RunConvert};
 }
 
 }  // namespace libreyolo::cli

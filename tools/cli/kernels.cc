@@ -1,5 +1,6 @@
 #include "absl/strings/str_format.h"
 #include "kernels/builtin.h"
+#include "kernels/gemm/choice.h"
 #include "kernels/registry.h"
 #include "nlohmann/json.hpp"
 #include "tools/cli/commands.h"
@@ -19,8 +20,15 @@ absl::Status RunKernels(const Arguments&, Console& console) {
     }
     slots[slot->name()] = {{"active", slot->Active()}, {"candidates", candidates}};
   }
-  console.Print({{"instruction_set", kernels::InstructionSetName()}, {"slots", slots}});
-  console.Say(absl::StrFormat("Instruction set: %s", kernels::InstructionSetName()));
+  console.Say(absl::StrFormat("Instruction set: %s", kernels::DescribeInstructionSet()));
+  Json microkernels = Json::object();
+  for (const auto& [type, name] : kernels::ChosenMicrokernels()) {
+    console.Say(absl::StrFormat("Products of %s: %s", type, name));
+    microkernels[type] = name;
+  }
+  console.Print({{"instruction_set", kernels::InstructionSetName()},
+                 {"microkernels", microkernels},
+                 {"slots", slots}});
   return absl::OkStatus();
 }
 

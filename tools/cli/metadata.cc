@@ -103,7 +103,7 @@ absl::StatusOr<Checkpoint> DescribeExport(const std::filesystem::path& path,
 }
 
 absl::StatusOr<TorchFile> ReadKeys(const Arguments& arguments) {
-  const std::filesystem::path path = arguments.Text("path");
+  const std::filesystem::path path = GivenCheckpoint(arguments);
   const exporting::Format* format = exporting::FormatOfPath(path);
   std::error_code absent;
   if (!format || !std::filesystem::exists(path, absent))
@@ -121,13 +121,13 @@ absl::Status RunMetadata(const Arguments& arguments, Console& console) {
   const PyDict metadata = MetadataOf(file.value);
   if (!errors.empty()) console.set_exit_code(1);
   if (console.json()) {
-    console.Print({{"path", arguments.Text("path")},
+    console.Print({{"path", GivenCheckpoint(arguments)},
                    {"valid", errors.empty()},
                    {"errors", errors},
                    {"metadata", ToJson(metadata)}});
     return absl::OkStatus();
   }
-  console.Say("Checkpoint: " + arguments.Text("path"));
+  console.Say("Checkpoint: " + GivenCheckpoint(arguments));
   console.Say(absl::StrCat("Valid LibreYOLO metadata: ", errors.empty() ? "yes" : "no"));
   if (!metadata.empty()) SayMetadata(metadata, console);
   if (errors.empty()) return absl::OkStatus();
@@ -143,7 +143,7 @@ Command MetadataCommand() {
   return {.name = "metadata",
           .summary = "Show a checkpoint's keys and check them, without building a model.",
           .example = "path=weights/LibreYOLO9t.pt",
-          .options = {kCheckpointKey},
+          .options = kCheckpointKeys,
           .run = RunMetadata};
 }
 

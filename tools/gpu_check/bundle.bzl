@@ -1,5 +1,6 @@
 """Packs a program for a machine without Bazel: as sources where it meets LibTorch or CUDA, else built."""
 
+load("@rules_cc//cc:defs.bzl", "CcInfo")
 load("//tools/package:pack.bzl", "PACK_ATTRS", "run_pack")
 
 _PartsInfo = provider("What a target and its dependencies put into the bundle.", fields = ["sources", "built"])
@@ -17,7 +18,12 @@ def _parts_impl(target, ctx):
         headers = target[CcInfo].compilation_context.headers.to_list()
         if any([_is_the_machines(file) for file in headers]):
             # The bundle's machine has many cores, so a unity source is taken apart again.
-            joined = [file for one in attr.srcs if CcInfo in one for file in one[CcInfo].compilation_context.headers.to_list()]
+            joined = [
+                file
+                for one in attr.implementation_deps
+                if one.label.name.endswith("_unity_sources")
+                for file in one[CcInfo].compilation_context.headers.to_list()
+            ]
             own = [file for file in joined or ctx.rule.files.srcs if file.extension != "o"]
             sources = own + [file for file in headers if not _is_the_machines(file)]
         else:

@@ -1,5 +1,6 @@
 """Foreign ONNX files through the command, with ONNX Runtime as the oracle."""
 
+import json
 import os
 import random
 import re
@@ -225,6 +226,13 @@ class Faults(Case):
             codes.add(ours(self.folder / "model.onnx", [x])[0]["code"])
         self.assertEqual(codes, {0, 3, 4})
 
+    def test_an_output_without_a_name_is_refused(self):
+        x = noise(2, 3)
+        model = model_of("y = Relu (x)", {"x": x}, {})
+        model.graph.output[0].name = ""
+        (self.folder / "model.onnx").write_bytes(model.SerializeToString())
+        self.assertIn("has no name", ours(self.folder / "model.onnx", [x])[0]["message"])
+
     def test_external_data_stays_in_the_folder(self):
         x, w = noise(2, 3), noise(2, 3)
         (self.folder / "inner").mkdir()
@@ -359,6 +367,25 @@ class Exports(Case):
                             self.found(f"model={out}", f"backend={backend}")[0], want[0], atol=0.5
                         )
 
+    def test_a_classifiers_metadata_is_enough_to_prepare_its_input(self):
+        model, photo = seeded(self.folder, "resnet", "18", "classify"), ROOT / "docs/sample.jpg"
+        want = command("predict", model, f"source={photo}")["results"][0]["top5"][0]
+        found = []
+        for in_graph in ("false", "true"):
+            out = self.folder / f"{in_graph}.onnx"
+            self.assertEqual(command("export", model, f"preprocess={in_graph}", f"out={out}")["code"], 0)
+            steps = json.loads({entry.key: entry.value for entry in onnx.load(out).metadata_props}["preprocessing"])
+            self.assertEqual((steps["fit"], steps["filter"]), ("crop", "pillow_bicubic"))
+            image = Image.open(photo)
+            shorter = int(224 / steps["crop_pct"] + 0.5 * (steps["fitted_sides"] == "rounded"))
+            image = image.resize([shorter * side // min(image.size) for side in image.size], Image.BICUBIC)
+            left, top = (round((side - 224) / 2) for side in image.size)
+            pixels = np.asarray(image, "f4")[top : top + 224, left : left + 224] / steps["divisor"]
+            (logits,) = theirs(out, [((pixels - steps["mean"]) / steps["std"]).astype("f4").transpose(2, 0, 1)[None]])
+            self.assertAlmostEqual(1 / np.exp(logits - logits.max()).sum(), want["confidence"], delta=2e-3)
+            found.append(command("predict", f"model={out}", f"source={photo}")["results"][0]["top5"][0]["confidence"])
+        self.assertAlmostEqual(*found, delta=2e-4)
+
     @unittest.skipUnless(SLOW, "LIBREYOLO_TEST_SLOW is not set")
     def test_the_export_of_every_family_equals_onnx_runtime(self):
         rows = re.findall(r"^\| `(\w+)` \| ([a-z]+) \| (\w+)", (ROOT / "docs/models.md").read_text(), re.M)
@@ -382,6 +409,8 @@ def check_file(case, path, side, white=1):
         if port.name not in {tensor.name for tensor in graph.initializer}:
             dims = port.type.tensor_type.shape.dim
             shape = [dim.dim_value if dim.dim_value > 0 else side if i else 1 for i, dim in enumerate(dims)]
+            if path.name.endswith(".decoder.onnx"):
+                shape[1] = 4096 + 3  # MobileSAM's tokens of an image, and those of a prompt.
             if len(shape) == 4:
                 photo = np.asarray(Image.open(ROOT / "docs/sample.jpg").resize(shape[:1:-1]), "f4") * (white / 255)
                 inputs.append(np.ascontiguousarray(photo.transpose(2, 0, 1)[None]))

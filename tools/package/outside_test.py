@@ -1,6 +1,6 @@
 """Uses the project from outside its checkout, as its users do. It runs Bazel, so it is no Bazel test.
 
-usage: python3 tools/package/outside_test.py [-v] [Archive | Wheel | Manual | Released | Consumers ...]
+usage: python3 tools/package/outside_test.py [-v] [Archive | Wheel | Manual | Guides | Released | Consumers ...]
 
 LIBREYOLO_TEST_SLOW=1 adds what takes minutes: the Bazel consumers, pip from git, the additions and Ray.
 What is fetched through git is the last commit.
@@ -16,24 +16,18 @@ import subprocess
 import sys
 import tempfile
 import unittest
-import urllib.request
 from pathlib import Path
+from unittest import mock
 
-ROOT = Path(__file__).resolve().parents[2]
-BIN = ROOT / "bazel-bin"
+from user_jobs import BIN, ROOT, assert_serves, assert_tracks_and_serves, build, installed, run_in
+
 slow = unittest.skipUnless(os.environ.get("LIBREYOLO_TEST_SLOW"), "LIBREYOLO_TEST_SLOW is not set")
 SHARED = os.environ.get("LIBREYOLO_SHARED")
 WORK = Path()
 
 
 def run(*words, cwd=None, **options):
-    done = subprocess.run([str(word) for word in words], cwd=cwd or WORK, capture_output=True, text=True, **options)
-    assert done.returncode == 0, f"{words}: {done.stdout[-3000:]}{done.stderr[-6000:]}"
-    return done.stdout
-
-
-def build(*targets):
-    run(ROOT / "bazelw", "build", *targets, cwd=ROOT)
+    return run_in(cwd or WORK, *words, **options)
 
 
 def setUpModule():
@@ -76,20 +70,6 @@ def assert_prints_detections(*program):
     assert [line.split()[0] for line in run(*program, "model.pt", "image.png").splitlines()] == expected_labels()
 
 
-def assert_serves(command, folder):
-    with subprocess.Popen(
-        [*command, "port=0", "--json"], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as server:
-        try:
-            url = json.loads(server.stdout.readline())["url"]
-            without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with without_proxy.open(f"{url}/predict?conf=0.001", (WORK / "image.png").read_bytes()) as reply:
-                assert json.load(reply)["results"][0]["detections"]
-        finally:
-            server.terminate()
-    assert server.returncode == 0
-
-
 def assert_needs_no_cache(*program):
     """The dynamic linker must try no file of the build's cache, not even one that is missing."""
     tried = subprocess.run(
@@ -114,7 +94,7 @@ class Archive(unittest.TestCase):
 
     def test_runs_elsewhere_and_is_small(self):
         self.assertEqual(labels_of([self.command], "save=true"), expected_labels())
-        assert_serves([self.command, "serve", "model=model.pt"], WORK)
+        assert_serves([self.command, "serve", "model=model.pt"], WORK, WORK / "image.png")
         assert_needs_no_cache(self.command, "version")
         self.assertLess(self.size, 50e6)
         self.assertIn("Apache", (self.home / "share/libreyolo/licenses/libabseil/LICENSE").read_text())
@@ -138,6 +118,7 @@ class Archive(unittest.TestCase):
         )
         run("cmake", "--build", "build")
         assert_prints_detections("build/detect")
+        assert_prints_detections("build/detect_cpp")
         assert_needs_no_cache("build/detect")
 
     @unittest.skipUnless(shutil.which("pkg-config"), "there is no pkg-config")
@@ -162,8 +143,7 @@ class Archive(unittest.TestCase):
         for name in ("ffmpeg", "onnxruntime", "torch"):
             self.unpack(name, f"libreyolo-{name}")
         run(self.command, "export", "model=model.pt", "out=model.onnx", "verify=true")
-        run(self.command, "track", "model=model.pt", "source=image.png", "output_path=clip.mp4")
-        run(self.command, "predict", "model=model.pt", "source=clip.mp4")
+        assert_tracks_and_serves([self.command], WORK)
         self.assertEqual(labels_of([self.command], "backend=torch"), expected_labels())
         assert_needs_no_cache(self.command, "predict", "model=model.pt", "source=clip.mp4", "backend=torch")
 
@@ -189,11 +169,25 @@ class Wheel(unittest.TestCase):
         assert_prints_detections(self.bin / "python", ROOT / "examples/python/detect.py")
         self.assertEqual(labels_of([self.bin / "libreyolo"]), expected_labels())
         assert_needs_no_cache(self.bin / "python", "-c", "import libreyolo_cpp")
+        assert_tracks_and_serves([self.bin / "libreyolo"], WORK)
+
+    def test_it_says_what_it_holds(self):
+        (about,) = self.bin.parent.glob("lib/*/site-packages/libreyolo_cpp-*.dist-info")
+        self.assertRegex((about / "METADATA").read_text(), "License: MIT AND .*LGPL")
+        notice = (about / "licenses/NOTICE").read_text()
+        self.assertIn("complete source", notice)
+        packages = re.findall(r"^(\S+) [\d.]\S*: ", notice, re.MULTILINE)
+        self.assertLessEqual({"ffmpeg", "onnxruntime-cpp", "cpp-httplib", "libabseil"}, set(packages))
+        self.assertFalse({"libopenvino", "cairo", "sdl3"} & set(packages))
+        for package in packages:
+            self.assertTrue(
+                any(file.stat().st_size > 100 for file in (about / "licenses" / package).rglob("*")), package
+            )
 
     def test_the_calls(self):
         write_stand_ins(WORK)
-        trainers = ROOT / "bazel-bin/tools"
-        with mock.patch.dict(os.environ, PATH=f"{os.environ['PATH']}:{trainers}"):
+        build("//tools:libreyolo-torch")
+        with mock.patch.dict(os.environ, PATH=f"{os.environ['PATH']}:{BIN}/tools"):
             run(self.bin / "python", "-I", ROOT / "tools/python/package_test.py")  # Not the sources beside it.
 
     @unittest.skipUnless(os.environ.get("LIBREYOLO_ORACLE"), "LIBREYOLO_ORACLE is not set")
@@ -215,9 +209,9 @@ class Wheel(unittest.TestCase):
 
     @slow
     def test_from_git(self):
-        assert_prints_detections(
-            environment("from_git", f"git+file://{ROOT}") / "python", ROOT / "examples/python/detect.py"
-        )
+        programs = environment("from_git", f"git+file://{ROOT}")
+        assert_prints_detections(programs / "python", ROOT / "examples/python/detect.py")
+        assert_tracks_and_serves([programs / "libreyolo"], WORK)
 
     @slow
     def test_ray(self):
@@ -320,7 +314,7 @@ class Manual(unittest.TestCase):
         (folder / "people.yaml").write_text("train: images\nval: images\nnames: [person]\n")
         people = ["model=best.pt", "data=people.yaml", "epochs=1", "imgsz=64", "lr0=0", "project=.", "name=people"]
         run(BIN / "tools/libreyolo", "train", *people, cwd=folder)
-        for _, code in self.blocks("sh"):
+        for code in (code for page, code in self.blocks("sh") if not page.startswith("guide-")):
             for words in (
                 shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("libreyolo ")
             ):
@@ -328,7 +322,7 @@ class Manual(unittest.TestCase):
                 words = [word for word in words[1:] if not word.startswith(("classes=", "device=", "max_drop="))]
                 words = [re.sub("^detector=.*", "detector=people/weights/best.pt", word) for word in words]
                 if words[0] == "serve":
-                    assert_serves([BIN / "tools/libreyolo", *words], folder)
+                    assert_serves([BIN / "tools/libreyolo", *words], folder, WORK / "image.png")
                     continue
                 less = {
                     "train": ["imgsz=64", "lr0=0"],
@@ -341,6 +335,42 @@ class Manual(unittest.TestCase):
         for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
             for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
                 self.assertTrue((page.parent / link).exists(), f"{page.name}: {link}")
+
+
+@slow
+@unittest.skipUnless(SHARED, "LIBREYOLO_SHARED is not set")
+class Guides(unittest.TestCase):
+    def follow(self, name):
+        """Runs a guide's commands as they are written. Apart from its numbers, the output that it shows must appear."""
+        build("//tools:libreyolo", "//tools:libreyolo-torch")
+        folder = WORK / name
+        shutil.copytree(f"{SHARED}/data/coco_val/val2017", folder / "photos", copy_function=shutil.copyfile)
+        shutil.copyfile(f"{SHARED}/data/weights/LibreYOLOXn.pt", folder / "LibreYOLOXn.pt")
+        shutil.copyfile(f"{SHARED}/data/video/car-detection.mp4", folder / "traffic.mp4")
+        shutil.copyfile(ROOT / "libreyolo/image/sample.jpg", folder / "photo.jpg")
+        variables = os.environ | {"CHECKOUT": str(ROOT), "PATH": f"{BIN}/tools:{os.environ['PATH']}"}
+        blocks = [
+            (language, code)
+            for language in ("sh", "text")
+            for page, code in Manual.blocks(language)
+            if page == f"guide-{name}.md"
+        ]
+        script = "".join(code for language, code in blocks if language == "sh")
+        output = run("bash", "-ec", "exec 2>&1\n" + script, cwd=folder, env=variables)
+        for shown in (code.strip() for language, code in blocks if language == "text"):
+            self.assertRegex(output, re.sub(r"\d+", r"\\d+", re.escape(shown)))
+        return output
+
+    def test_photos_to_an_int8_model(self):
+        output = self.follow("fine-tune")
+        self.assertGreater(float(re.search(r"Best: epoch \d+, mAP50 ([\d.]+)", output)[1]), 0.3)
+        self.assertRegex(output, "photo.jpg: .* cup")
+
+    def test_cameras_to_counts(self):
+        self.assertIn("road, middle: 2 forward, 2 backward", self.follow("count"))
+
+    def test_a_model_inside_a_program(self):
+        self.assertIn("cup 0.891", self.follow("embed"))
 
 
 @slow
@@ -386,11 +416,7 @@ class Consumers(unittest.TestCase):
         self.assertEqual(run(folder / "bazel-bin/show_kernels"), "expectation: running_sums\npool: highway\n")
 
     def test_an_abseil_of_its_own_is_used(self):
-        prefix = Path(
-            run(
-                sys.executable, ROOT / "third_party/conda/install.py", ROOT / "third_party/conda/libraries.lock"
-            ).strip()
-        )
+        prefix = installed("libraries")
         abseil = WORK / "abseil"
         shutil.copytree(prefix / "include/absl", abseil / "include/absl")
         libraries = ["-Wl,--as-needed", f"-Wl,-rpath,{prefix}/lib", *map(str, prefix.glob("lib/libabsl_*.so"))]

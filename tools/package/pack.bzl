@@ -1,5 +1,7 @@
 """Archives and wheels that hold the libraries which their programs need; see pack.py."""
 
+load("@rules_cc//cc:defs.bzl", "cc_common")
+
 PACK_ATTRS = {
     "credits": attr.string_list(),
     "lazy": attr.string_list(),
@@ -9,12 +11,15 @@ PACK_ATTRS = {
     "out": attr.output(),
     "prefixes_of": attr.label_list(),
     "top": attr.string(default = "."),
+    "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+    "_headers": attr.label(default = "@libreyolo_headers//:PREFIX", allow_single_file = True),
+    "_modules": attr.label_list(default = [":licences.py", ":runtime_versions.py", ":stubs.py"], allow_files = True),
     "_pack": attr.label(default = ":pack.py", allow_single_file = True),
     "_patchelf": attr.label(default = "@libreyolo_patchelf//:bin/patchelf", allow_single_file = True),
 }
 
 # What is part of our programs without being a shared library.
-CREDITS = ["ca-certificates", "font-ttf-dejavu", "indicators", "nlohmann_json"]
+CREDITS = ["ca-certificates", "cpp-httplib", "font-ttf-dejavu", "indicators", "nlohmann_json"]
 
 FFMPEG = ["libavformat.so.??", "libavdevice.so.??", "libswscale.so.?", "libswscale.so.??"]
 
@@ -27,15 +32,18 @@ def run_pack(ctx, files):
     """
     arguments = ctx.actions.args().use_param_file("@%s", use_always = True).set_param_file_format("multiline")
     arguments.add_all([ctx.outputs.out, "--patchelf", ctx.file._patchelf, "--top", ctx.attr.top])
+    toolchain = ctx.attr._cc_toolchain[cc_common.CcToolchainInfo]
+    arguments.add_all(["--compiler", toolchain.compiler_executable, "--nm", toolchain.nm_executable])
+    arguments.add_all(["--strip", toolchain.strip_executable, "--headers", ctx.file._headers])
     arguments.add_all(["--libraries", ctx.attr.libraries, "--licences", ctx.attr.licences])
     arguments.add_all(["--file=%s=%s" % (name, file.path) for name, file in files.items()])
     for flag, values in [("--lazy", ctx.attr.lazy), ("--credit", ctx.attr.credits), ("--prefixes-of", ctx.files.prefixes_of)]:
         arguments.add_all(values, before_each = flag)
     arguments.add_all(["--needs-of-others"] if ctx.attr.needs_of_others else [])
     ctx.actions.run_shell(
-        command = 'python3 "$@"',
+        command = 'python3 -B "$@"',
         arguments = [ctx.file._pack.path, arguments],
-        inputs = files.values() + ctx.files.prefixes_of + [ctx.file._pack, ctx.file._patchelf],
+        inputs = files.values() + ctx.files.prefixes_of + ctx.files._modules + [ctx.file._headers, ctx.file._pack, ctx.file._patchelf],
         outputs = [ctx.outputs.out],
         execution_requirements = {"no-cache": ""},  # Large, and quick to make.
         mnemonic = "Pack",

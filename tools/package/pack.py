@@ -1,4 +1,4 @@
-"""Packs files, and the conda-forge libraries that they need, into a .tar.gz or a wheel that runs anywhere.
+"""Packs files, and the libraries that they need, into a .tar.gz or a wheel that runs anywhere.
 
 The libraries get names of their own, so that they cannot clash with other versions in one process.
 """
@@ -6,7 +6,6 @@ The libraries get names of their own, so that they cannot clash with other versi
 import argparse
 import base64
 import hashlib
-import json
 import os
 import shutil
 import subprocess
@@ -15,16 +14,25 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import licences
+import runtime_versions
+import stubs
+
 LOADED_BY_NAME = ("libmkl", "libcudnn", "libnvrtc", "libcublasLt")  # These find their parts themselves.
 # A library in another program's process takes these from the host first. Two that ran apart would crash.
 RUNTIMES = ("libstdc++.so.6", "libgcc_s.so.1")
-# libcurl asks this which cookies to accept. We take none, and the real one brings 3 MB of ICU.
-COOKIE_RULES = "libpsl"
+
+
+def machine_of(file: Path) -> bytes:
+    with open(file, "rb") as elf:
+        return elf.read(20)[18:]
 
 
 class Packer:
-    def __init__(self, root: Path, folder: str, patchelf: str) -> None:
-        self.root, self.folder, self.patchelf = root, root / folder, patchelf
+    def __init__(self, root: Path, args: argparse.Namespace, machine: bytes) -> None:
+        self.folder: Path = root / args.libraries
+        self.patchelf, self.compiler, self.nm, self.strip = args.patchelf, args.compiler, args.nm, args.strip
+        self.machine = machine
         self.found: dict[str, Path] = {}
         self.search: list[Path] = []
 
@@ -36,25 +44,23 @@ class Packer:
 
     def gather(self, name: str) -> None:
         """Finds a library and all that it needs. What no prefix has is the system's."""
-        source = next((lib / name for lib in self.search if (lib / name).exists()), None)
+        # A cross build also takes headers from installations for the host.
+        places = (lib / name for lib in self.search if (lib / name).exists())
+        source = next((file for file in places if machine_of(file) == self.machine), None)
         if source and name not in self.found:
             self.found[name] = source
-            for needed in [] if name.startswith(COOKIE_RULES) else self.ask("--print-needed", source):
+            for needed in [] if stubs.is_unused(name) else self.ask("--print-needed", source):
                 self.gather(Path(needed).name)
 
-    def copy_library(self, name: str, new_name: str) -> Path:
-        target = self.folder / new_name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if name.startswith("libicudata"):  # 32 MB of tables for exotic XML, which we never use.
-            source = f"const char icudt{name.rpartition('.')[2]}_dat[64] = {{0}};"
-        elif name.startswith(COOKIE_RULES):
-            symbols = subprocess.check_output(["nm", "-D", "--defined-only", self.found[name]], text=True).split()
-            source = "".join(f"void* {word}(void) {{ return 0; }}" for word in symbols if word.startswith("psl_"))
-        else:
-            subprocess.run(["strip", "--strip-unneeded", self.found[name], "-o", target], check=True)
-            return target
-        subprocess.run(["cc", "-shared", "-xc", "-", "-o", target], input=source.encode(), check=True)
-        return target
+    def real_libraries(self) -> list[Path]:
+        return [file for name, file in self.found.items() if not stubs.is_unused(name)]
+
+    def undefined_symbols(self) -> set[str]:
+        listings = (
+            subprocess.check_output([self.nm, "-D", "--undefined-only", file], text=True)
+            for file in self.real_libraries()
+        )
+        return {line.split()[-1].partition("@")[0] for listing in listings for line in listing.splitlines()}
 
     def relink(self, file: Path, new_names: dict[str, str], *more: str) -> None:
         renames = [
@@ -69,25 +75,11 @@ class Packer:
             if flags:
                 subprocess.run([self.patchelf, *flags, file], check=True)
 
-    def copy_licences(self, target: Path, also: list[str]) -> None:
-        for prefix in dict.fromkeys(lib.parent for lib in self.search):
-            shipped = {
-                str(file.resolve().relative_to(prefix)) for file in self.found.values() if prefix in file.parents
-            }
-            for record in (json.loads(file.read_text()) for file in prefix.glob("conda-meta/*.json")):
-                if shipped.isdisjoint(record["files"]) and record["name"] not in also:
-                    continue
-                folder, texts = target / record["name"], Path(record["extracted_package_dir"], "info")
-                if not texts.is_dir():
-                    raise SystemExit(
-                        f"The licence of {record['name']} was in {texts}. Delete {prefix}, to fetch it again."
-                    )
-                folder.mkdir(parents=True, exist_ok=True)
-                (folder / "PACKAGE").write_text(
-                    f"{record['name']} {record['version']} from conda-forge: {record.get('license')}\n"
-                )
-                if (texts / "licenses").is_dir():
-                    shutil.copytree(texts / "licenses", folder, dirs_exist_ok=True)
+    def prefer_hosts_runtimes(self, library: Path) -> None:
+        """The host's come first, and ours then supply only the symbols that an older host lacks."""
+        needed = self.ask("--print-needed", library)
+        for runtime in (name for name in RUNTIMES if name.replace(".so", "-ly.so") in needed):
+            subprocess.run([self.patchelf, "--add-needed", runtime, library], check=True)
 
     def bundle(self, programs: list[Path], lazy: list[str]) -> None:
         by_name = [file.name for pattern in lazy for lib in self.search for file in sorted(lib.glob(pattern))]
@@ -97,15 +89,22 @@ class Packer:
             name: name if name in by_name or name.startswith(LOADED_BY_NAME) else name.replace(".so", "-ly.so", 1)
             for name in self.found
         }
+        undefined = self.undefined_symbols()
+        self.folder.mkdir(parents=True, exist_ok=True)
         for name, new_name in new_names.items():
-            library = self.copy_library(name, new_name)
+            library = self.folder / new_name
+            if stubs.is_unused(name):
+                stubs.write(self.found[name], undefined, library, self.compiler, self.nm)
+            else:
+                subprocess.run([self.strip, "--strip-unneeded", self.found[name], "-o", library], check=True)
             self.relink(library, new_names, "--set-soname", new_name)
-            if name in by_name and RUNTIMES[0] in self.ask("--print-needed", self.found[name]):
-                subprocess.run([self.patchelf, "--add-needed", RUNTIMES[0], library], check=True)
+            if name in by_name:
+                self.prefer_hosts_runtimes(library)
         for file in programs:
-            subprocess.run(["strip", "--strip-unneeded", file], check=True)
-            hosted = file.suffix == ".so"
-            self.relink(file, {old: new for old, new in new_names.items() if not (hosted and old in RUNTIMES)})
+            subprocess.run([self.strip, "--strip-unneeded", file], check=True)
+            self.relink(file, new_names)
+            if file.suffix == ".so":
+                self.prefer_hosts_runtimes(file)
         if curl := self.found.get("libcurl.so.4"):
             shutil.copyfile(curl.parent.parent / "ssl/cacert.pem", self.folder / "cacert.pem")
 
@@ -124,7 +123,11 @@ def write_wheel(root: Path, out: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, fromfile_prefix_chars="@")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--patchelf", required=True)
+    for tool in ("patchelf", "compiler", "nm", "strip"):
+        parser.add_argument(f"--{tool}", required=True)
+    parser.add_argument(
+        "--headers", type=Path, required=True, help="a file with the folder of the header-only packages"
+    )
     parser.add_argument("--top", default=".", help="the folder that holds all the rest")
     parser.add_argument("--file", action="append", default=[], help="NAME=SOURCE")
     parser.add_argument("--libraries", required=True, help="where they go")
@@ -142,15 +145,21 @@ def main() -> None:
             if (root / name).read_bytes().startswith(b"\x7fELF"):
                 programs.append(root / name)
                 programs[-1].chmod(0o755)
-        packer = Packer(root, args.libraries, args.patchelf)
+        packer = Packer(root, args, machine_of((programs + args.prefixes_of)[0]))
         for program in programs + args.prefixes_of:
             packer.add_prefixes_of(program)
         for program in args.prefixes_of if args.needs_of_others else []:
             for needed in packer.ask("--print-needed", program):
                 packer.gather(Path(needed).name)
         packer.bundle(programs, args.lazy)
-        packer.copy_licences(root / args.licences, args.credit)
+        prefixes = [*dict.fromkeys(lib.parent for lib in packer.search), Path(args.headers.read_text())]
+        notice = "NOTICE" if args.out.suffix == ".whl" else f"NOTICE-{args.out.name.partition('.')[0]}"
+        expression = licences.write(prefixes, packer.real_libraries(), args.credit, root / args.licences, notice)
         if args.out.suffix == ".whl":
+            for file in [*programs, *packer.folder.glob("*.so*")]:
+                runtime_versions.drop_the_newer(file)
+            metadata = next(root.glob("*.dist-info/METADATA"))
+            metadata.write_text(metadata.read_text().replace("@LICENCES@", expression))
             write_wheel(root, args.out)
         else:
             with tarfile.open(args.out, "w:gz", compresslevel=3) as archive:

@@ -27,20 +27,21 @@ const std::map<std::string, std::string> kPublished = {
     {"siglip2 embed", "b16"}, {"dinov2 embed", "s"}};
 
 TEST(Manual, ListsTheFamilies) {
-  std::string table = "| Family | Task | Sizes | Run on real weights |\n|---|---|---|---|\n";
+  const std::string page = ReadFile("docs/models.md", 1 << 20).value();
+  const std::string preprocessing = ReadFile("docs/preprocessing.md", 1 << 20).value();
   for (const models::Family& family : models::Families()) {
     std::map<std::string_view, std::vector<std::string_view>> sizes;
     for (const models::Family::Size& size : family.sizes)
       sizes[NameOf(size.task)].push_back(size.name);
     for (const auto& [task, names] : sizes) {
       const auto real = kPublished.find(absl::StrCat(family.name, " ", task));
-      absl::StrAppend(&table, "| `", family.name, "` | ", task, " | ", absl::StrJoin(names, ", "),
-                      " | ", real == kPublished.end() ? "None: seeded only" : real->second, " |\n");
+      const std::string row =
+          absl::StrCat("| `", family.name, "` | ", task, " | ", absl::StrJoin(names, ", "), " | ",
+                       real == kPublished.end() ? "" : real->second, " | ");
+      EXPECT_TRUE(page.find(row) != page.npos) << "docs/models.md needs a row that starts " << row;
     }
+    EXPECT_THAT(preprocessing, HasSubstr(absl::StrCat("`", family.name, "`")));
   }
-  EXPECT_TRUE(ReadFile("docs/models.md", 1 << 20)->find(table) != std::string::npos)
-      << "Put this in docs/models.md:\n"
-      << table;
 }
 
 // What timm and transformers give for the sample photo.

@@ -4,13 +4,14 @@
 It builds the command and installs the peers into the cache. A model is a checkpoint's path, or
 FAMILY-SIZE for seeded weights. The peers run our ONNX export of it, unless --onnx names a folder
 with a file of the same stem. With --recipe, ours is quantized so and OpenVINO's by NNCF, each on
-one image, which serves for timing only.
+one image, which serves for timing only. On 64-bit Arm, ncnn takes OpenVINO's place.
 """
 
 import argparse
 import importlib
 import json
 import os
+import platform
 import shutil
 import statistics
 import subprocess
@@ -25,9 +26,10 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = ROOT / "bazel-bin/tools/libreyolo"
 SAMPLE_PHOTO = "docs/sample.jpg"
-PACKAGES = ["onnxruntime==1.32.0", "openvino==2026.5.1", "nncf==3.4.0"]
+ON_ARM = platform.machine() == "aarch64"
+PACKAGES = ["onnxruntime==1.32.0", *(["ncnn", "pnnx"] if ON_ARM else ["openvino==2026.5.1", "nncf==3.4.0"])]
 MODELS = ["yolox-n", "yolo9-t", "yolo9-s", "deimv2-atto", "dfine-n", "rfdetr-n", "rtdetr-r18"]
-TITLES = {"libreyolo": "LibreYOLO", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+TITLES = {"libreyolo": "LibreYOLO", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "ncnn": "ncnn"}
 Rounds = dict[str, list[float]]
 
 
@@ -63,6 +65,27 @@ def quantize_with_nncf(graph: Path) -> None:
     openvino.save_model(model, graph.with_suffix(".xml"), compress_to_fp16=False)
 
 
+def load_ncnn(folder: Path, threads: int, half: bool) -> Callable[[], object]:
+    """`folder` is our ncnn export. ncnn computes in fp16 unless it is told not to."""
+    import ncnn
+    import numpy
+
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = half
+    net.load_param(str(next(folder.glob("*.param"))))
+    net.load_model(str(next(folder.glob("*.bin"))))
+    side = json.loads(subprocess.check_output([COMMAND, "metadata", f"path={folder}", "--json"]))["metadata"]["imgsz"]
+    image = numpy.random.default_rng(0).random((3, side, side), dtype="float32")
+
+    def run() -> object:
+        extractor = net.create_extractor()
+        extractor.input(net.input_names()[0], ncnn.Mat(image))
+        return [extractor.extract(name) for name in net.output_names()]
+
+    return run
+
+
 def load_peer(peer: str, graph: str, threads: int, half: bool) -> Callable[[], object]:
     import numpy
 
@@ -75,6 +98,8 @@ def load_peer(peer: str, graph: str, threads: int, half: bool) -> Callable[[], o
         session = onnxruntime.InferenceSession(graph, options)
         feed = {port.name: random.random(port.shape, dtype="float32") for port in session.get_inputs()}
         return lambda: session.run(None, feed)
+    if peer == "ncnn":
+        return load_ncnn(Path(graph), threads, half)
     config: dict[str, object] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_HYPER_THREADING": True}
     if not graph.endswith(".xml"):  # Around a quantized model's layers, its users leave the default.
         config["INFERENCE_PRECISION_HINT"] = "bf16" if half else "f32"
@@ -109,6 +134,14 @@ def measure(model: str, python: Path, args: argparse.Namespace, folder: Path) ->
         shutil.copy(args.onnx / graph.name, graph)
     else:
         run_quietly(COMMAND, "export", f"model={checkpoint}", f"out={graph}")
+    graphs = dict.fromkeys(args.peers, graph)
+    if "ncnn" in graphs:
+        graphs["ncnn"] = folder / "model_ncnn"
+        export: list[str | Path] = [COMMAND, "export", f"model={checkpoint}", "format=ncnn", f"out={graphs['ncnn']}"]
+        if subprocess.run(
+            export, env=os.environ | {"LIBREYOLO_PYTHON": str(python)}, stdout=subprocess.DEVNULL
+        ).returncode:
+            del graphs["ncnn"]  # It lacks operators of the DETR families, as the export has just said.
     if args.recipe:
         shutil.copy(ROOT / SAMPLE_PHOTO, folder)
         quantized = folder / "quantized.pt"
@@ -121,13 +154,17 @@ def measure(model: str, python: Path, args: argparse.Namespace, folder: Path) ->
             f"out={quantized}",
             "--quiet",
         )
-        run_quietly(python, __file__, graph, "--peer=nncf")
-        checkpoint, graph = quantized, graph.with_suffix(".xml")
+        checkpoint = quantized
+        if "openvino" in graphs:
+            run_quietly(python, __file__, graph, "--peer=nncf")
+            graphs["openvino"] = graph.with_suffix(".xml")
+        if "onnxruntime" in graphs:
+            graphs["onnxruntime"] = folder / "quantized.onnx"
+            run_quietly(COMMAND, "export", f"model={quantized}", f"out={graphs['onnxruntime']}")
     shared = [f"--threads={args.threads}", f"--seconds={args.seconds}", *["--half"] * args.half]
     commands = {"libreyolo": [str(COMMAND), "bench", f"model={checkpoint}", "--json", *shared]}
-    # ONNX Runtime has no bf16 on a CPU, and cannot be held to AVX2.
-    for peer in ["openvino"] if args.half or args.avx2 or args.recipe else ["onnxruntime", "openvino"]:
-        commands[peer] = [str(python), __file__, str(graph), f"--peer={peer}", *shared]
+    for peer, file in graphs.items():
+        commands[peer] = [str(python), __file__, str(file), f"--peer={peer}", *shared]
     held = {"LIBREYOLO_MAX_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"} if args.avx2 else {}
     rounds: Rounds = {side: [] for side in commands}
     for _ in range(args.rounds):
@@ -143,9 +180,11 @@ def ratio(rounds: Rounds) -> float:
 
 def chart(results: dict[str, Rounds]) -> str:
     """Bars of each side's speed, with the faster peer's as 1."""
-    colours = dict(zip(TITLES, ["#1a66cc", "#aaaaaa", "#666666"], strict=True))
+    colours = dict(zip(next(iter(results.values())), ["#1a66cc", "#aaaaaa", "#666666", "#333333"], strict=False))
     unit = 440 / max(1, *map(ratio, results.values()))
-    parts = [f'<text x="{110 + 150 * i}" y="20" fill="{colours[s]}">■ {TITLES[s]}</text>' for i, s in enumerate(TITLES)]
+    parts = [
+        f'<text x="{110 + 150 * i}" y="20" fill="{colours[s]}">■ {TITLES[s]}</text>' for i, s in enumerate(colours)
+    ]
     y = 36
     for model, rounds in results.items():
         parts.append(f'<text x="8" y="{y + 24}">{model}</text>')
@@ -167,7 +206,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1, help="for each side and round")
-    parser.add_argument("--half", action="store_true", help="bf16 on both sides")
+    parser.add_argument("--half", action="store_true", help="16 bits on both sides, where the peer has them")
+    parser.add_argument("--peers", nargs="+", choices=list(TITLES)[1:], help="in place of this CPU's usual ones")
     parser.add_argument("--recipe", choices=["int8", "w8a8"], help="quantize both sides")
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument("--onnx", type=Path, help="a folder of ONNX files for the peers")
@@ -181,15 +221,21 @@ def main() -> None:
 
     targets = ["//tools:libreyolo", "//tools/peers:seeded_checkpoint"]
     subprocess.run([ROOT / "bazelw", "build", "--show_result=0", *targets], cwd=ROOT, check=True)
-    python = peers_python()
+    if not args.peers and ON_ARM:
+        args.peers = ["onnxruntime", "ncnn"]  # With --recipe, ncnn stays in floats.
+    elif not args.peers:  # On x86-64, ONNX Runtime has no bf16, and cannot be held to AVX2.
+        args.peers = ["openvino"] if args.half or args.avx2 or args.recipe else ["onnxruntime", "openvino"]
+    python = peers_python(["ncnn", "pnnx"] if "ncnn" in args.peers else [])
     results: dict[str, Rounds] = {}
     for model in args.models:
         with tempfile.TemporaryDirectory() as folder:
             rounds = results[Path(model).stem] = measure(model, python, args, Path(folder))
+        sides = ["libreyolo", *args.peers]
         if len(results) == 1:
-            print("| Model |", *(f"{TITLES[side]} ms |" for side in rounds), "Ratio |")
-            print("|---" * (len(rounds) + 2) + "|")
-        cells = (f"{statistics.median(t):.2f} ({min(t):.1f}-{max(t):.1f}) |" for t in rounds.values())
+            print("| Model |", *(f"{TITLES[side]} ms |" for side in sides), "Ratio |")
+            print("|---" * (len(sides) + 2) + "|")
+        columns = (rounds.get(side) for side in sides)
+        cells = (f"{statistics.median(t):.2f} ({min(t):.1f}-{max(t):.1f}) |" if t else "|" for t in columns)
         print(f"| {Path(model).stem} |", *cells, f"{ratio(rounds):.2f} |", flush=True)
     print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(map(ratio, results.values())):.2f}")
     if args.chart:

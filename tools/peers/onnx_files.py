@@ -77,7 +77,7 @@ def main() -> None:
         return time_peer(args)
     subprocess.run([ROOT / "bazelw", "build", "--show_result=0", "//tools:libreyolo"], cwd=ROOT, check=True)
     python, ratios = peers_python(), []
-    print("| File |", *(f"{title} ms |" for title in TITLES.values()), "Ratio |\n" + "|---" * 5 + "|")
+    print("| File |", *(f"{title} ms |" for title in list(TITLES.values())[:3]), "Ratio |\n" + "|---" * 5 + "|")
     for file in args.files:
         rounds = measure(file, python, args)
         ratios.append(ratio(rounds))

@@ -5,12 +5,14 @@ import io
 import json
 import multiprocessing
 import operator
+import os
 import pickle
 import shutil
 import sys
 import threading
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from libreyolo_cpp import SAMPLE_IMAGE, Counter, LibreOpenVocab, LibreSAM, LibreYOLO, Network, Tracker

@@ -24,7 +24,7 @@ namespace {
 
 constexpr int kPanelVectors = 3;  // A panel is the queries that are multiplied together.
 constexpr int kPanelQueries = kPanelVectors * kLanes;
-constexpr int kTileRows = HWY_REGISTERS >= 32 ? 8 : 4;
+constexpr int kTileRows = kRegisters >= 32 ? 8 : 4;
 constexpr int kTileKeys = 64;      // A panel's scores for them stay in the first cache.
 constexpr int kTaskQueries = 576;  // Their state stays in the second.
 

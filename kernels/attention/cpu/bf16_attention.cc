@@ -264,7 +264,7 @@ class HeadTask {
   const AttentionArgs& args_;
   const Microkernel& microkernel_;
   const int image_, head_, first_query_;
-  const int words_;     // Of a query or a key, with their padding.
+  const int words_;     // The length of a query or a key, with its padding.
   const int features_;  // The depth, in whole tiles.
   const int key_stride_;
   const int64_t panel_floats_;
@@ -278,7 +278,7 @@ void AttendAllInBf16(const Bf16AttentionArgs& narrow, ThreadPool& pool) {
   const AttentionArgs& args = narrow.attention;
   const int64_t heads = int64_t{args.batch} * args.heads;
   if (heads == 0 || args.queries == 0 || args.depth == 0) return;
-  static constexpr Microkernel kInFloats = {Words::kBf16Pair, 0, MultiplyInFloats};
+  static constexpr Microkernel kInFloats = {"fp32", Words::kBf16Pair, 0, MultiplyInFloats};
   const Microkernel* const found = FindMicrokernel(Words::kBf16Pair);
   const int ways = static_cast<int>(DivideUp<int64_t>(3 * pool.threads(), heads));
   const Blocks blocks(args.queries, kLanes, kTaskQueries, pool.threads() > 1 ? ways : 1);

@@ -7,8 +7,8 @@ namespace {
 bool SuitsBf16(const ConvLayer& layer) {
   const ConvShape shape(layer);
   // On an image's few channels, a short sum does not repay rounding them.
-  return layer.allow_bf16 && (ActiveCpuFeatures() & kBf16Products) && shape.groups == 1 &&
-         (shape.in_channels >= 8 || shape.taps() * shape.in_channels >= 24);
+  return layer.allow_bf16 && (ActiveCpuFeatures() & kHalfProducts) && shape.groups == 1 &&
+         shape.axes_alike() && (shape.in_channels >= 8 || shape.taps() * shape.in_channels >= 24);
 }
 
 }  // namespace
@@ -22,7 +22,8 @@ bool SuitsWinograd(const ConvLayer& layer) {
 
 std::unique_ptr<Conv> FastestConv(const ConvLayer& layer) {
   if (ConvShape(layer).depthwise()) return DepthwiseConv(layer);
-  // AVX-512 multiplies bfloat16 twice as fast as floats, but Winograd needs a quarter as many.
+  // AVX-512 and NEON multiply 16 bits twice as fast as floats, but Winograd needs a quarter as
+  // many.
   const bool on_tiles = ActiveCpuFeatures() & (kAmxBf16 | kAmxModel);
   if (SuitsBf16(layer) && (on_tiles || !SuitsWinograd(layer))) return Bf16Conv(nullptr, layer);
   return SuitsWinograd(layer) ? WinogradConv(layer) : GemmConv(layer);

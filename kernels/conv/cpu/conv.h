@@ -25,8 +25,8 @@ std::unique_ptr<Conv> DepthwiseConv(const ConvLayer& layer);
 // A depthwise layer and then a pointwise one of one group; what passes between them stays in cache.
 std::unique_ptr<Conv> SeparableConv(const ConvLayer& depthwise, const ConvLayer& pointwise);
 
-// A layer of one group in bfloat16, after a depthwise one unless that is null. The active
-// instruction set must be one of kBf16Products.
+// A layer of one group in bfloat16, or on Arm in fp16, after a depthwise one unless that is null.
+// The active instruction set must have one of kHalfProducts.
 std::unique_ptr<Conv> Bf16Conv(const ConvLayer* depthwise, const ConvLayer& layer);
 
 // The faster of the last two.

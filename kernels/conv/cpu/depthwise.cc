@@ -70,7 +70,7 @@ template <int kWidth, int kStride, Storage kFrom>
 HWY_NOINLINE void FilterRow(const DepthwiseFilter& filter, const FeatureMap& input, int image,
                             int y, Range columns, int row_start, const Destination to) {
   const ConvShape& shape = filter.shape;
-  const int top = y * shape.stride - shape.padding;
+  const int top = y * shape.row_stride - shape.row_padding;
   int first = 0, last = shape.height;
   while (first < last && top + first * shape.dilation < 0) ++first;
   while (first < last && top + (last - 1) * shape.dilation >= input.height) --last;

@@ -1,8 +1,10 @@
-// Convolution in bfloat16 or in integers. A band of input rows is staged once, with its padding, so
-// that each row of the filter meets one run of words and no patches are gathered. A pointwise layer
-// reads in place whatever is stored in its type already.
+// Convolution in 16-bit floats or in integers. A band of input rows is staged once, with its
+// padding, so that each row of the filter meets one run of words and no patches are gathered. A
+// pointwise layer reads in place whatever is stored in its type already.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <limits>
 #include <numeric>
 #include <optional>
 
@@ -26,14 +28,26 @@ namespace {
 constexpr int kLongestChunk = 96;
 constexpr int kSumFloats = (kLongestChunk + 4) * kMaxPanelVectors * kLanes;
 
-constexpr int64_t kBandBytes = 96 << 10;  // Of staged input: a small part of the second cache.
+// A band of staged input takes a small part of the second-level cache.
+constexpr int64_t kBandBytes = 96 << 10;
 constexpr int64_t kLargeWeightBytes = 256 << 10;
 
 using Sources = absl::InlinedVector<Source, 16>;
 
+// Returns what each output's weights are divided by, which brings the largest to 1 / kFp16Terms.
+// A vector of padding follows them.
+std::vector<float> Fp16Scales(const ConvLayer& layer) {
+  const std::span<const float> weights = layer.weights.floats();
+  const size_t outputs = ConvShape(layer).out_channels, depth = weights.size() / outputs;
+  std::vector<float> scales(outputs + kLanes, std::numeric_limits<float>::min());
+  for (size_t i = 0; i < weights.size(); ++i)
+    scales[i / depth] = std::max(scales[i / depth], std::abs(weights[i]) * kFp16Terms);
+  return scales;
+}
+
 class Direct final : public Conv {
  public:
-  // Without `integers.codes`, it computes in bfloat16.
+  // Without `integers.codes`, it computes in the microkernel's 16-bit floats.
   Direct(const Microkernel& microkernel, const ConvLayer* depthwise, const ConvLayer& layer,
          IntegerWeights integers)
       : microkernel_(microkernel),
@@ -51,13 +65,16 @@ class Direct final : public Conv {
       const int64_t depth = int64_t{shape_.taps()} / run_ * SourceDepth(panel);
       offsets_.push_back(offsets_.back() + (1 + depth) * panel.width);
     }
-    memory_ = Tensor::Zeros(DType::kFloat32, {offsets_.back()});
+    memory_ = Tensor::Zeros(DType::kFloat32, {offsets_.back() + 2});  // See WeightOrder::kValues.
+    if (in_fp16()) fp16_scales_ = Fp16Scales(layer);
     packed_ = memory_.floats().data();
     for (const Panel& panel : panels_) Pack(layer, panel);
     integers_.codes = nullptr;
   }
 
-  std::string_view name() const override { return in_bf16() ? "bf16" : "int8"; }
+  std::string_view name() const override {
+    return in_bf16() ? "bf16" : in_fp16() ? "fp16" : "int8";
+  }
 
   NarrowMaps narrow_maps() const override {
     return {true, true, has_coding() && !depthwise_ ? &integers_.input : nullptr};
@@ -83,7 +100,9 @@ class Direct final : public Conv {
 
  private:
   bool in_bf16() const { return microkernel_.words == Words::kBf16Pair; }
-  bool has_coding() const { return !in_bf16() && !integers_.scales_pixels; }
+  bool in_fp16() const { return microkernel_.words == Words::kFp16Pair; }
+  bool in_halves() const { return in_bf16() || in_fp16(); }
+  bool has_coding() const { return !in_halves() && !integers_.scales_pixels; }
   bool on_tiles() const { return microkernel_.granule > 1; }
   bool has_large_weights() const { return 4 * offsets_.back() > kLargeWeightBytes; }
 
@@ -101,34 +120,48 @@ class Direct final : public Conv {
   // What a panel's sums start from, and then its weights as [source][word][width].
   float* Packed(const Panel& panel) const { return packed_ + offsets_[&panel - panels_.data()]; }
 
+  // Returns the index of one value among a panel's weights.
+  int64_t PlaceOf(int64_t word, int value, int column, int width) const {
+    if (microkernel_.order == WeightOrder::kValues)
+      return (word * per_word_ + value) * width + column;
+    const int together = microkernel_.order == WeightOrder::kWordPairs ? 2 : 1;
+    return ((word - word % together) * width + column * together + word % together) * per_word_ +
+           value;
+  }
+
   void Pack(const ConvLayer& layer, const Panel& panel) {
     const int inputs = shape_.group_inputs(), taps = shape_.taps();
     const int64_t depth = int64_t{inputs} * taps;
     const Range words = WordsOf(panel);
     float* const starts = Packed(panel);
-    const float* const values = in_bf16() ? layer.weights.floats().data() : nullptr;
-    if (in_bf16()) std::copy_n(&bias_[panel.first_channel], panel.channels, starts);
+    void* const weights = starts + panel.width;
+    const float* const values = in_halves() ? layer.weights.floats().data() : nullptr;
+    if (in_halves()) std::copy_n(&bias_[panel.first_channel], panel.channels, starts);
+    const int64_t column_step = PlaceOf(0, 0, 1, panel.width);
     for (int tap = 0; tap < taps; ++tap) {
       for (int i = 0; i < inputs; ++i) {
         const int channel = panel.group * inputs + i;
         const int64_t word = tap / run_ * SourceDepth(panel) + tap % run_ * words.size() +
                              channel / per_word_ - words.begin;
-        float* const row = starts + (1 + word) * panel.width;
-        const int place = channel % per_word_;
+        int64_t to = PlaceOf(word, channel % per_word_, 0, panel.width);
         int64_t from = panel.first_channel * depth + int64_t{i} * taps + tap;
-        for (int c = 0; c < panel.channels; ++c, from += depth) {
-          if (in_bf16()) {
-            reinterpret_cast<uint16_t*>(row + c)[place] = BFloat16Bits(values[from]);
+        for (int c = 0; c < panel.channels; ++c, from += depth, to += column_step) {
+          if (in_halves()) {
+            static_cast<uint16_t*>(weights)[to] =
+                in_bf16() ? BFloat16Bits(values[from])
+                          : hwy::BitCastScalar<uint16_t>(hwy::F16FromF32(
+                                values[from] / fp16_scales_[panel.first_channel + c]));
             continue;
           }
           const int8_t code = integers_.codes[from];
           if (per_word_ == 4) {
-            reinterpret_cast<int8_t*>(row + c)[place] = code;
+            static_cast<int8_t*>(weights)[to] = code;
           } else {
-            reinterpret_cast<int16_t*>(row + c)[place] = int16_t{code};
+            static_cast<int16_t*>(weights)[to] = int16_t{code};
           }
           // Products are of bytes, and the layer wants those of levels.
-          reinterpret_cast<int32_t*>(starts)[c] -= code * integers_.input.zeros[channel];
+          reinterpret_cast<int32_t*>(starts)[c] -=
+              code * (integers_.input.zeros[channel] - microkernel_.byte_offset);
         }
       }
     }
@@ -169,7 +202,7 @@ class Direct final : public Conv {
 
   // Fills words with what a real zero is staged as.
   void Pad(float* words, int64_t count) const {
-    const uint32_t zero = in_bf16() ? 0 : integers_.input.zeros[0];
+    const uint32_t zero = in_halves() ? 0 : integers_.input.zeros[0];
     std::fill_n(reinterpret_cast<uint32_t*>(words), count,
                 zero * (per_word_ == 4 ? 0x01010101 : 0x00010001));
   }
@@ -202,13 +235,14 @@ class Direct final : public Conv {
                            .bias = Packed(panel),
                            .out = sums,
                            .out_row_stride = panel.width,
-                           .source_offset = offset});
+                           .source_offset = offset,
+                           .scales = in_fp16() ? &fp16_scales_[panel.first_channel] : nullptr});
   }
 
   void Finish(const Panel& panel, const float* sums, Range pixels, const float* pixel_scales,
               const Destination& to) const {
     const Range channels = {panel.first_channel, panel.first_channel + panel.channels};
-    if (in_bf16()) return FinishRows(sums, panel.width, pixels, channels, to);
+    if (in_halves()) return FinishRows(sums, panel.width, pixels, channels, to);
     FinishRows(sums, panel.width, pixels, channels, to,
                {true, integers_.scales.data(), bias_.data(), pixel_scales});
   }
@@ -246,7 +280,7 @@ class Direct final : public Conv {
     float *const staged = sums + kSumFloats, *const scales = staged + rows * row_words,
                  *const one_pixel = scales + rows, *const filtered = one_pixel + pixel_floats;
     // Weights of zero would not cancel a NaN that was left here.
-    for (int row = 0; in_bf16() && channels % (2 * granule) != 0 && row < pixels.size(); ++row)
+    for (int row = 0; in_halves() && channels % (2 * granule) != 0 && row < pixels.size(); ++row)
       Pad(staged + row * row_words + channels / 2, SourceDepth(panels[0]) - channels / 2);
 
     std::span<const FeatureMap> maps = args.inputs;
@@ -319,7 +353,7 @@ class Direct final : public Conv {
                   right = left + int64_t{in.width} * pixel_words_;
     const int top = rows.begin * shape_.stride - shape_.padding;
     const int bottom = std::min(in.height, top + Reach(rows.size(), shape_.height));
-    const bool has_gaps = in_bf16() && shape_.in_channels % 2 != 0;  // They might hold NaN.
+    const bool has_gaps = in_halves() && shape_.in_channels % 2 != 0;  // They might hold NaN.
     for (int i = 0; i < band.phases * band.phase_rows; ++i, to += band.row_words) {
       const int y = top + i % band.phase_rows * shape_.stride + i / band.phase_rows;
       const bool inside = y >= 0 && y < bottom;
@@ -389,8 +423,8 @@ class Direct final : public Conv {
   int run_;  // The taps whose inputs lie side by side.
   std::vector<Panel> panels_;
   IntegerWeights integers_;
-  std::vector<float> bias_;
-  std::vector<int64_t> offsets_;  // Of each panel in `packed_`, and then of their end.
+  std::vector<float> bias_, fp16_scales_;
+  std::vector<int64_t> offsets_;  // Where each panel starts in `packed_`, and where all end.
   Tensor memory_;
   float* packed_;
 };
@@ -399,15 +433,11 @@ class Direct final : public Conv {
 
 std::unique_ptr<Conv> MakeIntegerDirect(const ConvLayer* depthwise, const ConvLayer& layer,
                                         IntegerWeights weights) {
-  // AVX2's own product of bytes saturates, so without VNNI they are widened.
-  const Microkernel* bytes = FindMicrokernel(Words::kByteQuad);
-  return std::make_unique<Direct>(bytes ? *bytes : *FindMicrokernel(Words::kInt16Pair), depthwise,
-                                  layer, std::move(weights));
+  return std::make_unique<Direct>(MicrokernelForBytes(), depthwise, layer, std::move(weights));
 }
 
 std::unique_ptr<Conv> MakeBf16Direct(const ConvLayer* depthwise, const ConvLayer& layer) {
-  return std::make_unique<Direct>(*FindMicrokernel(Words::kBf16Pair), depthwise, layer,
-                                  IntegerWeights{});
+  return std::make_unique<Direct>(*MicrokernelForHalves(), depthwise, layer, IntegerWeights{});
 }
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE

@@ -14,8 +14,8 @@ HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
 
 // An Activation, as it is computed.
-enum class Curve { kNone, kRelu, kSigmoid, kSilu, kGelu, kRoughSilu, kRoughGelu, kAny };
-static_assert(static_cast<int>(Curve::kGelu) == static_cast<int>(Activation::kGelu));
+enum class Curve { kNone, kRelu, kSigmoid, kSilu, kGelu, kHardSwish, kRoughSilu, kRoughGelu, kAny };
+static_assert(static_cast<int>(Curve::kHardSwish) == static_cast<int>(Activation::kHardSwish));
 
 // The part of an epilogue that a layer fixes.
 struct Finishing {

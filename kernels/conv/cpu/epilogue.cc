@@ -83,6 +83,9 @@ Finisher FinisherFor(Curve curve) {
   if (curve == Curve::kNone) return FinishQuads<Curve::kNone, kOut>;
   if (curve == Curve::kRelu) return FinishQuads<Curve::kRelu, kOut>;
   if (curve == Curve::kSilu) return FinishQuads<Curve::kSilu, kOut>;
+  if constexpr (kOut == Storage::kFloat) {
+    if (curve == Curve::kHardSwish) return FinishQuads<Curve::kHardSwish, kOut>;
+  }
   if constexpr (kHasRoughActivations) {
     if (curve == Curve::kRoughSilu) return FinishQuads<Curve::kRoughSilu, kOut>;
     if (curve == Curve::kRoughGelu) return FinishQuads<Curve::kRoughGelu, kOut>;

@@ -36,7 +36,8 @@ HWY_NOINLINE void GatherPatches(const ConvShape shape, const FeatureMap input, i
   const int64_t input_row = input.width * input.pixel_stride;
   int y = pixels.begin / out_width, x = pixels.begin % out_width;
   for (int i = 0; i < pixels.size(); ++i, to += row_stride) {
-    const int top = y * shape.stride - shape.padding, left = x * shape.stride - shape.padding;
+    const int top = y * shape.row_stride - shape.row_padding,
+              left = x * shape.stride - shape.padding;
     if (++x == out_width) {
       x = 0;
       ++y;
@@ -138,7 +139,7 @@ class Gemm final : public Conv {
     const Range inner = {DivideUp(padding, stride),
                          std::min(width, (in.width + padding - shape_.width) / stride + 1)};
     for (int begin = pixels.begin, end = 0; begin < pixels.end; begin = end) {
-      const int x = begin % width, top = begin / width * stride - padding;
+      const int x = begin % width, top = begin / width * shape_.row_stride - shape_.row_padding;
       const bool inside = top >= 0 && top + shape_.height <= in.height && x < inner.end;
       end = std::min(pixels.end, begin - x +
                                      (!inside           ? width
@@ -151,7 +152,7 @@ class Gemm final : public Conv {
   // A source for each row of the filter, or for each tap if pixels have gaps between them.
   void AddPatchSources(const ConvArgs& args, int image, int pixel, Sources& sources) const {
     const FeatureMap& in = args.inputs[0];
-    const int top = pixel / args.output.width * shape_.stride - shape_.padding,
+    const int top = pixel / args.output.width * shape_.row_stride - shape_.row_padding,
               left = pixel % args.output.width * shape_.stride - shape_.padding;
     const int run = in.pixel_stride == in.channels ? shape_.width : 1;
     for (int r = 0; r < shape_.height; ++r) {

@@ -47,8 +47,7 @@ HWY_NOINLINE void Apply(Function function, const float* a, const float* b, int c
     LY_CASE(kLog, Log(x));
     LY_CASE(kSin, KeepingNan(x, hn::Sin(kFloats, x)));
     LY_CASE(kAbs, hn::Abs(x));
-    LY_CASE(kHardSwish, hn::Mul(hn::Mul(x, Splat(1.0f / 6)),
-                                hn::Clamp(hn::Add(x, Splat(3)), Splat(0), Splat(6))));
+    LY_CASE(kHardSwish, HardSwish(x));
     LY_CASE(kPRelu, hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(x, y), x));
     LY_CASE(kMinimum, hn::IfThenElse(hn::Lt(y, x), y, x));
     LY_CASE(kMaximum, hn::IfThenElse(hn::Gt(y, x), y, x));

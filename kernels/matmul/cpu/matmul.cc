@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr int kRows = 6, kMaxVectors = HWY_REGISTERS >= 32 ? 4 : 2;
+constexpr int kRows = 6, kMaxVectors = kRegisters >= 32 ? 4 : 2;
 constexpr int kPanelDepth = 64;  // A panel of the right-hand matrix stays in the first cache.
 constexpr int kTaskRows = 192;   // Enough to repay copying it there.
 

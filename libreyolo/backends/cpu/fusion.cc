@@ -66,8 +66,9 @@ class Fuser {
   bool IsPlainDepthwise(const FusedConv& fused) const {
     const graph::Node& conv = graph_[fused.conv.node];
     const graph::Dim groups = conv.get<graph::ConvOptions>().groups;
-    return conv.op == Op::kConv && !fused.depthwise && !fused.addend && !fused.residual &&
-           fused.sources.size() == 1 && conv.dims[1] == groups &&
+    return conv.op == Op::kConv && conv.get<graph::ConvOptions>().axes_alike() &&
+           fused.conv.activation != Activation::kHardSwish && !fused.depthwise && !fused.addend &&
+           !fused.residual && fused.sources.size() == 1 && conv.dims[1] == groups &&
            graph_[conv.inputs[0]].dims[1] == groups;
   }
 
@@ -119,6 +120,10 @@ class Fuser {
                               : op == Op::kRelu ? Activation::kRelu
                               : op == Op::kGelu ? Activation::kGelu
                                                 : Activation::kSigmoid;
+      advance();
+    } else if (next && graph_[*next].op == Op::kHardSwish &&
+               graph_[fused.conv.node].op == Op::kConv && !fused.int8 && !fused.depthwise) {
+      fused.conv.activation = Activation::kHardSwish;
       advance();
     }
     if ((fused.conv.scale = ScalarOperand(last, Op::kMultiply))) advance();

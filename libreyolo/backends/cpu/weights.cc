@@ -14,8 +14,10 @@ namespace {
 std::string Key(const graph::Graph& graph, const ActivatedConv& conv) {
   const graph::Node& node = graph[conv.node];
   const auto& options = node.get<graph::ConvOptions>();
-  std::string key = absl::StrCat(options.stride, ",", options.padding, ",", options.dilation, ",",
-                                 options.groups, ",", static_cast<int>(conv.activation), ":");
+  std::string key =
+      absl::StrCat(options.stride, ",", options.padding, ",", options.dilation, ",", options.groups,
+                   ",", options.strides()[0], ",", options.paddings()[0], ",",
+                   static_cast<int>(conv.activation), ":");
   for (size_t i = 1; i < node.inputs.size(); ++i) key += graph::ConstantKey(graph, node.inputs[i]);
   if (conv.scale) key += "*" + graph::ConstantKey(graph, *conv.scale);
   if (conv.shift) key += "+" + graph::ConstantKey(graph, *conv.shift);
@@ -34,13 +36,15 @@ kernels::ConvLayer Layer(const graph::Graph& graph, const ActivatedConv& conv,
   const auto scalar = [&](std::optional<graph::NodeId> id, float otherwise) {
     return id ? graph::Evaluate(graph, *id, parameters).floats()[0] : otherwise;
   };
-  return {weights.Reshaped(shape),
-          bias,
-          options.stride,
-          options.padding,
-          options.dilation,
-          options.groups,
-          {conv.activation, scalar(conv.scale, 1), scalar(conv.shift, 0)}};
+  return {.weights = weights.Reshaped(shape),
+          .bias = bias,
+          .stride = options.stride,
+          .padding = options.padding,
+          .dilation = options.dilation,
+          .groups = options.groups,
+          .response = {conv.activation, scalar(conv.scale, 1), scalar(conv.shift, 0)},
+          .row_stride = options.row_stride,
+          .row_padding = options.row_padding};
 }
 
 // Whether a constant is made of parameters, numbers and vectors alone. A matrix in the graph may be
@@ -97,7 +101,8 @@ const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv&
 std::unique_ptr<kernels::Conv> Weights::Pack(const graph::Graph& graph, const FusedConv& fused,
                                              bool few_pixels) const {
   kernels::ConvLayer layer = Layer(graph, fused.conv, parameters_);
-  layer.allow_bf16 = multiplies_bf16_ && !graph::NeedsFloat32(graph[fused.conv.node]);
+  layer.allow_bf16 = half_ && (kernels::ActiveCpuFeatures() & kernels::kHalfProducts) &&
+                     !graph::NeedsFloat32(graph[fused.conv.node]);
   layer.few_pixels = few_pixels;
   layer.rough_activation = multiplies_bf16_ || (half_ && fused.int8);
   std::optional<kernels::ConvLayer> depthwise;
@@ -115,7 +120,8 @@ std::unique_ptr<kernels::Conv> Weights::Pack(const graph::Graph& graph, const Fu
     const kernels::SeparableLayers layers = {*depthwise, layer};
     return Choose(kernels::SeparableConvSlot(), layers)->run(layers);
   }
-  return Choose(kernels::ConvSlot(), layer)->run(layer);
+  return Choose(layer.is_special() ? kernels::SpecialConvSlot() : kernels::ConvSlot(), layer)
+      ->run(layer);
 }
 
 std::unique_ptr<kernels::Conv> Weights::PackInt8(

@@ -63,10 +63,20 @@ at::Tensor Compute(const Node& node, const std::vector<at::Tensor>& in, int64_t 
   const at::Tensor &x = in[0], bias = in.size() > 2 ? in[2] : at::Tensor();
   switch (node.op) {
     case Op::kConv: {
-      const auto [stride, padding, dilation, groups, zeros] = node.get<graph::ConvOptions>();
-      const auto both = [](int64_t value) { return Shape{value, value}; };
-      return at::conv2d(WithTrailingZeros(x, zeros), in[1], bias, both(stride), both(padding),
-                        both(dilation), groups);
+      const auto& options = node.get<graph::ConvOptions>();
+      // oneDNN's gradient of a strided 1x1 layer writes past its workspace unless the input's
+      // channels fill whole vectors. Leaving out the unused pixels first gives the same result.
+      if (in[1].size(2) * in[1].size(3) == 1 && options.strides() != Shape{1, 1} &&
+          options.paddings() == Shape{0, 0} && x.size(1) % 16 != 0) {
+        const Shape strides = options.strides();
+        const at::Tensor used = WithTrailingZeros(x, options.trailing_zeros)
+                                    .slice(2, 0, {}, strides[0])
+                                    .slice(3, 0, {}, strides[1]);
+        return at::conv2d(used, in[1], bias, Shape{1, 1}, Shape{0, 0}, Shape{1, 1}, options.groups);
+      }
+      return at::conv2d(WithTrailingZeros(x, options.trailing_zeros), in[1], bias,
+                        options.strides(), options.paddings(), Shape(2, options.dilation),
+                        options.groups);
     }
     case Op::kLinear:
       return at::linear(x, in[1], bias);

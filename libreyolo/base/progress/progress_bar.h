@@ -8,13 +8,15 @@
 
 namespace libreyolo {
 
-// Draws only on a terminal, at most ten times a second. Not thread-safe.
+// Draws on a terminal, at most ten times a second. Not thread-safe.
 class ProgressBar {
  public:
   enum class Unit { kItems, kBytes };
 
   // Turns all bars of this process off or on.
   static void SetEnabled(bool enabled);
+  // From now on, where standard error is no terminal, a bar writes a line every ten seconds.
+  static void WriteLinesToLogs();
 
   // With a `total` of 0, which means unknown, only the count is shown.
   ProgressBar(std::string_view label, int64_t total, Unit unit = Unit::kItems);

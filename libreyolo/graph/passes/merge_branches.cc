@@ -54,14 +54,15 @@ class Branches {
   bool FitsIn(NodeId small, NodeId large) const {
     const Dims& taps = TapsOf(large);
     const auto& outer = graph_[large].get<ConvOptions>();
-    if (taps[2] != taps[3] || taps[2].fixed() % 2 == 0) return false;
+    if (taps[2] != taps[3] || taps[2].fixed() % 2 == 0 || !outer.axes_alike()) return false;
     const int64_t reach = taps[2].fixed() / 2 * outer.dilation;
     if (small == kNone)
       return outer.stride == 1 && outer.padding == reach && !IsPacked(graph_[large].inputs[1]);
     const auto& inner = graph_[small].get<ConvOptions>();
     return (TapsOf(small) == taps && inner == outer) ||
-           (TapsOf(small)[2] == 1 && TapsOf(small)[3] == 1 && inner.stride == outer.stride &&
-            inner.groups == outer.groups && outer.padding == inner.padding + reach);
+           (TapsOf(small)[2] == 1 && TapsOf(small)[3] == 1 && inner.axes_alike() &&
+            inner.stride == outer.stride && inner.groups == outer.groups &&
+            outer.padding == inner.padding + reach);
   }
 
   // A node that others read too has to be computed anyway.

@@ -36,7 +36,7 @@ absl::StatusOr<Definition> Classifier(const Config& config,
   how.preprocessing.fit = Fit::kStretch;
   how.preprocessing.divisor = 255;
   definition.preprocessing = how.preprocessing;
-  definition.predict = std::bind_front(Classify, how);
+  definition.predict = how;
   definition.additions = {{"crop_pct", how.crop_pct}, {"interpolation", filter}};
   if (how.squashes) definition.additions.Set("resize_mode", "stretch");
   if (how.preprocessing.around_zero) {

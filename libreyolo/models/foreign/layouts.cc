@@ -238,10 +238,9 @@ absl::StatusOr<Described> Describe(std::span<const Output> outputs, ImageSize in
   LY_ASSIGN_OR_RETURN(definition.preprocessing, PreprocessingOf(usual, stated));
   if (usual.layout == Layout::kClassifier) {
     definition.stride = 1;
-    definition.predict =
-        std::bind_front(Classify, Classification{.preprocessing = definition.preprocessing,
-                                                 .squashes = stated.fit == "stretch",
-                                                 .may_be_probabilities = true});
+    definition.predict = Classification{.preprocessing = definition.preprocessing,
+                                        .squashes = stated.fit == "stretch",
+                                        .may_be_probabilities = true};
   } else {
     definition.predict = SinglePass(std::bind_front(Decode, *reading));
   }

@@ -90,6 +90,10 @@ void Decoder(const Scope& s, std::vector<Value> maps, const Size& size, const Co
     maps[i] = ConvNorm(s / "input_proj" / i, maps[i], width);
   const Memory memory(maps);
   const Anchors anchors(memory);
+  if (v2 && !rotated) {  // Python keeps these in its checkpoints.
+    anchors.logits.Named((s / "anchors").name());
+    anchors.valid.Named((s / "valid_mask").name());
+  }
   const Value class_embedding = Embedding(s / "denoising_class_embed", classes + 1, width);
 
   Value candidates =

@@ -96,7 +96,7 @@ Definition Define(const Config& config) {
   return {.networks = {{"image", std::bind_front(BuildImage, config, blank_names)},
                        {"text", std::bind_front(BuildText, config), {1, kAsWritten.context}}},
           .preprocessing = kHow.preprocessing,
-          .predict = std::bind_front(Classify, kHow),
+          .predict = kHow,
           .text = text,
           .unused_tensors = {".position_ids"},
           .canvas = ImageSize{side, side}};

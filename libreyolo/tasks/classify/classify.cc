@@ -67,19 +67,19 @@ absl::Status ToProbabilities(std::vector<float>& probabilities, bool each_alone)
 
 }  // namespace
 
-absl::Status Classify(const Classification& how, Runner& runner, const ImageView& image,
-                      const PredictOptions& options, Results& results) {
+absl::Status Classification::operator()(Runner& runner, const ImageView& image,
+                                        const PredictOptions& options, Results& results) const {
   return runner.Run(
       0, runner.imgsz,
       [&](float* input) {
-        Preprocess(CentreOf(image, how, runner.imgsz, options), how.preprocessing, runner.imgsz,
+        Preprocess(CentreOf(image, *this, runner.imgsz, options), preprocessing, runner.imgsz,
                    input, runner.pool);
       },
       [&](std::span<const View> outputs) {
         const bool embeds = TaskIdOf(results.task) == TaskId::kEmbed;
         std::vector<float>& values = embeds ? results.embedding : results.probabilities;
         for (int i = 0; i < outputs[0].side(1); ++i) values.push_back(outputs[0](i));
-        if (how.may_be_probabilities && AreProbabilities(values)) return absl::OkStatus();
+        if (may_be_probabilities && AreProbabilities(values)) return absl::OkStatus();
         return embeds ? ToUnitLength(values) : ToProbabilities(values, options.multi_label);
       });
 }

@@ -19,10 +19,11 @@ struct Classification {
   bool rounds = false;    // The side that the image is resized to, which is otherwise truncated.
   bool squashes = false;  // Resizes the whole image instead, whatever its proportions.
   bool may_be_probabilities = false;  // Outputs that are at least 0 and sum to 1 stay as they are.
-};
 
-absl::Status Classify(const Classification& how, Runner& runner, const ImageView& image,
-                      const PredictOptions& options, Results& results);
+  // It is a Definition's `predict`, from which an export can read it back.
+  absl::Status operator()(Runner& runner, const ImageView& image, const PredictOptions& options,
+                          Results& results) const;
+};
 
 // The ids of the `count` likeliest classes, or of all if there are fewer.
 std::vector<int> Likeliest(std::span<const float> probabilities, int count);

@@ -22,8 +22,9 @@ struct DenseHead {
       levels.push_back(level.permute({0, 2, 3, 1}).flatten(1, 2));
     }
     rows = at::cat(levels, 1);
+    // It is copied, because the backward pass may read it after this object has gone.
     const Tensor table = at::from_blob(cells.data(), {1, std::ssize(cells), 3})
-                             .to(rows.options())
+                             .to(rows.options(), /*non_blocking=*/false, /*copy=*/true)
                              .expand({rows.size(0), -1, -1});
     centres = First(table);
     strides = table.narrow(2, 2, 1);
