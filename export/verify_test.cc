@@ -48,6 +48,13 @@ const Case kCases[] = {
     {"AConstantDepthMap", "zipdepth", TaskId::kDepth, 64, FillWithOnes},
     {"AWhiteRestoration", "realesrgan", TaskId::kRestore, 32, FillWithOnes}};
 
+Checkpoint Seeded(const Case& one) {
+  SeededModel model = QuickModel(one.family, one.task, one.side);
+  // With the usual gain, its many branches multiply a single int8 step into most of the range.
+  if (one.family == "zipdepth") model.gain = 1.1f;
+  return SeededCheckpoint(model);
+}
+
 class Verification : public ::testing::TestWithParam<Case> {
  protected:
   ~Verification() override { fs::remove_all(folder_); }
@@ -63,8 +70,7 @@ class Verification : public ::testing::TestWithParam<Case> {
   }
 
   PlantedFault fault_;
-  const fs::path file_ = WriteTemporary(
-      SeededCheckpoint(QuickModel(GetParam().family, GetParam().task, GetParam().side)));
+  const fs::path file_ = WriteTemporary(Seeded(GetParam()));
   const fs::path folder_ = file_.parent_path();
   const Model model_ = Model::Load(file_, {.backend = "faulty"}).value();
 };

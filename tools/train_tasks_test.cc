@@ -26,7 +26,7 @@ const Pair kPairs[] = {
     {"rfdetr-n", kDetect, {"epochs=1", "lr0=0.0003", "batch=1"}},
     {"rfdetr-n", kSegment, {"epochs=1", "lr0=0.0003", "batch=1"}},
     {"rfdetr-x-pose", kPose, {"epochs=1", "lr0=0.0003", "batch=1"}},
-    {"rfdetr-n", kObb, {"epochs=2", "lr0=0.0003", "batch=1"}},
+    {"rfdetr-n", kObb, {"epochs=3", "lr0=0.0003", "batch=1"}},
     {"rtdetr-r18", kDetect, {"epochs=1", "lr0=0.0005"}},
     {"rtdetrv2-r18", kDetect, {"epochs=1", "lr0=0.0005"}},
     {"rtdetrv4-s", kDetect, {"epochs=2", "lr0=0.0005"}},
@@ -36,7 +36,7 @@ const Pair kPairs[] = {
     {"yolonas-n-pose", kPose, {"epochs=6", "lr0=0.002", "batch=4"}, true},
     {"yolonas-s", kObb, {"epochs=4", "lr0=0.002", "batch=4"}},
     {"segformer-b0", kSemantic, {"epochs=2", "lr0=0.001"}, true},
-    {"yolo9_e2e-t", kDetect, {"epochs=8", "lr0=0.003", "batch=4"}},
+    {"yolo9_e2e-t", kDetect, {"epochs=12", "lr0=0.003", "batch=4"}},
     {"yolo9_p2-t", kDetect, {"epochs=8", "lr0=0.003", "batch=4"}},
     {"vit-ti", kClassify, {"epochs=1", "lr0=0.0002", "batch=4", "imgsz=224"}},
     // Its BatchNorm is frozen, so features vanish unless the first weights are scaled to keep them.

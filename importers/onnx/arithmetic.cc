@@ -200,7 +200,7 @@ Symbol MatMul(const Symbol& a, const Symbol& b) {
   if (a.size() == 0 || b.size() == 0) return Zeros(a.type, shape);
   if (b.known() && b.size() == inner * columns) {
     const Symbol weights = Permute(Reshape(Cast(b, DType::kFloat32), {inner, columns}), {1, 0});
-    const Shape tokens = a.rank() == 3 ? a.shape : Shape{1, a.size() / inner, inner};
+    const Shape tokens = a.rank() == 3 && rows > 1 ? a.shape : Shape{1, a.size() / inner, inner};
     return Reshape(
         Apply(Op::kLinear, {LayerInput(a, tokens, weights), weights}, graph::ConvOptions{}), shape);
   }

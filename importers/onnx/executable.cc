@@ -22,21 +22,6 @@ struct Program {
   std::unique_ptr<Executable> engine;
 };
 
-// From planes to pixels, in one pass where a general copy takes three.
-void InterleaveRgb(const View& from, const View& to, ThreadPool& pool) {
-  const int64_t height = from.side(2), width = from.side(3), plane = height * width;
-  constexpr int64_t kRows = 16;
-  pool.ParallelFor((height + kRows - 1) / kRows, [&](int64_t task) {
-    const float* __restrict in = from.data();
-    float* __restrict out = to.data();
-    for (int64_t i = task * kRows * width, end = std::min(plane, i + kRows * width); i < end; ++i) {
-      out[3 * i] = in[i];
-      out[3 * i + 1] = in[plane + i];
-      out[3 * i + 2] = in[2 * plane + i];
-    }
-  });
-}
-
 void CopyElements(const View& from, const View& to, ThreadPool& pool) {
   const kernels::ElementwiseArgs args(kernels::Function::kCopy, from, from, to);
   kernels::ElementwiseSlot().Resolve(args)->run(args, pool);
@@ -74,9 +59,7 @@ class ProgramSession final : public FileSession {
         if (inputs[i].size() == 0) continue;
         const Tensor floats = FromTensor(inputs[i]).data.ToFloat32();
         if (!IsFloat(inputs[i].dtype())) CheckExact(floats.floats().data(), floats.size());
-        const bool is_image =
-            floats.shape().size() == 4 && floats.shape()[0] == 1 && floats.shape()[1] == 3;
-        (is_image ? InterleaveRgb : CopyElements)(View::Of(floats), inputs_[i].AsFloats(), pool);
+        CopyElements(View::Of(floats), inputs_[i].AsFloats(), pool);
       }
       return absl::OkStatus();
     });

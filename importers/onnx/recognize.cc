@@ -1,10 +1,12 @@
 #include "importers/onnx/recognize.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <optional>
 #include <utility>
 
+#include "importers/onnx/symbol.h"
 #include "libreyolo/graph/ops.h"
 #include "libreyolo/graph/passes/rewriter.h"
 
@@ -26,8 +28,8 @@ class Patterns {
 
   std::optional<Value> Rewrite(Rewriter& rewriter, NodeId id) const {
     if (graph_[id].constant) return std::nullopt;
-    for (const auto pattern :
-         {&Patterns::Gated, &Patterns::Norm, &Patterns::Attention, &Patterns::Excited}) {
+    for (const auto pattern : {&Patterns::Gated, &Patterns::Norm, &Patterns::Attention,
+                               &Patterns::Deformable, &Patterns::Excited}) {
       if (const std::optional<Value> found = (this->*pattern)(rewriter, id)) return found;
     }
     return std::nullopt;
@@ -199,6 +201,60 @@ class Patterns {
     return Permute(
         graph::Attention(queries, keys, by_token(Operand(id, 1)), {}, terms).Named(graph_[id].name),
         {0, 2, 1, 3});
+  }
+
+  // Collects the samplings that a node of [batch, channels, queries, points...] joins along its
+  // points. Returns false if it holds anything else.
+  bool FindSamplings(NodeId id, std::vector<NodeId>& found) const {
+    const graph::Node& node = graph_[id];
+    if (node.dims.size() < 4 || readers_[id].size() != 1) return false;
+    if (Is(id, Op::kConcat)) {
+      return node.get<graph::AxisOptions>().axis == 3 &&
+             std::ranges::all_of(node.inputs, [&](NodeId x) { return FindSamplings(x, found); });
+    }
+    if (Is(id, Op::kReshape)) {
+      return FindSamplings(Operand(id), found) &&
+             std::equal(node.dims.begin(), node.dims.begin() + 3, graph_[Operand(id)].dims.begin());
+    }
+    if (!Is(id, Op::kPermute) || node.get<graph::Axes>() != graph::Axes{0, 3, 1, 2}) return false;
+    const graph::Node& sampling = graph_[found.emplace_back(Operand(id))];
+    return sampling.op == Op::kCustom && sampling.inputs.size() == 2 &&
+           sampling.get<graph::CustomOptions>().kind == kPlainGridSample;
+  }
+
+  // Deformable attention is exported as a GridSample of each level, and a weighted sum of those.
+  std::optional<Value> Deformable(Rewriter& rewriter, NodeId id) const {
+    const Affine mean = AffineOf(id, false);
+    if (!Is(mean.x, Op::kMean) || !rewriter.IsPrivate(Operand(mean.x), Op::kMultiply))
+      return std::nullopt;
+    const NodeId product = Operand(mean.x);
+    const graph::Dims& dims = graph_[product].dims;
+    const graph::Dim batch = dims[0], channels = dims[1], queries = dims[2], points = dims[3];
+    std::vector<NodeId> samplings;
+    if (graph_[id].dims != graph::Dims{batch, channels, queries, 1} ||
+        graph_[Operand(product)].dims != dims ||
+        graph_[Operand(product, 1)].dims != graph::Dims{batch, 1, queries, points} ||
+        !FindSamplings(Operand(product), samplings))
+      return std::nullopt;
+    int64_t elements = 0;
+    for (const NodeId sampling : samplings)
+      elements += ElementCount(graph::ShapeForBatch(graph_[Operand(sampling)].dims, 1));
+    if (elements > kMaxElements) return std::nullopt;
+
+    std::vector<Value> maps, grids;
+    graph::SampledLevels levels;
+    for (const NodeId sampling : samplings) {
+      const Value map = rewriter.Map(Operand(sampling)), grid = rewriter.Map(Operand(sampling, 1));
+      levels.push_back({map.dim(1), map.dim(2), grid.dim(2)});
+      maps.push_back(Reshape(map, {batch, map.dim(1) * map.dim(2), 1, channels}));
+      grids.push_back(grid);
+    }
+    const Value places =
+        Reshape(graph::Concat(grids, 2) * 0.5f + 0.5f, {batch, queries, 1, points, 2});
+    const Value weights = Permute(rewriter.Map(Operand(product, 1)), {0, 2, 1, 3});
+    const Value sums =
+        Deform(graph::Concat(maps, 1), places, weights, levels).Named(graph_[id].name);
+    return Scaled(Permute(sums, {0, 3, 1, 2}), mean.scale / static_cast<double>(points.fixed()));
   }
 
   const Graph& graph_;

@@ -6,6 +6,7 @@
 
 #include "importers/onnx/arithmetic.h"
 #include "importers/onnx/movement.h"
+#include "importers/onnx/recognize.h"
 #include "importers/onnx/rules.h"
 #include "libreyolo/image/resample.h"
 
@@ -14,7 +15,6 @@ namespace {
 
 using graph::Op;
 
-// The weight of a sample at `distance`, in Keys's cubic convolution.
 // How one axis is resized: each output is a weighted sum of `width` inputs.
 struct Resampling {
   int64_t from, to, width = 1;
@@ -257,9 +257,10 @@ Lowered GridSample(const Call& call) {
     }
   };
   const int64_t map_size = x.Count(1, 4);
+  const bool plain = down.width == 2 && !down.aligned && down.outside == kZeros;
   const Symbol samples =
-      Custom("grid_sample", {MoveAxis(x, 1, 3), grid}, x.type, With(grid.shape, 3, channels),
-             [=](auto in, Elements out, ThreadPool& pool) {
+      Custom(plain ? kPlainGridSample : "grid_sample", {MoveAxis(x, 1, 3), grid}, x.type,
+             With(grid.shape, 3, channels), [=](auto in, Elements out, ThreadPool& pool) {
                constexpr int64_t kRun = 256;
                pool.ParallelFor((total + kRun - 1) / kRun, [&](int64_t task) {
                  for (int64_t i = task * kRun; i < std::min(total, (task + 1) * kRun); ++i)

@@ -79,6 +79,31 @@ Symbol Spread(const Symbol& x, int axis, int64_t gap) {
   return Slice(Reshape(spread, With(x.shape, axis, length)), axis, 0, length - gap);
 }
 
+bool IsUnpadded(const Slides& slides) {
+  return std::ranges::all_of(slides, [](const Slide& s) { return s.before + s.after == 0; });
+}
+
+// If a feature map is another with a row and then a column of zeros added, returns that one.
+// Windows can imagine those zeros, which saves a copy.
+std::optional<Symbol> WithoutTrailingZeros(const Symbol& x) {
+  if (x.known() || x.rank() != 4) return std::nullopt;
+  const graph::Graph& graph = x.builder->graph;
+  graph::NodeId id = x.node;
+  for (const int axis : {3, 2}) {
+    const graph::Node& node = graph[id];
+    if (node.op != Op::kConcat || node.inputs.size() != 2 ||
+        node.get<graph::AxisOptions>().axis != axis)
+      return std::nullopt;
+    const graph::Node& border = graph[node.inputs[1]];
+    if (border.op != Op::kParameter || border.dims[axis] != graph::Dim(1) ||
+        std::ranges::any_of(x.builder->parameters.Find(border.name)->floats(),
+                            [](float value) { return value != 0; }))
+      return std::nullopt;
+    id = node.inputs[0];
+  }
+  return Symbol{x.type, ShapeForBatch(graph[id].dims, 1), {}, x.builder, id};
+}
+
 // The engine's convolution has one dilation, and pads both ends of an axis alike. In integers it
 // also has one stride and padding for both axes. The rest is done around it.
 Symbol Convolve(Symbol x, Symbol weights, const std::optional<Symbol>& bias, Slides slides,
@@ -91,6 +116,10 @@ Symbol Convolve(Symbol x, Symbol weights, const std::optional<Symbol>& bias, Sli
     slides.insert(slides.begin(), {1, slides[0].stride, slides[0].dilation, 0, 0});
     const Symbol y = Convolve(flat(x), flat(weights), bias, slides, groups);
     return Reshape(y, {y.shape[0], y.shape[1], y.shape[3]});
+  }
+  if (const std::optional<Symbol> bare = WithoutTrailingZeros(x); bare && IsUnpadded(slides)) {
+    x = *bare;
+    for (Slide& s : slides) s.after = 1;
   }
   const Shape sides = {Steps(slides[0], x.shape[2]), Steps(slides[1], x.shape[3])};
   const bool shares_axes = !x.known() && x.builder->graph[x.node].op == Op::kFakeQuant;
@@ -228,6 +257,17 @@ Symbol PoolPadded(Symbol x, const Slides& slides, bool largest) {
   const Slide& first = slides[0];
   const bool square = slides.size() == 2 && first.dilation == 1 && slides[1].dilation == 1 &&
                       first.window == slides[1].window && first.stride == slides[1].stride;
+  if (square && largest && first.window > 1 && first == slides[1] && first.before == 0) {
+    // After a ReLU, a padding of zeros changes no maximum.
+    const bool rectified = !x.known() && x.builder->graph[x.node].op == Op::kRelu;
+    const std::optional<Symbol> bare = first.after == 0 ? WithoutTrailingZeros(x) : std::nullopt;
+    if (bare || (first.after == 1 && rectified)) {
+      return Apply(Op::kMaxPool, {bare.value_or(x)},
+                   graph::PoolOptions{.window = static_cast<int>(first.window),
+                                      .stride = static_cast<int>(first.stride),
+                                      .trailing_zeros = 1});
+    }
+  }
   const bool even = square && first == slides[1] && first.before == first.after &&
                     2 * first.before <= first.window;
   for (int axis = 2; const Slide& s : slides) {

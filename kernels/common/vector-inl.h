@@ -14,7 +14,7 @@
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #undef LY_UNROLL
-#define LY_UNROLL _Pragma("GCC unroll 16")
+#define LY_UNROLL _Pragma("GCC unroll 18")
 #undef LY_INLINE_LAMBDA
 #define LY_INLINE_LAMBDA __attribute__((always_inline))
 
@@ -29,6 +29,17 @@ inline constexpr int kLanes = hn::MaxLanes(kFloats);
 inline constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
 HWY_INLINE Vector Splat(float value) { return hn::Set(kFloats, value); }
+
+// Makes the compiler hold a value in a register. Otherwise it may fuse the value's computation into
+// a use, or load the value again for each.
+HWY_INLINE Vector InRegister(Vector value) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
+  asm("" : "+v"(value.raw));
+#elif HWY_TARGET_IS_NEON
+  asm("" : "+w"(value.raw));
+#endif
+  return value;
+}
 
 struct WholeVector {
   HWY_INLINE Vector Load(const float* from) const { return hn::LoadU(kFloats, from); }

@@ -40,6 +40,10 @@ struct ConvLayer {
   bool rough_activation = false;
   // If set, these hold down the rows, and `stride` and `padding` only along them.
   std::optional<int> row_stride, row_padding;
+  // Asks for an order of sums that does not depend on the width of the CPU's vectors. In a
+  // quantized network the last bit of a sum can move a value to the next level, and that change
+  // then spreads.
+  bool same_on_every_cpu = false;
 
   // Whether it goes to SpecialConvSlot(). No other slot gets such a layer.
   bool is_special() const {

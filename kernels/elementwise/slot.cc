@@ -27,7 +27,25 @@ double Tolerance(Function function, bool large_inputs) {
   return !exponential ? 0 : large_inputs ? 6e-6 : 1e-6;
 }
 
+// The copies that have loops of their own: of planes to pixels, and of every other channel.
+void CompareShuffle(Trial& trial, const KernelSlot<ElementwiseArgs>::Function& kernel) {
+  const bool interleaves = trial.Pick({false, true});
+  const int64_t rows = trial.Pick({1, 2}), length = trial.Size({8, 16, 17, 24, 300});
+  const Shape shape = {rows, interleaves ? 3 : 1, length};
+  const Tensor from = RandomTensor(trial.random(), {rows, interleaves ? 3 : 2, length}),
+               to = RandomTensor(trial.random(), shape);
+  const View source = {from.floats().data(), interleaves ? Layout::RowMajor(shape)
+                                                         : Layout{shape, {2 * length, 1, 2}, 1}};
+  const ElementwiseArgs args(Function::kCopy, source, source,
+                             {to.floats().data(), Layout::Dense(shape, std::vector{0, 2, 1})});
+  trial.Compare(
+      absl::StrCat("a shuffle of ", ShapeText(shape)), 0, to,
+      [&](ThreadPool& pool) { ReferenceElementwise(args, pool); },
+      [&](ThreadPool& pool) { kernel(args, pool); });
+}
+
 void Parity(Trial& trial, const KernelSlot<ElementwiseArgs>::Function& kernel) {
+  if (trial.round() % 4 == 0) CompareShuffle(trial, kernel);
   std::mt19937& random = trial.random();
   const auto function = static_cast<Function>(trial.round() % kFunctionCount);
   const Shape shape = {trial.Pick({1, 2, 7}), trial.Pick({1, 2, 7, 8, 17}),

@@ -57,7 +57,10 @@ struct Product {
   int64_t source_offset = 0;  // Added to the address of every source.
   const float* scales =
       nullptr;  // [width] With fp16, each column's products are multiplied by this.
+  bool rectifies =
+      false;  // Applies a ReLU to the sums. Only Multiply can, and only if kCanRectify.
 };
+inline constexpr bool kCanRectify = !HWY_ARCH_ARM_A64;
 
 // The order of the weights that a microkernel reads.
 enum class WeightOrder {
@@ -110,6 +113,17 @@ class ScopedMicrokernel {
 
 // In floats.
 void Multiply(const Product& product);
+
+// The vectors that MultiplyPairs needs for a panel, or 0 if it would not be faster than Multiply.
+inline constexpr bool kHasPairs = HWY_ARCH_X86 && kLanes >= 8;
+inline int PairedVectors(int channels, int depth) {
+  const int vectors = (2 * channels + kLanes - 1) / kLanes;
+  return kHasPairs && depth >= 8 && (vectors == 1 || vectors == 3) ? vectors : 0;
+}
+
+// The same for weights in the order [depth / 2][column][depth % 2], with rows of PairedVectors. It
+// needs a bias, and neither repeats nor continues.
+void MultiplyPairs(const Product& product);
 
 }  // namespace libreyolo::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -10,6 +10,7 @@
 
 #include "kernels/gemm/amx-inl.h"
 #include "kernels/gemm/gemm-inl.h"
+#include "kernels/gemm/pairs-inl.h"
 #if HWY_ARCH_ARM_A64
 #include "kernels/gemm/neon-inl.h"
 #endif
@@ -39,6 +40,9 @@ HWY_INLINE void MultiplyTile(const Product& product, int64_t row, int64_t source
         [stride](int r) LY_INLINE_LAMBDA { return r * stride; }, 1, weights, kVectors * kLanes,
         source.depth, sums);
     weights += int64_t{source.depth} * kVectors * kLanes;
+  }
+  if (kWords == Words::kFloat && product.rectifies) {
+    LY_UNROLL for (auto& line : sums) { LY_UNROLL for (Vector& sum : line) sum = Relu(sum); }
   }
   const int64_t out_stride = product.out_row_stride;
   out += row * out_stride;
@@ -78,11 +82,18 @@ HWY_NOINLINE void MultiplyPanel(const Product& product) {
   const bool shares = spare > 0 && 2 * spare < kRows && product.rows > kRows;
   const int whole = product.rows - spare - (shares ? kRows : 0);
   const int last = shares ? (kRows + spare) / 2 : spare;
+  // With one vector of columns, it takes more rows to hide the latency of a multiplication.
+  constexpr int kTallRows = 2 * kTileRows;
+  const int tall = kVectors == 1 ? whole / kTallRows * kTallRows : 0;
   for (int64_t repeat = 0; repeat < product.repeats; ++repeat) {
     const int64_t offset = product.source_offset + repeat * product.source_step;
     const float* weights = product.weights + repeat * depth * kVectors * kLanes;
     float* out = product.out + repeat * kVectors * kLanes;
-    for (int row = 0; row < whole; row += kRows)
+    if constexpr (kVectors == 1) {
+      for (int row = 0; row < tall; row += kTallRows)
+        MultiplyTile<kWords, kModel, kTallRows, 1>(product, row, offset, weights, out);
+    }
+    for (int row = tall; row < whole; row += kRows)
       MultiplyTile<kWords, kModel, kRows, kVectors>(product, row, offset, weights, out);
     constexpr auto kRest = MultiplyRest<kWords, kModel, kRows - 1, kVectors>;
     if (shares) kRest(product, whole, kRows + spare - last, offset, weights, out);
@@ -177,6 +188,13 @@ std::vector<MicrokernelChoice> ListChoices() {
   return {{"fp32", floats->name},
           {"half", (halves ? halves : floats)->name},
           {"int8", MicrokernelForBytes().name}};
+}
+
+void MultiplyPairs(const Product& product) {
+  if constexpr (kHasPairs) {
+    product.width == kLanes ? MultiplyPairedRows<2 * kTileRows, 1>(product, 0)
+                            : MultiplyPairedRows<kRegisters >= 32 ? kTileRows : 4, 3>(product, 0);
+  }
 }
 
 void Multiply(const Product& product) {

@@ -54,14 +54,19 @@ struct Visit {
   absl::Status unreadable;
 };
 
+PredictOptions OptionsForModel(const Model& model, const ValidateOptions& options) {
+  PredictOptions predict = options.predict;
+  // A model that learned several classes as one knows nothing of their ids.
+  if (options.single_cls && model.info().names.size() == 1) predict.classes.clear();
+  return predict;
+}
+
 absl::Status Predict(const Model& model, const Dataset& dataset, const Sample& sample,
                      const ValidateOptions& options, Visit& visit) {
   const absl::StatusOr<Image> image = ReadSample(sample);
   visit.unreadable = image.status();
   if (!image.ok()) return absl::OkStatus();
-  PredictOptions predict = options.predict;
-  // A model that learned several classes as one knows nothing of their ids.
-  if (options.single_cls && model.info().names.size() == 1) predict.classes.clear();
+  PredictOptions predict = OptionsForModel(model, options);
   if (LooksAtRegions(model) && !predict.regions)  // It is given the labelled boxes.
     predict.regions = dataset.ObjectsOf(sample, image->size());
   LY_ASSIGN_OR_RETURN(const Results results, model.Predict(*image, predict));
@@ -109,7 +114,7 @@ absl::StatusOr<std::vector<Visit>> PredictAll(const Model& model, const Dataset&
 
 absl::StatusOr<Validation> Validate(const Model& model, const std::filesystem::path& data,
                                     const ValidateOptions& options) {
-  LY_RETURN_IF_ERROR(model.InputSize(options.predict).status());
+  LY_RETURN_IF_ERROR(model.InputSize(OptionsForModel(model, options)).status());
   if (options.eval_max_det < 1)
     return absl::InvalidArgumentError("eval_max_det must be 1 or more.");
   const TaskId task = model.loaded().task->id;

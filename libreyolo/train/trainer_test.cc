@@ -54,8 +54,8 @@ const Case kCases[] = {
      kSegment,
      320,
      true},
-    {"yolo9_e2e", "t", 0, {5.075919, 1584.362, 8.75424, 18103.53}},
-    {"yolo9_p2", "t", 0, {2.534769, 700.2162, 4.761809, 168335.9}},
+    {"yolo9_e2e", "t", 0, {5.362892, 1116.984, 8.318072, 539.8672}},
+    {"yolo9_p2", "t", 0, {2.726702, 484.5899, 4.201142, 1563.295}},
     {"yolonas", "s", 0, {12.96119, 1.457365, 1.545822, 986.3339}, kDetect, 160},
     {"yolonas",
      "n",
@@ -193,7 +193,14 @@ Checkpoint Seeded(const Case& one) {
   model.smooth_queries = true;
   if (const Recipe recipe = *FindRecipe(one.family, one.size, one.task); recipe.for_new_classes)
     recipe.for_new_classes(model.config);
-  return SeededCheckpoint(model);
+  Checkpoint checkpoint = SeededCheckpoint(model);
+  // These are so deep that seeded layers would magnify the rounding of floats a thousandfold.
+  // Smaller scales keep the activations closer to linear.
+  for (const auto& [name, scales] : checkpoint.tensors) {
+    if (!one.family.starts_with("yolo9_") || !name.ends_with("bn.weight")) continue;
+    for (float& scale : scales.floats()) scale *= 0.25f;
+  }
+  return checkpoint;
 }
 
 // Each object is a row of its class, its centre and size, and then its angle or its keypoints.

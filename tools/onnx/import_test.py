@@ -152,6 +152,37 @@ class Operators(Case):
         self.check(model, [x])
         self.assertRegex(" ".join(self.kernels(model)), "^[^ ]*int8[^ ]*$")
 
+    def test_deformable_attention_runs_as_one_step(self):
+        inputs = {"a": noise(4, 12, 7, 9), "b": noise(4, 12, 3, 5), "w": noise(4, 1, 10, 6)}
+        inputs |= {"g": noise(4, 10, 3, 2), "h": noise(4, 10, 3, 2)}
+        constants = {"three": ints(3), "flat": ints(4, 12, 10, 6)}
+        stacked = (
+            "u = Unsqueeze (s, three)  v = Unsqueeze (t, three)  j = Concat <axis=3> (u, v)  c = Reshape (j, flat)"
+        )
+        for join in ("c = Concat <axis=3> (s, t)", stacked):
+            for keys, fused in (
+                ("align_corners=0", True),
+                ("align_corners=1", False),
+                ('padding_mode="border"', False),
+            ):
+                text = f"s = GridSample (a, g)  t = GridSample <{keys}> (b, h)  {join}  p = Mul (c, w)"
+                model = model_of(text + "  y = ReduceSum <keepdims=0> (p, three)", inputs, constants, opset=16)
+                self.check(model, list(inputs.values()))
+                self.assertEqual("deform" in self.kernels(model), fused)
+
+    def test_windows_read_a_padded_map_in_place(self):
+        x = noise(2, 4, 9, 8)
+        for value, copies in ((0, False), (1, True)):
+            constants = {"pads": ints(0, 0, 0, 0, 0, 0, 1, 1), "value": np.float32(value), "w": noise(8, 4, 2, 2)}
+            text = "p = Pad (x, pads, value)  y = Conv (p, w)  z = MaxPool <kernel_shape=[2,2]> (p)"
+            model = model_of(text, {"x": x}, constants, "y z")
+            self.check(model, [x])
+            layers = command("bench", f"model={self.saved(model)}", "seconds=0", "profile=true")["layers"]
+            self.assertEqual(len(layers) > 2, copies)
+        for activation in ("Relu", "Neg"):
+            text = f"r = {activation} (x)  y = MaxPool <kernel_shape=[2,2], pads=[0,0,1,1]> (r)"
+            self.check(model_of(text, {"x": x}), [x])
+
     def test_fused_convolutions_and_fp16(self):
         x, constants = noise(1, 4, 6, 6), {"w": noise(8, 4, 3, 3), "b": noise(8)}
         for keys in ('activation="Relu"', 'activation="Clip", activation_params=[0.0, 2.0]', 'activation="Tanh"'):
@@ -401,6 +432,17 @@ class Exports(Case):
                     check_file(self, path, 256)
 
 
+def error_of_sets(outputs, wanted):
+    """Near ties may be in another order, so each of ONNX Runtime's rows is matched with our nearest."""
+    count = wanted[0].shape[1]
+    scales = [max(np.abs(want).max(), 1e-30) for want in wanted]
+    got, want = (
+        np.hstack([part.reshape(count, -1)[:, :512] / scale for part, scale in zip(side, scales, strict=True)])
+        for side in (outputs, wanted)
+    )
+    return max(np.abs(got - row).max(1).min() for row in want)
+
+
 def check_file(case, path, side, white=1):
     """On a photo, since on noise some outputs are all near 0, and ONNX Runtime then differs from itself."""
     graph = onnx.load(path).graph
@@ -421,14 +463,9 @@ def check_file(case, path, side, white=1):
     wanted = theirs(path, inputs)
     errors = [relative_error(got, want) for got, want in zip(outputs, wanted, strict=True)]
     if max(errors) >= 1e-4 and any(node.op_type == "TopK" for node in graph.node):
-        # Near ties may be in another order, so each of ONNX Runtime's rows is matched with our nearest.
-        count = wanted[0].shape[1]
-        scales = [max(np.abs(want).max(), 1e-30) for want in wanted]
-        got, want = (
-            np.hstack([part.reshape(count, -1)[:, :512] / scale for part, scale in zip(side, scales, strict=True)])
-            for side in (outputs, wanted)
-        )
-        errors = [np.abs(got - row).max(1).min() for row in want]
+        # Each of Grounding DINO's captions has a TopK of its own, and two outputs.
+        step = 2 if graph.output[0].name == "logits.0" else len(wanted)
+        errors = [error_of_sets(outputs[i : i + step], wanted[i : i + step]) for i in range(0, len(wanted), step)]
     case.assertLess(max(errors), 1e-4, path.name)
 
 

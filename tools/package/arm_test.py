@@ -119,17 +119,18 @@ class Archive(unittest.TestCase):
         for name in ("LibreYOLOXn", "LibreDEIMv2atto"):
             model, photo = Path(SHARED, f"data/weights/{name}.pt"), min(photos.iterdir())
             run(*x86(), "quantize", f"model={model}", "recipe=w8a8", f"calib={photos}", "samples=16", "out=int8.pt")
-            # Where values are rounded to bytes, the last bit of a sum can move one to the next level.
-            # Ten pixels is what `export verify=true` allows for int8.
-            for file, keys, limits in (
-                (model, [], (0.15, 0.001)),
-                ("int8.pt", [], (10, 0.05)),
-                (model, ["half"], (2, 0.02)),
-            ):
-                want = detections(x86(), file, photo)
-                for cpu in CPUS:
-                    with self.subTest(model=name, file=str(file), keys=keys, cpu=cpu):
-                        self.assert_alike(detections(arm(cpu), file, photo, *keys), want, *limits)
+            floats = detections(x86(), model, photo)
+            for cpu in CPUS:
+                with self.subTest(model=name, cpu=cpu):
+                    self.assert_alike(detections(arm(cpu), model, photo), floats, 0.15, 0.001)
+                    self.assert_alike(detections(arm(cpu), model, photo, "half"), floats, 2, 0.02)
+            # A CPU without a product of bytes computes some int8 layers in floats, so like is compared with like.
+            for x86_command in (["env", "LIBREYOLO_MAX_ISA=avx2", *x86()], x86()):
+                widens = json.loads(run(*x86_command, "kernels", "--json"))["microkernels"]["int8"] == "int16"
+                want = detections(x86_command, "int8.pt", photo)
+                for cpu in (cpu for cpu, names in CPUS.items() if (names[2] == "int16") == widens):
+                    with self.subTest(model=name, int8=True, cpu=cpu):
+                        self.assert_alike(detections(arm(cpu), "int8.pt", photo), want, 0.15, 0.001)
             (WORK / "int8.pt").unlink()
 
     def test_it_tracks_and_serves(self):

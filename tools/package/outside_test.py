@@ -19,7 +19,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from user_jobs import BIN, ROOT, assert_serves, assert_tracks_and_serves, build, installed, run_in
+from user_jobs import BIN, ROOT, assert_serves, assert_tracks_and_serves, build, installed, run_in, serving
 
 slow = unittest.skipUnless(os.environ.get("LIBREYOLO_TEST_SLOW"), "LIBREYOLO_TEST_SLOW is not set")
 SHARED = os.environ.get("LIBREYOLO_SHARED")
@@ -331,6 +331,25 @@ class Manual(unittest.TestCase):
                 }.get(words[0], [])
                 run(BIN / "tools/libreyolo", *words, *less, cwd=folder, env=os.environ | {"HF_HUB_OFFLINE": "1"})
 
+    def lines_of(self, page):
+        return [line for name, code in self.blocks("sh") if name == page for line in code.splitlines()]
+
+    @unittest.skipUnless(shutil.which("curl"), "there is no curl")
+    def test_requests_are_answered(self):
+        shutil.copyfile(WORK / "model.pt", WORK / "best.pt")
+        shutil.copyfile(WORK / "image.png", WORK / "photo.jpg")
+        with serving([BIN / "tools/libreyolo", "serve", "model=best.pt"], WORK) as url:
+            requests = [line for line in self.lines_of("serving.md") if line.startswith("curl ")]
+            script = "\n".join(requests).replace("http://127.0.0.1:8000", url)
+            answer = run("bash", "-ec", script, env=os.environ | {"no_proxy": "*"})
+        self.assertIn("detections", json.loads(answer)["results"][0])
+        self.assertEqual((WORK / "result.jpg").read_bytes()[:2], b"\xff\xd8")
+
+    def test_the_example_kernels_are_loaded(self):
+        listing = run("bash", "-ec", "\n".join(self.lines_of("kernels.md")), cwd=ROOT)
+        self.assertNotEqual(listing, run(BIN / "tools/libreyolo", "kernels"))
+        self.assertIn("attention", listing)
+
     def test_links_lead_somewhere(self):
         for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
             for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
@@ -345,7 +364,8 @@ class Guides(unittest.TestCase):
         build("//tools:libreyolo", "//tools:libreyolo-torch")
         folder = WORK / name
         shutil.copytree(f"{SHARED}/data/coco_val/val2017", folder / "photos", copy_function=shutil.copyfile)
-        shutil.copyfile(f"{SHARED}/data/weights/LibreYOLOXn.pt", folder / "LibreYOLOXn.pt")
+        for weights in ("LibreYOLOXn.pt", "LibreDEIMv2femto.pt"):
+            shutil.copyfile(f"{SHARED}/data/weights/{weights}", folder / weights)
         shutil.copyfile(f"{SHARED}/data/video/car-detection.mp4", folder / "traffic.mp4")
         shutil.copyfile(ROOT / "libreyolo/image/sample.jpg", folder / "photo.jpg")
         variables = os.environ | {"CHECKOUT": str(ROOT), "PATH": f"{BIN}/tools:{os.environ['PATH']}"}
@@ -363,14 +383,14 @@ class Guides(unittest.TestCase):
 
     def test_photos_to_an_int8_model(self):
         output = self.follow("fine-tune")
-        self.assertGreater(float(re.search(r"Best: epoch \d+, mAP50 ([\d.]+)", output)[1]), 0.3)
+        self.assertGreater(float(re.search(r"Best: epoch \d+, mAP50 ([\d.]+)", output)[1]), 0.7)
         self.assertRegex(output, "photo.jpg: .* cup")
 
     def test_cameras_to_counts(self):
         self.assertIn("road, middle: 2 forward, 2 backward", self.follow("count"))
 
     def test_a_model_inside_a_program(self):
-        self.assertIn("cup 0.891", self.follow("embed"))
+        self.assertIn("cup 0.890", self.follow("embed"))
 
 
 @slow
@@ -413,7 +433,8 @@ class Consumers(unittest.TestCase):
         folder = self.workspace()
         self.assert_detects_without_libtorch(folder)
         self.assertIn("class_4", run(folder / "bazel-bin/class_names", "model.pt"))
-        self.assertEqual(run(folder / "bazel-bin/show_kernels"), "expectation: running_sums\npool: highway\n")
+        chosen = run(folder / "bazel-bin/show_kernels").splitlines()
+        self.assertEqual(chosen, ["expectation: running_sums", "narrow_pool: highway", "pool: highway"])
 
     def test_an_abseil_of_its_own_is_used(self):
         prefix = installed("libraries")

@@ -89,15 +89,19 @@ class Packer:
             name: name if name in by_name or name.startswith(LOADED_BY_NAME) else name.replace(".so", "-ly.so", 1)
             for name in self.found
         }
+        for lite in [name for name in self.found if name.startswith("libprotobuf-lite.")]:
+            if (whole := lite.replace("-lite", "")) in self.found:  # The whole library holds all of the lite one.
+                new_names[lite] = new_names[whole]
+                del self.found[lite]
         undefined = self.undefined_symbols()
         self.folder.mkdir(parents=True, exist_ok=True)
-        for name, new_name in new_names.items():
-            library = self.folder / new_name
+        for name in self.found:
+            library = self.folder / new_names[name]
             if stubs.is_unused(name):
                 stubs.write(self.found[name], undefined, library, self.compiler, self.nm)
             else:
                 subprocess.run([self.strip, "--strip-unneeded", self.found[name], "-o", library], check=True)
-            self.relink(library, new_names, "--set-soname", new_name)
+            self.relink(library, new_names, "--set-soname", library.name)
             if name in by_name:
                 self.prefer_hosts_runtimes(library)
         for file in programs:

@@ -43,9 +43,11 @@ def drop_the_newer(file: Path) -> None:
     for library in chain(elf, first, libraries):
         count, offset = struct.unpack_from("<2xH4xI", elf, library)
         versions = list(chain(elf, library + offset, count))
-        for version in [version for version in versions if is_too_new(name_of(version))]:
-            # The record stays, but with the hash and the name of an old version.
-            old = next(other for other in versions if not is_too_new(name_of(other)))
+        newer = [version for version in versions if is_too_new(name_of(version))]
+        old = next((version for version in versions if version not in newer), None)
+        if old is None:
+            continue
+        for version in newer:  # The record stays, but with the hash and the name of an old version.
             elf[version : version + 4], elf[version + 8 : version + 12] = elf[old : old + 4], elf[old + 8 : old + 12]
             dropped.add(struct.unpack_from("<H", elf, version + 6)[0])
     _, start, length, _, _ = by_type[SYMBOL_VERSIONS]

@@ -1,10 +1,11 @@
 """What the tests of the release files share: running programs, and a user's first three jobs."""
 
+import contextlib
 import json
 import subprocess
 import sys
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,18 +29,23 @@ def installed(lock: str) -> Path:
     return Path(run_in(ROOT, sys.executable, "-B", locks / "install.py", locks / f"{lock}.lock").strip())
 
 
-def assert_serves(command: Words, folder: Path, image: Path) -> None:
+@contextlib.contextmanager
+def serving(command: Words, folder: Path) -> Iterator[str]:
+    """Gives the URL of a server on a free port."""
     words = [*command, "port=0", "--json"]
     with subprocess.Popen(words, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             assert server.stdout
-            url = json.loads(server.stdout.readline())["url"]
-            without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with without_proxy.open(f"{url}/predict?conf=0.001", image.read_bytes()) as reply:
-                assert json.load(reply)["results"][0]["detections"]
+            yield json.loads(server.stdout.readline())["url"]
         finally:
             server.terminate()
     assert server.returncode == 0
+
+
+def assert_serves(command: Words, folder: Path, image: Path) -> None:
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with serving(command, folder) as url, without_proxy.open(f"{url}/predict?conf=0.001", image.read_bytes()) as reply:
+        assert json.load(reply)["results"][0]["detections"]
 
 
 def assert_tracks_and_serves(command: Words, folder: Path) -> None:

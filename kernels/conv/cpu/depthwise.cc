@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace libreyolo::kernels::HWY_NAMESPACE {
 namespace {
 
-// The input under four neighbouring outputs, without the rows that lie in the padding.
+// The input under some neighbouring outputs, without the rows that lie in the padding.
 template <Storage kFrom>
 struct Window {
   const std::byte* rows;  // Column 0 of the first row.
@@ -29,8 +29,10 @@ struct Window {
 };
 
 // For a known width and stride, loading each input once for all the outputs that use it.
-template <int kWidth, int kStride, bool kNearEdge, Storage kFrom, class Access>
-HWY_INLINE void SumKnownShape(const Window<kFrom>& window, int channel, Access access, Quad& sums) {
+template <int kWidth, int kStride, bool kNearEdge, int kQuads, Storage kFrom, class Access>
+HWY_INLINE void SumKnownShape(const Window<kFrom>& window, int channel, Access access,
+                              Quad (&sums)[kQuads]) {
+  constexpr int kOutputs = 4 * kQuads;
   const std::byte* row = window.rows + channel * SizeOf(kFrom);
   const float* taps = window.taps + channel;
   for (int r = 0; r < window.row_count; ++r, row += window.row_stride) {
@@ -39,11 +41,12 @@ HWY_INLINE void SumKnownShape(const Window<kFrom>& window, int channel, Access a
       weight = access.Load(taps);
       taps += window.channels;
     }
-    LY_UNROLL for (int column = 0; column < 3 * kStride + kWidth; ++column) {
-      const Vector value = window.template Load<kNearEdge>(row, column, access);
-      LY_UNROLL for (int i = 0; i < 4; ++i) {
+    LY_UNROLL for (int column = 0; column < (kOutputs - 1) * kStride + kWidth; ++column) {
+      const Vector value = InRegister(window.template Load<kNearEdge>(row, column, access));
+      LY_UNROLL for (int i = 0; i < kOutputs; ++i) {
         const int tap = column - i * kStride;
-        if (tap >= 0 && tap < kWidth) sums[i] = hn::MulAdd(value, weights[tap], sums[i]);
+        Vector& sum = sums[i / 4][i % 4];
+        if (tap >= 0 && tap < kWidth) sum = hn::MulAdd(value, weights[tap], sum);
       }
     }
   }
@@ -65,6 +68,26 @@ HWY_INLINE void SumAnyShape(const Window<kFrom>& window, const ConvShape& shape,
   }
 }
 
+// Computes `count` times eight outputs that read no padding. Four would not hide the latency of a
+// multiplication.
+template <int kWidth, int kStride, Storage kFrom>
+HWY_NOINLINE void FilterInside(Window<kFrom> window, const float* bias, int pixel, int count,
+                               const Destination to) {
+  for (QuadWriter<true> writer(to, pixel); count > 0; --count, window.left += 8 * kStride) {
+    QuadWriter<true> second = writer;
+    second.Advance();
+    ForEachVector(window.channels, [&](int channel, auto access) LY_INLINE_LAMBDA {
+      const Vector start = access.Load(bias + channel);
+      Quad sums[] = {{start, start, start, start}, {start, start, start, start}};
+      SumKnownShape<kWidth, kStride, false>(window, channel, access, sums);
+      writer.Write(sums[0], channel, access);
+      second.Write(sums[1], channel, access);
+    });
+    writer.Advance();
+    writer.Advance();
+  }
+}
+
 // kWidth and kStride are the filter's, or 0 for any filter.
 template <int kWidth, int kStride, Storage kFrom>
 HWY_NOINLINE void FilterRow(const DepthwiseFilter& filter, const FeatureMap& input, int image,
@@ -83,33 +106,29 @@ HWY_NOINLINE void FilterRow(const DepthwiseFilter& filter, const FeatureMap& inp
       .channels = input.channels,
       .row_stride = input.pixel_bytes() * input.width * shape.dilation,
       .pixel_stride = input.pixel_bytes()};
-  const auto filter_quad = [&]<bool kNearEdge>(const auto& writer) LY_INLINE_LAMBDA {
-    ForEachVector(window.channels, [&](int channel, auto access) LY_INLINE_LAMBDA {
-      const Vector start = access.Load(bias + channel);
-      Quad sums = {start, start, start, start};
-      if constexpr (kWidth == 0) {
-        SumAnyShape(window, shape, channel, access, sums);
-      } else {
-        SumKnownShape<kWidth, kStride, kNearEdge>(window, channel, access, sums);
-      }
-      writer.Write(sums, channel, access);
-    });
-  };
-  // Whether four outputs from `x` on are all wanted, and read no padding.
-  const auto is_inner = [&](int x) LY_INLINE_LAMBDA {
-    return kWidth > 0 && x + 4 <= columns.end && window.left >= 0 &&
-           window.left + 3 * kStride + kWidth <= window.width;
-  };
   for (int x = columns.begin; x < columns.end;) {
     window.left = x * shape.stride - shape.padding;
-    if (!is_inner(x) || to.addend_repeats > 1) {
-      filter_quad.template operator()<true>(QuadWriter<false>(to, row_start + x, columns.end - x));
-      x += 4;
-      continue;
+    if constexpr (kWidth > 0) {
+      const int inside =
+          std::min(columns.end - x, (window.width - window.left - kWidth + kStride) / kStride) / 8;
+      if (inside > 0 && window.left >= 0 && to.addend_repeats == 1) {
+        FilterInside<kWidth, kStride>(window, bias, row_start + x, inside, to);
+        x += 8 * inside;
+        continue;
+      }
     }
-    for (QuadWriter<true> writer(to, row_start + x); is_inner(x);
-         x += 4, window.left += 4 * kStride, writer.Advance())
-      filter_quad.template operator()<false>(writer);
+    const QuadWriter<false> writer(to, row_start + x, columns.end - x);
+    ForEachVector(window.channels, [&](int channel, auto access) LY_INLINE_LAMBDA {
+      const Vector start = access.Load(bias + channel);
+      Quad sums[] = {{start, start, start, start}};
+      if constexpr (kWidth == 0) {
+        SumAnyShape(window, shape, channel, access, sums[0]);
+      } else {
+        SumKnownShape<kWidth, kStride, true>(window, channel, access, sums);
+      }
+      writer.Write(sums[0], channel, access);
+    });
+    x += 4;
   }
 }
 

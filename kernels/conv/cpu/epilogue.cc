@@ -10,15 +10,7 @@ namespace {
 
 // Keeps the compiler from fusing a product into the next sum, so that every CPU gives the same
 // bits.
-HWY_INLINE Vector RoundedProduct(Vector a, Vector b) {
-  Vector product = hn::Mul(a, b);
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
-  asm("" : "+v"(product.raw));
-#elif HWY_TARGET_IS_NEON
-  asm("" : "+w"(product.raw));
-#endif
-  return product;
-}
+HWY_INLINE Vector RoundedProduct(Vector a, Vector b) { return InRegister(hn::Mul(a, b)); }
 
 struct Block {
   const float* sums;

@@ -72,6 +72,9 @@ class Gemm final : public Conv {
         depth_(shape_.taps() * shape_.group_inputs()),
         panels_(SplitIntoPanels(shape_)),
         columns_(panels_.back().column + panels_.back().width),
+        paired_vectors_(IsHuge() || layer.same_on_every_cpu
+                            ? 0
+                            : PairedVectors(shape_.group_outputs(), depth_)),
         memory_(Tensor::Zeros(DType::kFloat32, {columns_, 1 + depth_})),
         packed_(memory_.floats().data()) {
     if (depthwise) depthwise_.emplace(*depthwise);
@@ -84,7 +87,10 @@ class Gemm final : public Conv {
       for (int64_t k = 0; k < depth_; ++k) {
         const float* from =
             weights + int64_t{panel.first_channel} * depth_ + k % inputs * taps + k / inputs;
-        for (int64_t c = 0; c < panel.channels; ++c) to[k * panel.width + c] = from[c * depth_];
+        for (int64_t c = 0; c < panel.channels; ++c) {
+          to[paired_vectors_ ? k / 2 * paired_vectors_ * kLanes + 2 * c + k % 2
+                             : k * panel.width + c] = from[c * depth_];
+        }
       }
     }
   }
@@ -101,7 +107,7 @@ class Gemm final : public Conv {
     const FeatureMap& out = args.output;
     const int panel_count = static_cast<int>(panels_.size());
     const int unit = out.pixels() >= 1024 ? 2 * kTileRows : kTileRows;
-    const Blocks blocks(out.pixels(), unit, BlockPixels(), pool.threads());
+    const Blocks blocks(out.pixels(), unit, BlockPixels(out.width), pool.threads());
     // With more threads than blocks, threads also divide the output channels.
     const Blocks parts(panel_count, 1, panel_count, DivideUp(pool.threads(), blocks.count()));
     const int64_t tasks = int64_t{blocks.count()} * parts.count();
@@ -120,21 +126,24 @@ class Gemm final : public Conv {
 
   // Small layers keep a block in the first-level cache. Large ones need longer blocks, since each
   // block reads all the weights from further away.
-  int BlockPixels() const {
+  int BlockPixels(int width) const {
     if (IsHuge()) return 144;
     if (columns_ * depth_ > 64 * 1024) return 48;
-    return std::clamp(4096 / static_cast<int>(depth_ + columns_) / 12 * 12, 24, 96);
+    const int64_t floats = (ReadsRowsInPlace(width) ? 0 : depth_) + columns_;
+    return std::clamp(4096 / static_cast<int>(floats) / 12 * 12, 24, 240);
   }
 
   // Along a wide row, the patches that touch no padding are evenly spaced, and are read in place.
   // With many outputs, gathering costs little and gives longer blocks.
+  bool ReadsRowsInPlace(int width) const {
+    return !depthwise_ && width >= kLeastWideRow && columns_ <= 64 && !shape_.pointwise() &&
+           shape_.groups == 1 && shape_.dilation == 1 && shape_.height <= 3 && shape_.width <= 3;
+  }
+
   void RunPixels(const ConvArgs& args, int image, Range pixels, Range panels) const {
     const FeatureMap& in = args.inputs[0];
     const int width = args.output.width, stride = shape_.stride, padding = shape_.padding;
-    const bool wide = width >= kLeastWideRow && columns_ <= 64 && !shape_.pointwise() &&
-                      shape_.groups == 1 && shape_.dilation == 1 && shape_.height <= 3 &&
-                      shape_.width <= 3;
-    if (depthwise_ || !wide)
+    if (!ReadsRowsInPlace(width))
       return RunBlock(args, image, pixels, panels, shape_.pointwise() && !depthwise_);
     const Range inner = {DivideUp(padding, stride),
                          std::min(width, (in.width + padding - shape_.width) / stride + 1)};
@@ -160,6 +169,13 @@ class Gemm final : public Conv {
         sources.push_back({in.Pixel(image, top + r, left + c), shape_.stride * in.pixel_stride,
                            run * in.channels});
     }
+  }
+
+  // Whether the product can finish its sums itself, which saves a pass over them.
+  bool WritesDirectly(const Destination& to) const {
+    return shape_.group_outputs() % kLanes == 0 && to.out.storage == Storage::kFloat &&
+           !to.addend.data && !to.residual.data && !to.affine &&
+           (to.curve == Curve::kNone || (kCanRectify && to.curve == Curve::kRelu));
   }
 
   void RunBlock(const ConvArgs& args, int image, Range pixels, Range panels, bool in_place) const {
@@ -190,9 +206,12 @@ class Gemm final : public Conv {
     Source whole = {left, left_stride, depth_};
     std::span<Source> sources = in_place ? std::span<Source>(parts) : std::span(&whole, 1);
 
-    if (sliced)
-      return MultiplySlices(sources[0], pixels, panels, sums, Destination(args, image, finishing_));
+    const Destination to(args, image, finishing_);
+    if (sliced) return MultiplySlices(sources[0], pixels, panels, sums, to);
 
+    const auto multiply = paired_vectors_ ? MultiplyPairs : Multiply;
+    const bool direct = WritesDirectly(to);
+    float* const out = direct ? args.output.Pixel(image, pixels.begin) : nullptr;
     const float* const first_group = sources.data()->data;
     for (int first = panels.begin; first < panels.end; first += kPanelsPerPass) {
       const std::span pass(&panels_[first], std::min(kPanelsPerPass, panels.end - first));
@@ -201,15 +220,17 @@ class Gemm final : public Conv {
       const int64_t stride = pass.back().column + pass.back().width - pass.front().column;
       for (const Panel& panel : pass) {  // Each overwrites the padding of the one before.
         sources[0].data = first_group + panel.group * depth_;
-        Multiply({.sources = sources,
+        multiply({.sources = sources,
                   .rows = pixels.size(),
                   .weights = Packed(panel) + panel.width,
                   .width = panel.width,
                   .bias = Packed(panel),
-                  .out = sums + panel.first_channel - channels.begin,
-                  .out_row_stride = stride});
+                  .out = direct ? out + panel.first_channel
+                                : sums + panel.first_channel - channels.begin,
+                  .out_row_stride = direct ? args.output.pixel_stride : stride,
+                  .rectifies = direct && to.curve == Curve::kRelu});
       }
-      FinishRows(sums, stride, pixels, channels, Destination(args, image, finishing_));
+      if (!direct) FinishRows(sums, stride, pixels, channels, to);
     }
   }
 
@@ -243,6 +264,7 @@ class Gemm final : public Conv {
   int depth_;
   std::vector<Panel> panels_;
   int64_t columns_;
+  int paired_vectors_;
   Tensor memory_;
   float* packed_;
 };

@@ -27,8 +27,8 @@ HWY_INLINE Vector Load(const std::byte* from, int channel, Access access) {
 // Combines `count` pixels that lie `step` bytes apart. kCount is their number if known, else 0. The
 // result is multiplied by `last` if it is a sum, and else is at least `last`.
 template <Pooling kKind, int kCount, Storage kFrom, class Store>
-HWY_INLINE void Combine(const void* first, int count, int64_t step, int channels, float last,
-                        Store store) {
+HWY_INLINE void CombineKnown(const void* first, int count, int64_t step, int channels, float last,
+                             Store store) {
   const auto* const from = static_cast<const std::byte*>(first);
   ForEachVector(channels, [&](int channel, auto access) LY_INLINE_LAMBDA {
     Vector result = Load<kFrom>(from, channel, access);
@@ -39,6 +39,14 @@ HWY_INLINE void Combine(const void* first, int count, int64_t step, int channels
     store(kKind == Pooling::kMax ? hn::Max(Splat(last), result) : hn::Mul(result, Splat(last)),
           channel, access);
   });
+}
+
+template <Pooling kKind, Storage kFrom, class Store>
+HWY_INLINE void Combine(const void* first, int count, int64_t step, int channels, float last,
+                        Store store) {
+  if (count == 2) return CombineKnown<kKind, 2, kFrom>(first, count, step, channels, last, store);
+  if (count == 3) return CombineKnown<kKind, 3, kFrom>(first, count, step, channels, last, store);
+  CombineKnown<kKind, 0, kFrom>(first, count, step, channels, last, store);
 }
 
 // The inputs along one axis that an output combines, and its `last`.
@@ -55,20 +63,19 @@ struct Span {
   float last;
 };
 
-template <Pooling kKind, int kCount, Storage kFrom>
+template <Pooling kKind, Storage kFrom>
 HWY_NOINLINE void PoolDown(const FeatureMap in, int image, Span rows, float* columns) {
   // Without gaps between its pixels, a row is one long pixel.
   const int run = in.pixel_stride == in.channels ? in.width : 1;
   for (int x = 0; x < in.width; x += run, columns += in.channels) {
-    Combine<kKind, kCount, kFrom>(in.Bytes(image, rows.inputs.begin * in.width + x),
-                                  rows.inputs.size(), in.width * in.pixel_bytes(),
-                                  run * in.channels, rows.last,
-                                  [&](Vector value, int i, auto access)
-                                      LY_INLINE_LAMBDA { access.Store(value, columns + i); });
+    Combine<kKind, kFrom>(in.Bytes(image, rows.inputs.begin * in.width + x), rows.inputs.size(),
+                          in.width * in.pixel_bytes(), run * in.channels, rows.last,
+                          [&](Vector value, int i, auto access)
+                              LY_INLINE_LAMBDA { access.Store(value, columns + i); });
   }
 }
 
-template <Pooling kKind, int kCount, Storage kTo>
+template <Pooling kKind, Storage kTo>
 HWY_NOINLINE void PoolAcross(const PoolArgs args, int repeats, const float* columns,
                              std::byte* to) {
   const int64_t channels = args.input.channels;
@@ -76,7 +83,7 @@ HWY_NOINLINE void PoolAcross(const PoolArgs args, int repeats, const float* colu
   for (int x = 0; x < args.output.width / repeats; ++x) {
     const Span span(args, x, args.input.width);
     for (int i = 0; i < repeats; ++i, to += args.output.pixel_bytes()) {
-      Combine<kKind, kCount, Storage::kFloat>(
+      Combine<kKind, Storage::kFloat>(
           columns + span.inputs.begin * channels, span.inputs.size(), sizeof(float) * channels,
           args.input.channels, span.last, [&](Vector value, int c, auto access) LY_INLINE_LAMBDA {
             if constexpr (kTo == Storage::kFloat) StoreLanes(value, to, c, access);
@@ -91,14 +98,13 @@ HWY_NOINLINE void PoolAcross(const PoolArgs args, int repeats, const float* colu
   }
 }
 
-template <Pooling kKind, int kCount>
+template <Pooling kKind>
 void PoolRow(const NarrowPoolArgs& narrow, int image, int y) {
   using enum Storage;
-  constexpr std::array kDown = {PoolDown<kKind, kCount, kFloat>, PoolDown<kKind, kCount, kBf16>,
-                                PoolDown<kKind, kCount, kByte>};
-  constexpr std::array kAcross = {PoolAcross<kKind, kCount, kFloat>,
-                                  PoolAcross<kKind, kCount, kBf16>,
-                                  PoolAcross<kKind, kCount, kByte>};
+  constexpr std::array kDown = {PoolDown<kKind, kFloat>, PoolDown<kKind, kBf16>,
+                                PoolDown<kKind, kByte>};
+  constexpr std::array kAcross = {PoolAcross<kKind, kFloat>, PoolAcross<kKind, kBf16>,
+                                  PoolAcross<kKind, kByte>};
   const FeatureMap &in = narrow.pool.input, &out = narrow.pool.output;
   float* const columns = ThreadScratch(int64_t{in.width} * in.channels);
   kDown[static_cast<int>(in.storage)](in, image, Span(narrow.pool, y / narrow.repeats, in.height),
@@ -111,11 +117,8 @@ void PoolRow(const NarrowPoolArgs& narrow, int image, int y) {
 
 void PoolRows(const NarrowPoolArgs& narrow, ThreadPool& pool) {
   const PoolArgs& args = narrow.pool;
-  auto* pool_row = PoolRow<Pooling::kMax, 0>;
-  if (args.kind == Pooling::kAverage) {
-    const bool pairs = args.window == 2 && args.padding == 0 && !args.trailing_zeros;
-    pool_row = pairs ? PoolRow<Pooling::kAverage, 2> : PoolRow<Pooling::kAverage, 0>;
-  }
+  auto* const pool_row =
+      args.kind == Pooling::kMax ? PoolRow<Pooling::kMax> : PoolRow<Pooling::kAverage>;
   const int height = args.output.height;
   pool.ParallelFor(int64_t{args.output.batch} * height, [&](int64_t row) {
     pool_row(narrow, static_cast<int>(row / height), static_cast<int>(row % height));

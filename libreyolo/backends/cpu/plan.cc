@@ -36,13 +36,16 @@ std::vector<const kernels::Conv*> PackedConvs(const graph::Graph& graph, const F
                                               const Schedule& schedule, Weights& weights,
                                               ThreadPool& pool) {
   std::vector<const kernels::Conv*> convs(schedule.steps.size());
+  bool quantized = false;
+  for (graph::NodeId id = 0; id < graph.size(); ++id)
+    quantized = quantized || graph[id].op == graph::Op::kFakeQuant;
   pool.ParallelFor(std::ssize(convs), [&](int64_t i) {
     const Schedule::Step& step = schedule.steps[i];
     const auto fused = fusion.convs.find(step.node);
     if (step.copy || fused == fusion.convs.end()) return;
     const Shape& shape = step.write.layout.shape;
-    convs[i] =
-        &weights.Packed(graph, fused->second, shape.size() == 4 ? shape[2] * shape[3] : shape[1]);
+    convs[i] = &weights.Packed(graph, fused->second,
+                               shape.size() == 4 ? shape[2] * shape[3] : shape[1], quantized);
   });
   return convs;
 }

@@ -80,12 +80,13 @@ Weights::Weights(StateDict parameters, KernelSet kernel_set, bool half,
 }
 
 const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv& fused,
-                                     int64_t output_pixels) {
+                                     int64_t output_pixels, bool network_is_quantized) {
   // Other layers are packed alike for every size, so plans can share them.
   const graph::Dims& filter = graph[graph[fused.conv.node].inputs[1]].dims;
   const bool few_pixels =
       output_pixels <= kernels::ConvLayer::kFewPixels && filter.size() == 4 && filter.back() == 3;
   std::string key = Key(graph, fused.conv) + (few_pixels ? " on few pixels" : "");
+  if (network_is_quantized) key += " among quantized layers";
   if (fused.int8) {
     const quant::Quantizer& q = fused.int8->quantizer;
     absl::StrAppendFormat(&key, " of levels %a %a ", q.scale, q.zero_point);
@@ -95,15 +96,17 @@ const kernels::Conv& Weights::Packed(const graph::Graph& graph, const FusedConv&
   absl::StrAppend(&key, " in generation ", generation_);
   PackedLayers& layers =
       shared_ && IsFromParameters(graph, graph[fused.conv.node].inputs[1]) ? *shared_ : own_;
-  return layers.Get(std::move(key), [&] { return Pack(graph, fused, few_pixels); });
+  return layers.Get(std::move(key),
+                    [&] { return Pack(graph, fused, few_pixels, network_is_quantized); });
 }
 
 std::unique_ptr<kernels::Conv> Weights::Pack(const graph::Graph& graph, const FusedConv& fused,
-                                             bool few_pixels) const {
+                                             bool few_pixels, bool network_is_quantized) const {
   kernels::ConvLayer layer = Layer(graph, fused.conv, parameters_);
   layer.allow_bf16 = half_ && (kernels::ActiveCpuFeatures() & kernels::kHalfProducts) &&
                      !graph::NeedsFloat32(graph[fused.conv.node]);
   layer.few_pixels = few_pixels;
+  layer.same_on_every_cpu = network_is_quantized;
   layer.rough_activation = multiplies_bf16_ || (half_ && fused.int8);
   std::optional<kernels::ConvLayer> depthwise;
   if (fused.depthwise) {

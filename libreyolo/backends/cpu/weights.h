@@ -60,11 +60,11 @@ class Weights {
 
   // Packs on first use. The kernel lives as long as this object.
   const kernels::Conv& Packed(const graph::Graph& graph, const FusedConv& fused,
-                              int64_t output_pixels);
+                              int64_t output_pixels, bool network_is_quantized);
 
  private:
   std::unique_ptr<kernels::Conv> Pack(const graph::Graph& graph, const FusedConv& fused,
-                                      bool few_pixels) const;
+                                      bool few_pixels, bool network_is_quantized) const;
   std::unique_ptr<kernels::Conv> PackInt8(const graph::Graph& graph, const FusedConv& fused,
                                           const kernels::ConvLayer& layer,
                                           std::optional<kernels::ConvLayer> depthwise) const;

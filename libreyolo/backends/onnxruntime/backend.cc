@@ -43,6 +43,8 @@ absl::StatusOr<std::shared_ptr<T>> New(void (*release)(T*), Create create, Args.
   return std::shared_ptr<T>(object, release);
 }
 
+constexpr std::string_view kOnlyFloats = "its input and outputs must be fp32 or fp16 tensors.";
+
 struct TensorType {
   Shape shape;
   ONNXTensorElementDataType element = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
@@ -55,129 +57,11 @@ absl::StatusOr<TensorType> TypeOf(const OrtTensorTypeAndShapeInfo* info) {
   size_t rank = 0;
   if (info) LY_RETURN_IF_ERROR(Checked(Api().GetTensorElementType(info, &type.element)));
   if (!type.half() && type.element != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT)
-    return absl::InvalidArgumentError("its input and outputs must be fp32 or fp16 tensors.");
+    return absl::InvalidArgumentError(kOnlyFloats);
   LY_RETURN_IF_ERROR(Checked(Api().GetDimensionsCount(info, &rank)));
   type.shape.resize(rank);
   LY_RETURN_IF_ERROR(Checked(Api().GetDimensions(info, type.shape.data(), rank)));
   return type;
-}
-
-struct Network {
-  std::shared_ptr<OrtEnv> environment;
-  std::shared_ptr<OrtSession> session;
-  OrtAllocator* allocator = nullptr;
-  std::string input;
-  TensorType input_type;
-  std::vector<std::string> outputs;
-
-  std::string Take(char* text) const {
-    std::string copy = text;
-    allocator->Free(allocator, text);
-    return copy;
-  }
-};
-
-std::vector<const char*> PointersTo(const std::vector<std::string>& names) {
-  std::vector<const char*> pointers;
-  for (const std::string& name : names) pointers.push_back(name.c_str());
-  return pointers;
-}
-
-// From [pixels][3] to [batch][3][pixels]. A file with a fixed batch gets the image in each place.
-void Spread(std::span<const float> image, int64_t batch, float* planes) {
-  for (int64_t plane = 0; plane < 3 * batch; ++plane) {
-    for (size_t i = plane % 3; i < image.size(); i += 3) *planes++ = image[i];
-  }
-}
-
-class Call : public Session {
- public:
-  // `input` is one image, or one sequence of tokens.
-  Call(const Network& network, std::span<const int64_t> input)
-      : network_(network), shape_(input.begin(), input.end()) {
-    shape_[0] = 1;
-    input_ = Tensor::Uninitialized(DType::kFloat32, shape_);
-    inputs_ = {
-        {input_.dtype(), input_.bytes().data(),
-         takes_images()
-             ? Layout::RowMajor(Shape{1, input[2], input[3], 3}).Permuted(std::array{0, 3, 1, 2})
-             : Layout::RowMajor(shape_)}};
-    bytes_ = std::ssize(input_.bytes());
-    if (takes_images()) shape_[0] = std::max<int64_t>(network.input_type.shape[0], 1);
-  }
-
-  absl::Status Run(ThreadPool&, std::span<double>) override {
-    const TensorType& type = network_.input_type;
-    LY_ASSIGN_OR_RETURN(const auto input,
-                        New(Api().ReleaseValue, Api().CreateTensorAsOrtValue, network_.allocator,
-                            shape_.data(), shape_.size(), type.element));
-    void* data = nullptr;
-    LY_RETURN_IF_ERROR(Checked(Api().GetTensorMutableData(input.get(), &data)));
-    const Tensor wide = Tensor::Uninitialized(DType::kFloat32, type.half() ? shape_ : Shape{0});
-    float* const floats = type.half() ? wide.floats().data() : static_cast<float*>(data);
-    if (takes_images()) {
-      Spread(input_.floats(), shape_[0], floats);
-    } else {
-      std::ranges::copy(input_.floats(), floats);
-    }
-    std::ranges::copy(wide.Narrowed(DType::kFloat16).bytes(), static_cast<std::byte*>(data));
-
-    const std::vector<const char*> names = PointersTo(network_.outputs);
-    std::vector<OrtValue*> values(names.size());
-    const char* input_name = network_.input.c_str();
-    const OrtValue* input_value = input.get();
-    LY_RETURN_IF_ERROR(Checked(Api().Run(network_.session.get(), nullptr, &input_name, &input_value,
-                                         1, names.data(), names.size(), values.data())));
-    std::vector<std::shared_ptr<OrtValue>> owners;
-    for (OrtValue* value : values) owners.emplace_back(value, Api().ReleaseValue);
-    results_.clear();
-    outputs_.clear();
-    for (const auto& owner : owners) {
-      LY_ASSIGN_OR_RETURN(const auto info, New(Api().ReleaseTensorTypeAndShapeInfo,
-                                               Api().GetTensorTypeAndShape, owner.get()));
-      LY_ASSIGN_OR_RETURN(const TensorType out, TypeOf(info.get()));
-      LY_RETURN_IF_ERROR(Checked(Api().GetTensorMutableData(owner.get(), &data)));
-      results_.push_back(Tensor(out.half() ? DType::kFloat16 : DType::kFloat32, out.shape,
-                                {owner, static_cast<std::byte*>(data)})
-                             .ToFloat32());
-      outputs_.push_back(TensorView::Of(View::Of(results_.back())));
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  bool takes_images() const { return shape_.size() == 4; }
-
-  const Network& network_;
-  Shape shape_;  // As the file takes it.
-  Tensor input_;
-  std::vector<Tensor> results_;
-};
-
-struct OnnxFile : Executable {
-  absl::StatusOr<std::unique_ptr<Session>> NewSession(InputShapes inputs, ThreadPool&) override {
-    const Shape& shape = network.input_type.shape;
-    if (shape.size() != inputs[0].size() || shape[0] > 4096) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("its input is ", ShapeText(shape), ", which is no batch of ",
-                       inputs[0].size() == 4 ? "images." : "tokens."));
-    }
-    return std::make_unique<Call>(network, inputs[0]);
-  }
-
-  Network network;
-};
-
-absl::StatusOr<std::vector<std::string>> NamesOf(const Network& network, bool inputs) {
-  const auto count_of = inputs ? Api().SessionGetInputCount : Api().SessionGetOutputCount;
-  const auto name_of = inputs ? Api().SessionGetInputName : Api().SessionGetOutputName;
-  size_t count = 0;
-  LY_RETURN_IF_ERROR(Checked(count_of(network.session.get(), &count)));
-  std::vector<std::string> names;
-  for (char* name = nullptr; names.size() < count; names.push_back(network.Take(name)))
-    LY_RETURN_IF_ERROR(
-        Checked(name_of(network.session.get(), names.size(), network.allocator, &name)));
-  return names;
 }
 
 constexpr std::pair<ONNXTensorElementDataType, DType> kElementTypes[] = {
@@ -228,7 +112,13 @@ absl::StatusOr<Tensor> TensorOf(OrtValue* value) {
   return copy;
 }
 
-struct OpenedFile : AnyFile {
+std::vector<const char*> PointersTo(const std::vector<std::string>& names) {
+  std::vector<const char*> pointers;
+  for (const std::string& name : names) pointers.push_back(name.c_str());
+  return pointers;
+}
+
+struct Network : AnyFile {
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> tensors) const override {
     if (tensors.size() != inputs.size()) {
       return absl::InvalidArgumentError(absl::StrCat(
@@ -240,10 +130,10 @@ struct OpenedFile : AnyFile {
       LY_ASSIGN_OR_RETURN(owners.emplace_back(), ValueOf(tensor));
       given.push_back(owners.back().get());
     }
-    std::vector<OrtValue*> values(network.outputs.size());
-    LY_RETURN_IF_ERROR(Checked(
-        Api().Run(network.session.get(), nullptr, PointersTo(inputs).data(), given.data(),
-                  given.size(), PointersTo(network.outputs).data(), values.size(), values.data())));
+    std::vector<OrtValue*> values(outputs.size());
+    LY_RETURN_IF_ERROR(
+        Checked(Api().Run(session.get(), nullptr, PointersTo(inputs).data(), given.data(),
+                          given.size(), PointersTo(outputs).data(), values.size(), values.data())));
     for (OrtValue* value : values) owners.emplace_back(value, Api().ReleaseValue);
     std::vector<Tensor> results;
     for (OrtValue* value : values) {
@@ -252,18 +142,101 @@ struct OpenedFile : AnyFile {
     return results;
   }
 
-  Network network;
-  std::vector<std::string> inputs;
+  std::string Take(char* text) const {
+    std::string copy = text;
+    allocator->Free(allocator, text);
+    return copy;
+  }
+
+  std::shared_ptr<OrtEnv> environment;
+  std::shared_ptr<OrtSession> session;
+  OrtAllocator* allocator = nullptr;
+  std::vector<std::string> inputs, outputs;
+  TensorType input_type;  // Known only for an export.
 };
+
+// From [pixels][3] to [batch][3][pixels]. A file with a fixed batch gets the image in each place.
+void Spread(std::span<const float> image, int64_t batch, float* planes) {
+  for (int64_t plane = 0; plane < 3 * batch; ++plane) {
+    for (size_t i = plane % 3; i < image.size(); i += 3) *planes++ = image[i];
+  }
+}
+
+class Call : public Session {
+ public:
+  // `input` is one image, or one sequence of tokens.
+  Call(const Network& network, std::span<const int64_t> input)
+      : network_(network), shape_(input.begin(), input.end()) {
+    shape_[0] = 1;
+    input_ = Tensor::Uninitialized(DType::kFloat32, shape_);
+    inputs_ = {
+        {input_.dtype(), input_.bytes().data(),
+         takes_images()
+             ? Layout::RowMajor(Shape{1, input[2], input[3], 3}).Permuted(std::array{0, 3, 1, 2})
+             : Layout::RowMajor(shape_)}};
+    bytes_ = std::ssize(input_.bytes());
+    if (takes_images()) shape_[0] = std::max<int64_t>(network.input_type.shape[0], 1);
+  }
+
+  absl::Status Run(ThreadPool&, std::span<double>) override {
+    Tensor input = input_;
+    if (takes_images()) {
+      input = Tensor::Uninitialized(DType::kFloat32, shape_);
+      Spread(input_.floats(), shape_[0], input.floats().data());
+    }
+    if (network_.input_type.half()) input = input.Narrowed(DType::kFloat16);
+    LY_ASSIGN_OR_RETURN(results_, network_.Run({&input, 1}));
+    outputs_.clear();
+    for (Tensor& result : results_) {
+      if (result.dtype() != DType::kFloat32 && result.dtype() != DType::kFloat16)
+        return absl::InvalidArgumentError(kOnlyFloats);
+      result = result.ToFloat32();
+      outputs_.push_back(TensorView::Of(View::Of(result)));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  bool takes_images() const { return shape_.size() == 4; }
+
+  const Network& network_;
+  Shape shape_;  // As the file takes it.
+  Tensor input_;
+  std::vector<Tensor> results_;
+};
+
+struct OnnxFile : Executable {
+  absl::StatusOr<std::unique_ptr<Session>> NewSession(InputShapes inputs, ThreadPool&) override {
+    const Shape& shape = network.input_type.shape;
+    if (shape.size() != inputs[0].size() || shape[0] > 4096) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("its input is ", ShapeText(shape), ", which is no batch of ",
+                       inputs[0].size() == 4 ? "images." : "tokens."));
+    }
+    return std::make_unique<Call>(network, inputs[0]);
+  }
+
+  Network network;
+};
+
+absl::StatusOr<std::vector<std::string>> NamesOf(const Network& network, bool inputs) {
+  const auto count_of = inputs ? Api().SessionGetInputCount : Api().SessionGetOutputCount;
+  const auto name_of = inputs ? Api().SessionGetInputName : Api().SessionGetOutputName;
+  size_t count = 0;
+  LY_RETURN_IF_ERROR(Checked(count_of(network.session.get(), &count)));
+  std::vector<std::string> names;
+  for (char* name = nullptr; names.size() < count; names.push_back(network.Take(name)))
+    LY_RETURN_IF_ERROR(
+        Checked(name_of(network.session.get(), names.size(), network.allocator, &name)));
+  return names;
+}
 
 absl::Status ReadPorts(Network& network) {
   OrtSession* session = network.session.get();
   if (std::ranges::count(network.outputs, "raw") > 0) network.outputs = {"raw"};
-  LY_ASSIGN_OR_RETURN(const std::vector<std::string> inputs, NamesOf(network, true));
-  if (inputs.size() != 1)
-    return absl::InvalidArgumentError(
-        absl::StrCat("it has ", inputs.size(), " inputs, but LibreYOLO's exports have one."));
-  network.input = inputs[0];
+  if (network.inputs.size() != 1)
+    return absl::InvalidArgumentError(absl::StrCat("it has ", network.inputs.size(),
+                                                   " inputs, but LibreYOLO's exports have one."));
   LY_ASSIGN_OR_RETURN(const auto type, New(Api().ReleaseTypeInfo, Api().SessionGetInputTypeInfo,
                                            session, size_t{0}));
   const OrtTensorTypeAndShapeInfo* info = nullptr;
@@ -308,6 +281,7 @@ absl::Status Start(const std::filesystem::path& path, int threads, Network& netw
       Checked(Api().AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1")));
   LY_ASSIGN_OR_RETURN(network.session, New(Api().ReleaseSession, Api().CreateSession,
                                            network.environment.get(), path.c_str(), options.get()));
+  LY_ASSIGN_OR_RETURN(network.inputs, NamesOf(network, true));
   LY_ASSIGN_OR_RETURN(network.outputs, NamesOf(network, false));
   return absl::OkStatus();
 }
@@ -316,9 +290,8 @@ absl::Status Start(const std::filesystem::path& path, int threads, Network& netw
 
 absl::StatusOr<std::unique_ptr<AnyFile>> AnyFile::Open(const std::filesystem::path& path,
                                                        int threads) {
-  auto file = std::make_unique<OpenedFile>();
-  LY_RETURN_IF_ERROR(Start(path, threads, file->network));
-  LY_ASSIGN_OR_RETURN(file->inputs, NamesOf(file->network, true));
+  auto file = std::make_unique<Network>();
+  LY_RETURN_IF_ERROR(Start(path, threads, *file));
   return file;
 }
 

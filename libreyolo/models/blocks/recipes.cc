@@ -47,7 +47,8 @@ void InitializeDecoder(int heads, int points, std::string_view name, const State
     SpreadSamples(tensor.floats(), stored ? stored->floats() : equal);
   } else if (has("denoising_class_embed")) {
     std::ranges::fill(tensor.floats().last(tensor.shape()[1]), 0);
-  } else if (((has("bbox_head.") || has("bbox_embed.")) && has(".layers.2.")) ||
+  } else if (((has("bbox_head.") || has("bbox_embed.") || has("angle_embed.")) &&
+              has(".layers.2.")) ||
              has("reg_conf.layers.1.") || has("sampling_offsets.") || has("attention_weights.") ||
              has("gateway.gate.") || has("refpoint_embed.")) {
     std::ranges::fill(tensor.floats(), 0);
