@@ -57,8 +57,8 @@ struct Product {
   int64_t source_offset = 0;  // Added to the address of every source.
   const float* scales =
       nullptr;  // [width] With fp16, each column's products are multiplied by this.
-  bool rectifies =
-      false;  // Applies a ReLU to the sums. Only Multiply can, and only if kCanRectify.
+  // Applies a ReLU to the sums. Only Multiply does this, and only if kCanRectify.
+  bool rectifies = false;
 };
 inline constexpr bool kCanRectify = !HWY_ARCH_ARM_A64;
 
@@ -114,8 +114,9 @@ class ScopedMicrokernel {
 // In floats.
 void Multiply(const Product& product);
 
-// The vectors that MultiplyPairs needs for a panel, or 0 if it would not be faster than Multiply.
 inline constexpr bool kHasPairs = HWY_ARCH_X86 && kLanes >= 8;
+
+// Returns how many vectors MultiplyPairs needs for a panel, or 0 if Multiply is as fast.
 inline int PairedVectors(int channels, int depth) {
   const int vectors = (2 * channels + kLanes - 1) / kLanes;
   return kHasPairs && depth >= 8 && (vectors == 1 || vectors == 3) ? vectors : 0;

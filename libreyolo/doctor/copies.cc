@@ -48,7 +48,8 @@ Thumbnail ThumbnailOf(const ImageView& image) {
 
 std::vector<std::vector<int>> GroupCopies(std::span<const Thumbnail> thumbnails) {
   std::vector<std::vector<int>> groups;
-  std::map<Bins, std::vector<size_t>> groups_by_bins;  // Of their first members.
+  // Each group is filed under the bins of its first member.
+  std::map<Bins, std::vector<size_t>> groups_by_bins;
   const auto group_of = [&](const Thumbnail& thumbnail, const Bins& own) {
     for (int neighbour = 0; neighbour < 3 * 3 * 3 * 3; ++neighbour) {
       Bins bins = own;

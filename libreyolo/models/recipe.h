@@ -37,7 +37,8 @@ struct Loss {
   bool distributions = true;  // Also trains the bins, and shares box matches among the layers.
   int overlap_matching_epoch = INT_MAX;  // From then on, matching goes by score and overlap.
 
-  int groups = 1;  // Of queries. Each group is matched to all the objects.
+  // The queries form this many groups, and each group is matched to all the objects.
+  int groups = 1;
 };
 
 // How the optimiser treats a parameter.

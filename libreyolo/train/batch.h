@@ -32,7 +32,7 @@ struct Target {
   int class_id = 0;
   Patch mask;
   std::vector<Keypoint> keypoints;  // Confidences are as in a dataset's labels.
-  std::optional<Corners> corners;   // Of a rotated box.
+  std::optional<Corners> corners;   // Only a rotated box has these.
 };
 using Targets = std::vector<Target>;
 

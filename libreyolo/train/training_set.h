@@ -27,7 +27,8 @@ class TrainingSet {
   // A classifier's images each have one label, which covers them. Those with maps have none.
   const Dataset& dataset() const { return dataset_; }
   int64_t size() const { return std::ssize(dataset_.samples); }
-  int keypoints() const { return keypoints_; }  // Of each object.
+  // Returns the number of keypoints that each object has.
+  int keypoints() const { return keypoints_; }
   // As for Augmentation. Keypoints have none unless the dataset states it or they are COCO's.
   std::optional<std::span<const int>> flip_order() const;
   // For each class, what makes it count as much as the others.
